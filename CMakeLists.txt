@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.25)
+project(forkpen VERSION 0.1.0 LANGUAGES C)
+
+option(FORKPEN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(FORKPEN_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+
+add_compile_definitions(_GNU_SOURCE FP_VERSION="${PROJECT_VERSION}")
+add_compile_options(
+  -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+  -Wno-missing-field-initializers -fstack-protector-strong -fstack-clash-protection
+  -fno-omit-frame-pointer $<$<BOOL:${FORKPEN_WERROR}>:-Werror>)
+include_directories(src)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+  glib-2.0>=2.74 jansson sqlite3 libcrypto libgit2)
+
+# Everything that runs inside the server. A new file in one of these folders is picked up.
+file(GLOB_RECURSE server_sources CONFIGURE_DEPENDS
+  src/base/*.c src/git/*.c src/store/*.c src/view/*.c src/limits/*.c src/providers/*.c
+  src/sandbox/*.c src/ledger/*.c src/core/*.c src/tools/*.c src/fronts/*.c)
+add_library(forkpen_server STATIC ${server_sources})
+target_link_libraries(forkpen_server PUBLIC PkgConfig::LIBRARIES m)
+if(FORKPEN_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(forkpen_server PUBLIC ${sanitizers})
+  target_link_options(forkpen_server PUBLIC ${sanitizers})
+else()
+  target_compile_options(forkpen_server PUBLIC -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+endif()
+
+include(cmake/programs.cmake OPTIONAL)
+
+include(CTest)
+if(BUILD_TESTING)
+  add_subdirectory(tests/unit)
+endif()

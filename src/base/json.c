@@ -1,0 +1,68 @@
+#include "base/json.h"
+
+#include <string.h>
+
+json_t *fp_json_bytes(const char *text)
+{
+    return text ? json_string_nocheck(text) : json_null();
+}
+
+json_t *fp_json_strings(char *const *strings)
+{
+    json_t *array = json_array();
+    for (; strings && *strings; strings++)
+        json_array_append_new(array, fp_json_bytes(*strings));
+    return array;
+}
+
+GStrv fp_json_strv(const json_t *array)
+{
+    GStrv strings = g_new0(char *, json_array_size(array) + 1);
+    for (size_t i = 0; i < json_array_size(array); i++)
+        strings[i] = g_strdup(json_string_value(json_array_get(array, i)));
+    return strings;
+}
+
+/* Not g_utf8_make_valid, which also replaces NUL. */
+static json_t *valid_string(const char *bytes, size_t size)
+{
+    g_autoptr(GString) text = g_string_sized_new(size);
+    for (const char *end = bytes + size, *stop; bytes < end; bytes = stop + 1) {
+        gboolean valid = g_utf8_validate_len(bytes, (size_t)(end - bytes), &stop);
+        g_string_append_len(text, bytes, stop - bytes);
+        if (valid)
+            break;
+        g_string_append_unichar(text, *stop ? 0xFFFD : 0);
+    }
+    return json_stringn_nocheck(text->str, text->len);
+}
+
+json_t *fp_json_valid(json_t *value)
+{
+    json_t *member;
+    if (json_is_string(value))
+        return valid_string(json_string_value(value), json_string_length(value));
+    if (json_is_array(value)) {
+        json_t *array = json_array();
+        size_t index;
+        json_array_foreach (value, index, member)
+            json_array_append_new(array, fp_json_valid(member));
+        return array;
+    }
+    if (json_is_object(value)) {
+        json_t *object = json_object();
+        const char *key;
+        json_object_foreach (value, key, member) {
+            g_autofree char *valid_key = g_utf8_make_valid(key, -1);
+            json_object_set_new_nocheck(object, valid_key, fp_json_valid(member));
+        }
+        return object;
+    }
+    return json_incref(value);
+}
+
+char *fp_json_text(json_t *value, size_t flags)
+{
+    g_autoptr(json_t) valid = fp_json_valid(value);
+    return json_dumps(valid, flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+}

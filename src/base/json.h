@@ -1,0 +1,23 @@
+/*
+ * Inside the server a JSON string holds raw bytes, so that any file name or argument survives a
+ * tool call. It becomes valid UTF-8 only where JSON text leaves: see fp_json_text.
+ */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+
+/* Use these, and "o" in json_pack, for anything that may not be UTF-8. NULL gives null. */
+json_t *fp_json_bytes(const char *text);
+json_t *fp_json_strings(char *const *strings);
+
+/* An array of strings as a NULL-terminated vector; NULL gives an empty one. */
+GStrv fp_json_strv(const json_t *array);
+
+/* A copy in which bytes that are not UTF-8 are U+FFFD. */
+json_t *fp_json_valid(json_t *value);
+
+/* The text of that copy, to g_free. `flags` are jansson's. */
+char *fp_json_text(json_t *value, size_t flags);

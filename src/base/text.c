@@ -1,0 +1,73 @@
+#include "base/text.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+static bool is_deceptive(gunichar character)
+{
+    GUnicodeType type = g_unichar_type(character);
+    return type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT ||
+           type == G_UNICODE_LINE_SEPARATOR || type == G_UNICODE_PARAGRAPH_SEPARATOR;
+}
+
+void fp_append_printable(GString *out, const char *text, size_t size, const char *kept)
+{
+    for (const char *end = text + size; text < end;) {
+        if (g_ascii_isprint(*text) || (*text && strchr(kept, *text))) {
+            g_string_append_c(out, *text++);
+            continue;
+        }
+        gunichar character = g_utf8_get_char_validated(text, end - text);
+        if (character < 0x80 || !g_unichar_validate(character)) {
+            g_string_append_printf(out, "\\x%02x", (unsigned char)*text++);
+            continue;
+        }
+        const char *next = g_utf8_next_char(text);
+        if (is_deceptive(character))
+            g_string_append_printf(out, "\\u{%x}", character);
+        else
+            g_string_append_len(out, text, next - text);
+        text = next;
+    }
+}
+
+char *fp_printable(const char *text)
+{
+    GString *out = g_string_new(NULL);
+    fp_append_printable(out, text, strlen(text), "");
+    return g_string_free(out, FALSE);
+}
+
+enum {
+    LONGEST_COMPARED = 64
+};
+
+static size_t edit_distance(const char *a, const char *b)
+{
+    size_t row[LONGEST_COMPARED + 1], length = strnlen(b, LONGEST_COMPARED);
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (size_t i = 0; a[i] && i < LONGEST_COMPARED; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t replaced = diagonal + (a[i] != b[j - 1]);
+            diagonal = row[j];
+            row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+const char *fp_nearest(const char *word, const char *const *candidates)
+{
+    const char *nearest = NULL;
+    size_t best = MAX(strlen(word) / 3, 2) + 1;
+    for (; *candidates; candidates++) {
+        size_t distance = edit_distance(word, *candidates);
+        if (distance < best) {
+            best = distance;
+            nearest = *candidates;
+        }
+    }
+    return nearest;
+}

@@ -1,0 +1,17 @@
+/* Text that is safe to show to a person. */
+#pragma once
+
+#include <glib.h>
+
+/*
+ * Appends `size` bytes with everything that could steer a terminal or mislead a reader written as
+ * an escape: controls, direction overrides, invisible characters and bytes that are not UTF-8.
+ * The ASCII controls listed in `kept` pass through.
+ */
+void fp_append_printable(GString *out, const char *text, size_t size, const char *kept);
+
+/* The same for one line. */
+char *fp_printable(const char *text);
+
+/* The candidate that `word` is most likely a typo of, or NULL. */
+const char *fp_nearest(const char *word, const char *const *candidates);

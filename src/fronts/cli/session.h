@@ -1,0 +1,28 @@
+/*
+ * The command line is parsed and answered in the server: the `forkpen` program only forwards its
+ * arguments and prints what comes back. A session is one such invocation.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "core/tool.h"
+
+typedef struct {
+    int argc;
+    char **argv; /* without the program's name */
+    fp_caller caller;
+    FILE *out; /* the caller's stdout and stderr; a write fails once the caller has gone */
+    FILE *err;
+    bool out_is_terminal;
+    bool err_is_terminal;
+    unsigned columns;          /* of the terminal, or 0 */
+    fp_attachment *attachment; /* becomes the caller's for a command that runs attached */
+    int socket;                /* -1 in a local session */
+} fp_session;
+
+/* The caller's stdin, to close. */
+int fp_session_open_stdin(fp_session *session, fp_error *err);
+
+/* Runs the command line and returns its exit status. */
+int fp_cli_main(fp_session *session);

@@ -1,0 +1,28 @@
+/* The SQLite database in the state folder. One connection, which threads take turns to hold. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "base/error.h"
+
+/* Creates or migrates it. A newer format is refused. */
+int fp_db_open(fp_error *err);
+void fp_db_close(void);
+
+/*
+ * A prepared statement, cached by the address of `sql`, which must be a literal. It holds the
+ * connection until its scope ends; statements may nest on one thread. NULL on failure.
+ */
+typedef sqlite3_stmt fp_query;
+fp_query *fp_query_new(const char *sql, fp_error *err);
+void fp_query_free(fp_query *query);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_query, fp_query_free)
+
+/* 1 for a row, 0 at the end, -1 on failure. */
+int fp_query_step(fp_query *query, fp_error *err);
+
+/* Runs `work` in one transaction, rolled back if it fails. A commit survives `kill -9`. */
+int fp_db_transaction(int (*work)(void *context, fp_error *err), void *context, fp_error *err);
+
+/* Makes every commit so far survive a power cut. */
+int fp_db_sync(fp_error *err);

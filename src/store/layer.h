@@ -1,0 +1,48 @@
+/*
+ * A layer is what one step wrote: a folder `layers/ID` that holds an overlay upper folder for each
+ * tree. A sandbox's files are a stack of sealed layers over the host's. Sealed layers never change.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "base/id.h"
+
+typedef enum {
+    FP_TREE_PROJECT, /* `project/` */
+    FP_TREE_GIT,     /* `git/`: the repository of a linked worktree; usually absent */
+    FP_TREE_COUNT,
+} fp_tree;
+
+static inline const char *fp_tree_folder(fp_tree tree)
+{
+    return tree == FP_TREE_PROJECT ? "project" : "git";
+}
+
+typedef struct {
+    const char *roots[FP_TREE_COUNT]; /* on the host; NULL where there is none */
+    const fp_id *layers;              /* oldest first */
+    size_t layer_count;
+} fp_stack;
+
+/* What the watcher knows about one host tree during the step. Paths are relative to its root. */
+typedef struct {
+    bool (*touched)(void *context, const char *path); /* since the step began; doubt is true */
+    bool (*hidden)(void *context, const char *path);
+    void *context;
+} fp_host_knowledge;
+
+typedef struct {
+    char status; /* 'A', 'M' or 'D' */
+    char *path;  /* relative to the project; the git tree appears as `.git` */
+} fp_changed_path;
+
+/*
+ * Seals `layer`, which was mounted over `below` and has no process left: records what it changed
+ * and keeps the host's version of each path that it is the first to change. `*changed` gets the
+ * files and links that differ from before the step, as fp_changed_path sorted by path, and frees
+ * them with itself. Returns 1 if anything in the trees changed, 0 if not, and -1 on failure.
+ */
+int fp_layer_seal(const fp_id *layer, const fp_stack *below,
+                  const fp_host_knowledge host[FP_TREE_COUNT], GArray **changed, fp_error *err);
