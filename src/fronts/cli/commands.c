@@ -1,0 +1,17 @@
+#include "fronts/cli/commands.h"
+
+/* clang-format off */
+const fp_command *const fp_all_commands[] = {
+    &fp_command_run,
+    &fp_command_ls,
+    &fp_command_info,
+    &fp_command_rm,
+    &fp_command_call,
+    &fp_command_ledger,
+    &fp_command_ledger_export,
+    &fp_command_ledger_verify,
+    &fp_command_server_stop,
+    &fp_command_help,
+    NULL,
+};
+/* clang-format on */

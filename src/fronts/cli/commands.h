@@ -1,0 +1,18 @@
+/* Every command. To add one, declare it here and list it in commands.c. */
+#pragma once
+
+#include "fronts/cli/command.h"
+
+extern const fp_command fp_command_call;
+extern const fp_command fp_command_help;
+extern const fp_command fp_command_info;
+extern const fp_command fp_command_ledger;
+extern const fp_command fp_command_ledger_export;
+extern const fp_command fp_command_ledger_verify;
+extern const fp_command fp_command_ls;
+extern const fp_command fp_command_rm;
+extern const fp_command fp_command_run;
+extern const fp_command fp_command_server_stop;
+
+/* In the order of `forkpen --help`; ends with NULL. */
+extern const fp_command *const fp_all_commands[];
