@@ -1,0 +1,29 @@
+/* The patterns of one .gitignore file, or of anything written like one. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct fp_ignore fp_ignore;
+
+fp_ignore *fp_ignore_new(void);
+void fp_ignore_free(fp_ignore *rules);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_ignore, fp_ignore_free)
+
+/* Adds one pattern a line. A later pattern overrides an earlier one. */
+void fp_ignore_add(fp_ignore *rules, const char *text);
+
+typedef enum {
+    FP_IGNORE_SILENT,
+    FP_IGNORE_EXCLUDED,
+    FP_IGNORE_INCLUDED, /* by a pattern that starts with `!` */
+} fp_ignore_verdict;
+
+/*
+ * What the patterns say of `path` itself, which is relative to their folder. Git also excludes all
+ * that lies in an excluded folder: ask about the folders on the way down.
+ */
+fp_ignore_verdict fp_ignore_judge(const fp_ignore *rules, const char *path, bool is_dir);
+
+/* Whether `path` or a folder above it is excluded. */
+bool fp_ignore_covers(const fp_ignore *rules, const char *path, bool is_dir);
