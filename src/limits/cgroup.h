@@ -5,7 +5,9 @@
 
 #include "limits/limits.h"
 
-/* Finds out what is available and removes what a dead server left. Call before any thread starts.
+/*
+ * Finds out what is available and removes what a dead server left. Call it with the state folder
+ * open and locked, before any thread or child starts: the server may move to another cgroup.
  */
 void fp_cgroups_start(void);
 void fp_cgroups_stop(void);
@@ -36,3 +38,9 @@ const fp_cgroup_entrance *fp_cgroup_entrance_of(const fp_cgroup *cgroup);
 
 /* Call once its last process has been reaped. */
 void fp_cgroup_free(fp_cgroup *cgroup);
+
+/* What the kernel has counted. Without cgroups the first two are false and the others -1. */
+bool fp_cgroup_ran_out_of_memory(const fp_cgroup *cgroup);
+bool fp_cgroup_refused_a_process(const fp_cgroup *cgroup);
+int64_t fp_cgroup_memory(const fp_cgroup *cgroup);  /* without the page cache */
+double fp_cgroup_cpu_time(const fp_cgroup *cgroup); /* counted only under a limit on it */

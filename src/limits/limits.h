@@ -38,8 +38,12 @@ typedef struct {
 /* "timeout", "idle_timeout", "cpu_time", "cpus", "memory", "pids", "open_files" or "disk". */
 const char *fp_limit_name(fp_limit limit);
 
+/* Chosen from the machine on first use, and the same from then on. */
+const fp_limits *fp_limits_defaults(void);
+
 /* Fills in memory, processes and disk where unset; refuses what this machine cannot enforce. */
 int fp_limits_complete(fp_limits *limits, fp_error *err);
 
-/* For `manifest` and `doctor`: each limit's default, and "kernel", "polled" or "unsupported". */
+/* For `manifest` and `doctor`: {NAME: {"default": NUMBER or null, "enforced": "kernel" or
+ * "polled"}}. */
 json_t *fp_limits_describe(void);
