@@ -9,3 +9,6 @@ const fp_tool *const *fp_registry_tools(void);
 
 /* Returns the envelope. Its ledger row is already written. `args` is left as it was. */
 json_t *fp_dispatch(const fp_caller *caller, const char *tool, json_t *args);
+
+/* The same for arguments that are still JSON text, with a NUL after `size` bytes. */
+json_t *fp_dispatch_text(const fp_caller *caller, const char *tool, const char *text, size_t size);

@@ -56,9 +56,11 @@ typedef struct {
     mode_t umask;
     fp_attachment *attachment; /* set when a command's streams go straight to the caller */
     FILE *stream;              /* set when bulk output, such as a patch, goes straight to it */
+    FILE *input;               /* set when bulk input comes straight from it */
 } fp_caller;
 
 typedef struct fp_tool fp_tool;
+typedef struct fp_record fp_record;
 
 typedef struct {
     const fp_tool *tool;
@@ -70,6 +72,7 @@ typedef struct {
     /* For the ledger: a tool that acts in a sandbox fills these in. */
     fp_id sandbox;
     const char *isolation;
+    fp_record *record; /* the dispatcher's */
 } fp_call;
 
 struct fp_tool {
@@ -82,6 +85,9 @@ struct fp_tool {
     int (*run)(fp_call *call, fp_error *err);
 };
 
+const char *fp_role_name(fp_role role);
+const char *fp_effect_name(fp_effect effect);
+
 /* An argument's value; NULL, false or `fallback` when it was left out. */
 const char *fp_arg_string(const fp_call *call, const char *name);
 bool fp_arg_boolean(const fp_call *call, const char *name);
@@ -93,3 +99,9 @@ double fp_arg_number(const fp_call *call, const char *name, double fallback);
  * interrupted if the server dies before it ends.
  */
 void fp_call_mark_started(fp_call *call);
+
+/* The same for a call that must not go on unless that was written. */
+int fp_call_require_started(fp_call *call, fp_error *err);
+
+/* A copy without the call's secrets, for what a tool stores and a later call may return. */
+json_t *fp_call_redact(const fp_call *call, json_t *value);

@@ -1,0 +1,175 @@
+#include "core/dispatch.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "core/args.h"
+#include "core/record.h"
+
+static const fp_tool *const *registry = (const fp_tool *const[]){ NULL };
+
+void fp_registry_set(const fp_tool *const *tools)
+{
+    registry = tools;
+}
+
+const fp_tool *const *fp_registry_tools(void)
+{
+    return registry;
+}
+
+static const fp_tool *find_tool(const char *name)
+{
+    const fp_tool *const *tool = registry;
+    while (*tool && strcmp((*tool)->name, name) != 0)
+        tool++;
+    return *tool;
+}
+
+const char *fp_role_name(fp_role role)
+{
+    return role == FP_OPERATOR ? "operator" : "agent";
+}
+
+const char *fp_effect_name(fp_effect effect)
+{
+    static const char *const names[] = {
+        [FP_READS] = "reads",
+        [FP_CHANGES_SANDBOX] = "changes_sandbox",
+        [FP_CHANGES_HOST] = "changes_host",
+    };
+    return names[effect];
+}
+
+static int fail_unknown(const char *name, fp_role role, fp_error *err)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (const fp_tool *const *tool = registry; *tool; tool++)
+        if (role >= (*tool)->role)
+            g_ptr_array_add(names, (void *)(*tool)->name);
+    g_ptr_array_add(names, NULL);
+    const char *nearest = fp_nearest(name, (const char *const *)names->pdata);
+    if (nearest)
+        return fp_fail(err, FP_UNKNOWN_TOOL, "no tool is named '%.64s'; did you mean '%s'?", name,
+                       nearest);
+    return fp_fail(err, FP_UNKNOWN_TOOL, "no tool is named '%.64s'; `manifest` lists them", name);
+}
+
+static int run_tool(fp_call *call, const char *name, json_t *args, fp_error *err)
+{
+    if (!call->tool)
+        return fail_unknown(name, call->caller->role, err);
+    if (call->caller->role < call->tool->role)
+        return fp_fail(err, FP_DENIED, "only the operator may call %s", name);
+    call->args = fp_args_validate(call->tool, call->caller->role, args, err);
+    return call->args ? call->tool->run(call, err) : -1;
+}
+
+/* Fronts print 15 digits (see fp_json_text), and the hash must be of what the caller reads. */
+static void round_reals(json_t *value)
+{
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    const char *key;
+    json_t *member;
+    if (json_is_real(value)) {
+        g_ascii_formatd(text, sizeof text, "%.15g", json_real_value(value));
+        json_real_set(value, g_ascii_strtod(text, NULL));
+    }
+    for (size_t i = 0; i < json_array_size(value); i++)
+        round_reals(json_array_get(value, i));
+    json_object_foreach (value, key, member)
+        round_reals(member);
+}
+
+static json_t *error_object(const fp_error *err, json_t *details)
+{
+    json_t *error = json_pack("{ss so}", "code", fp_code_name(err->code), "message",
+                              fp_json_bytes(err->message));
+    json_object_update_missing(error, details);
+    return error;
+}
+
+/* Success is not claimed for a call with no row. What it did is in the error. */
+static json_t *unrecorded(const fp_call *call, bool ok, json_t *output, fp_error *err)
+{
+    g_autoptr(json_t) details = json_pack("{sO}", ok ? "result" : "error", output);
+    if (ok)
+        fp_error_prefix(err, "%s finished, but is not in the ledger", call->tool->name);
+    else
+        fp_error_prefix(err, "the call failed (%.400s), and is not in the ledger",
+                        json_string_value(json_object_get(output, "message")));
+    err->code = FP_UNAVAILABLE;
+    json_t *error = error_object(err, details);
+    fp_record_set_output(call, false, error);
+    return error;
+}
+
+/* With no `args`, the call is refused and `err` says why. */
+static json_t *dispatch(const fp_caller *caller, const char *name, json_t *args, fp_error *err)
+{
+    g_auto(fp_record) record = { 0 };
+    g_autoptr(json_t) result = json_object();
+    g_autoptr(json_t) details = json_object();
+    fp_call call = { .tool = find_tool(name),
+                     .caller = caller,
+                     .request_id = fp_id_new(),
+                     .result = result,
+                     .details = details,
+                     .record = &record };
+    if (args && fp_args_check_size(args, err) < 0)
+        args = NULL;
+    fp_record_begin(&record, &call, name, args);
+    bool ok = args && run_tool(&call, name, args, err) >= 0;
+    json_decref(call.args);
+
+    g_autoptr(json_t) output = ok ? json_incref(result) : error_object(err, details);
+    round_reals(output);
+    g_autoptr(json_t) failure = NULL;
+    if (fp_record_finish(&call, ok, output, err) < 0) {
+        failure = unrecorded(&call, ok, output, err);
+        ok = false;
+    }
+    return json_pack("{sb so ss ss ss sf sO}", "ok", ok, "tool", fp_json_bytes(name), "request_id",
+                     call.request_id.text, "input_sha256", record.input_hash.text, "output_sha256",
+                     record.output_hash.text, "elapsed_ms", record.elapsed_ms,
+                     ok ? "result" : "error", failure ? failure : output);
+}
+
+json_t *fp_dispatch(const fp_caller *caller, const char *tool, json_t *args)
+{
+    fp_error err = { FP_UNAVAILABLE };
+    g_autoptr(json_t) given = args && !json_is_null(args) ? json_incref(args) : json_object();
+    return dispatch(caller, tool, given, &err);
+}
+
+static json_t *parse_args(const char *text, size_t size, fp_error *err)
+{
+    static const char bom[] = "\xEF\xBB\xBF";
+    if (size > FP_ARGS_MAX_BYTES) {
+        fp_error_set(err, FP_TOO_LARGE, "the arguments are larger than %s",
+                     fp_format_size(FP_ARGS_MAX_BYTES).text);
+        return NULL;
+    }
+    size_t start = g_str_has_prefix(text, bom) ? strlen(bom) : 0;
+    if (start + strspn(text + start, " \t\r\n") == size)
+        return json_object();
+    json_error_t fault;
+    json_t *args = json_loadb(text + start, size - start,
+                              JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &fault);
+    if (!args) {
+        char *excerpt = strstr(fault.text, " near '"); /* It may quote a secret. */
+        if (excerpt)
+            *excerpt = '\0';
+        fp_error_set(err, FP_INVALID_ARGS, "the arguments are not JSON: %s at line %d, column %d",
+                     fault.text, fault.line, fault.column);
+    }
+    return args;
+}
+
+json_t *fp_dispatch_text(const fp_caller *caller, const char *tool, const char *text, size_t size)
+{
+    fp_error err;
+    g_autoptr(json_t) args = parse_args(text, size, &err);
+    return args ? fp_dispatch(caller, tool, args) : dispatch(caller, tool, NULL, &err);
+}

@@ -1,0 +1,178 @@
+#include "core/record.h"
+
+#include <time.h>
+
+#include "core/args.h"
+#include "core/policy.h"
+#include "ledger/ledger.h"
+
+enum {
+    LARGEST_FIELD = 8 << 10, /* of the arguments, and of the result, as canonical JSON */
+    LONGEST_TOOL_NAME = 64,
+};
+
+static json_t *abridged_string(json_t *string, size_t most)
+{
+    const char *text = json_string_value(string);
+    size_t size = json_string_length(string);
+    if (size <= most)
+        return json_incref(string);
+    g_autoptr(GString) kept = g_string_new_len(text, (gssize)most / 2);
+    g_string_append_printf(kept, "[%zu bytes left out]", size - most);
+    g_string_append_len(kept, text + size - most / 2, (gssize)most / 2);
+    return json_stringn_nocheck(kept->str, kept->len);
+}
+
+/* Keeps `most` bytes of each string, and a number of each array's items that shrinks with it. */
+static json_t *abridged(json_t *value, size_t most)
+{
+    if (json_is_string(value))
+        return abridged_string(value, most);
+    if (json_is_array(value)) {
+        json_t *array = json_array();
+        size_t count = json_array_size(value), kept = MIN(count, most / 32);
+        for (size_t i = 0; i < kept; i++)
+            json_array_append_new(array, abridged(json_array_get(value, i), most));
+        if (kept < count)
+            json_array_append_new(array, json_sprintf("[%zu items left out]", count - kept));
+        return array;
+    }
+    if (!json_is_object(value))
+        return json_incref(value);
+    json_t *object = json_object(), *member;
+    const char *key;
+    json_object_foreach (value, key, member)
+        json_object_set_new_nocheck(object, key, abridged(member, most));
+    return object;
+}
+
+/* `size` is that of `value` as canonical JSON. */
+static void set_capped(json_t *entry, const char *field, json_t *value, size_t size)
+{
+    g_autoptr(json_t) kept = json_incref(value);
+    if (size > LARGEST_FIELD)
+        json_object_set_new(entry, "abridged", json_true());
+    for (size_t most = LARGEST_FIELD / 2; size > LARGEST_FIELD; most /= 4) {
+        json_decref(kept);
+        kept = most ? abridged(value, most) : json_string("[too large]");
+        g_autoptr(GString) text = fp_canonical(kept);
+        size = text->len;
+    }
+    json_object_set(entry, field, kept);
+}
+
+/* An argument that nothing declares may be a secret one, misspelt. */
+static json_t *redacted_args(fp_redactor *redactor, const fp_tool *tool, json_t *args)
+{
+    if (!json_is_object(args))
+        return args ? fp_redact_whole(redactor, args) : json_null();
+    g_autoptr(json_t) open = json_object();
+    const char *name;
+    json_t *value;
+    json_object_foreach (args, name, value) {
+        const fp_arg *arg = tool ? fp_tool_arg(tool, name) : NULL;
+        json_object_set_new_nocheck(open, name,
+                                    arg && !arg->secret ? json_incref(value)
+                                                        : fp_redact_whole(redactor, value));
+    }
+    return fp_redact(redactor, open);
+}
+
+static json_t *redacted_text(fp_redactor *redactor, const char *text)
+{
+    g_autoptr(json_t) string = fp_json_bytes(text);
+    return fp_redact(redactor, string);
+}
+
+static json_t *time_now(void)
+{
+    int64_t now = g_get_real_time();
+    time_t seconds = now / G_USEC_PER_SEC;
+    struct tm parts;
+    char text[40];
+    size_t size = strftime(text, sizeof text, "%FT%T", gmtime_r(&seconds, &parts));
+    snprintf(text + size, sizeof text - size, ".%06dZ", (int)(now % G_USEC_PER_SEC));
+    return json_string(text);
+}
+
+static json_t *describe_caller(fp_redactor *redactor, const fp_caller *caller)
+{
+    return json_pack("{ss? ss sI sI so}", "front", caller->front, "role",
+                     fp_role_name(caller->role), "uid", (json_int_t)caller->uid, "pid",
+                     (json_int_t)caller->pid, "cwd", redacted_text(redactor, caller->cwd));
+}
+
+void fp_record_begin(fp_record *record, const fp_call *call, const char *tool, json_t *args)
+{
+    *record = (fp_record){ .redactor = fp_redactor_new(), .began_us = g_get_monotonic_time() };
+    g_autoptr(json_t) name = call->tool ? json_string(tool) : redacted_text(record->redactor, tool);
+    g_autoptr(json_t) safe_args = redacted_args(record->redactor, call->tool, args);
+    g_autoptr(json_t) input = json_pack("{sO sO}", "args", safe_args, "tool", name);
+    g_autoptr(GString) text = fp_canonical(input);
+    record->input_hash = fp_sha256(text->str, text->len);
+    record->entry = json_pack("{ss so so so ss so}", "request_id", call->request_id.text, "time",
+                              time_now(), "caller", describe_caller(record->redactor, call->caller),
+                              "tool", abridged_string(name, LONGEST_TOOL_NAME), "input_sha256",
+                              record->input_hash.text, "policy", fp_policy_describe());
+    set_capped(record->entry, "args", safe_args, text->len);
+}
+
+void fp_record_set_output(const fp_call *call, bool ok, json_t *output)
+{
+    fp_record *record = call->record;
+    g_autoptr(json_t) safe = fp_redact(record->redactor, output);
+    if (!ok) /* The code is forkpen's own word, whatever a secret happens to contain. */
+        json_object_set(safe, "code", json_object_get(output, "code"));
+    g_autoptr(GString) text = fp_canonical(safe);
+    record->output_hash = fp_sha256(text->str, text->len);
+    record->elapsed_ms = (double)(g_get_monotonic_time() - record->began_us) / 1000;
+
+    json_t *entry = record->entry;
+    json_object_del(entry, ok ? "error" : "result");
+    set_capped(entry, ok ? "result" : "error", safe, text->len);
+    json_object_set_new(entry, "ok", json_boolean(ok));
+    json_object_set_new(entry, "output_sha256", json_string(record->output_hash.text));
+    json_object_set_new(entry, "elapsed_ms", json_real(record->elapsed_ms));
+    json_object_set_new(entry, "sandbox",
+                        fp_json_bytes(call->sandbox.text[0] ? call->sandbox.text : NULL));
+    json_object_set_new(entry, "isolation", fp_json_bytes(call->isolation));
+}
+
+int fp_record_finish(const fp_call *call, bool ok, json_t *output, fp_error *err)
+{
+    fp_record_set_output(call, ok, output);
+    g_autoptr(GString) entry = fp_canonical(call->record->entry);
+    return fp_ledger_append(entry, call->record->started ? &call->request_id : NULL, err);
+}
+
+void fp_record_clear(fp_record *record)
+{
+    g_clear_pointer(&record->redactor, fp_redactor_free);
+    json_decref(g_steal_pointer(&record->entry));
+}
+
+int fp_call_require_started(fp_call *call, fp_error *err)
+{
+    if (!call->record || call->record->started)
+        return 0;
+    g_autoptr(json_t) error = json_pack("{ss ss}", "code", fp_code_name(FP_INTERRUPTED), "message",
+                                        "the call began, and its end was never recorded");
+    fp_record_set_output(call, false, error);
+    json_object_set_new(call->record->entry, "elapsed_ms", json_null());
+    g_autoptr(GString) entry = fp_canonical(call->record->entry);
+    if (fp_ledger_mark_started(&call->request_id, entry, err) < 0)
+        return fp_fail_prefix(err, "the ledger cannot record this call");
+    call->record->started = true;
+    return 0;
+}
+
+void fp_call_mark_started(fp_call *call)
+{
+    fp_error ignored; /* If the fault lasts, the caller hears of it when the call ends. */
+    fp_call_require_started(call, &ignored);
+}
+
+json_t *fp_call_redact(const fp_call *call, json_t *value)
+{
+    return call->record ? fp_redact(call->record->redactor, value) : json_incref(value);
+}

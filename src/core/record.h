@@ -1,0 +1,29 @@
+/* Turns a call into its ledger entry: redacted, hashed and capped in size. */
+#pragma once
+
+#include "core/tool.h"
+#include "ledger/canonical.h"
+#include "ledger/redact.h"
+
+struct fp_record {
+    fp_redactor *redactor;
+    json_t *entry;
+    int64_t began_us; /* monotonic */
+    bool started;
+    fp_digest input_hash;
+    /* Known once it is finished. */
+    fp_digest output_hash;
+    double elapsed_ms;
+};
+
+/* `call->tool` is NULL if none has that name, and `args` if they could not be read. */
+void fp_record_begin(fp_record *record, const fp_call *call, const char *tool, json_t *args);
+
+/* Appends the row. `output` is the result or the error. */
+int fp_record_finish(const fp_call *call, bool ok, json_t *output, fp_error *err);
+
+/* Makes `output` what the record hashes and holds, without appending anything. */
+void fp_record_set_output(const fp_call *call, bool ok, json_t *output);
+
+void fp_record_clear(fp_record *record);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_record, fp_record_clear)

@@ -1,0 +1,47 @@
+/* The hash-chained record of calls. docs/ledger.md defines the row and its hash. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/id.h"
+#include "ledger/canonical.h"
+
+enum {
+    FP_LEDGER_FORMAT = 1
+};
+
+typedef struct {
+    int64_t seq; /* from 1 */
+    fp_digest prev;
+    fp_digest hash;
+} fp_link;
+
+typedef struct {
+    fp_link link;
+    GString *entry; /* a canonical JSON object */
+} fp_row;
+
+/* Appends the calls that a server which died had marked as started. */
+int fp_ledger_open(fp_error *err);
+
+/* Sets aside the entry to append should the server die before the call ends. */
+int fp_ledger_mark_started(const fp_id *request, const GString *entry, fp_error *err);
+
+/* `started` is the request's id if it was marked, else NULL. */
+int fp_ledger_append(const GString *entry, const fp_id *started, fp_error *err);
+
+/* The number and hash of the newest row appended, which are kept apart from the rows. */
+int fp_ledger_head(fp_link *head, fp_error *err);
+
+/* Visits rows `first` to `last` in order, not holding the database. -1 from `visit` stops it. */
+typedef int fp_row_visitor(void *context, const fp_row *row, fp_error *err);
+int fp_ledger_read(int64_t first, int64_t last, fp_row_visitor *visit, void *context,
+                   fp_error *err);
+
+/* What `link->hash` must be for an entry with this hash. */
+fp_digest fp_link_hash(const fp_link *link, const fp_digest *entry);
+
+/* Appends the row as a line of an export. */
+void fp_row_append_line(GString *out, const fp_row *row, bool is_last);

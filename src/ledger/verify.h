@@ -1,0 +1,17 @@
+/* Checks the chain, in the database or in an export, in constant memory. */
+#pragma once
+
+#include <stdio.h>
+
+#include "ledger/ledger.h"
+
+typedef struct {
+    const char *anchor; /* given: the hash of a row that must be there, or NULL */
+    fp_link head;       /* the last row that is sound */
+    /* With FP_CORRUPT: the first row that is not, and "changed", "removed" or "moved". */
+    int64_t bad_row;
+    const char *fault;
+} fp_verdict;
+
+int fp_ledger_verify(fp_verdict *verdict, fp_error *err);
+int fp_ledger_verify_export(FILE *export, fp_verdict *verdict, fp_error *err);
