@@ -1,19 +1,9 @@
-/* Measures a running sandbox from outside, and finds the limits that the kernel does not enforce.
- */
+/* Judges a running sandbox by its meter: finds the limit that it broke, or that ended it. */
 #pragma once
 
 #include <stdbool.h>
 
-#include "limits/cgroup.h"
-
-/* What is measured. All of it is borrowed, and outlives the watchdog. */
-typedef struct {
-    const fp_limits *limits;
-    const fp_cgroup *cgroup;
-    int proc_fd;  /* the sandbox's /proc, in which 1 is init */
-    int shm_fd;   /* its /dev/shm */
-    int layer_fd; /* the layer that it writes to */
-} fp_watchdog_target;
+#include "limits/meter.h"
 
 /* How the command ended, as init reports it. */
 typedef struct {
