@@ -258,3 +258,17 @@ double fp_arg_number(const fp_call *call, const char *name, double fallback)
     const json_t *value = json_object_get(call->args, name);
     return value ? json_number_value(value) : fallback;
 }
+
+char *fp_caller_path(const fp_caller *caller, const char *path, fp_error *err)
+{
+    if (g_path_is_absolute(path))
+        return g_strdup(path);
+    if (!*path)
+        fp_error_set(err, FP_INVALID_ARGS, "a path cannot be empty");
+    else if (!caller->cwd)
+        fp_error_set(err, FP_NOT_FOUND, "the current folder is gone; change to one that exists");
+    else
+        return strcmp(path, ".") == 0 ? g_strdup(caller->cwd)
+                                      : g_build_filename(caller->cwd, path, NULL);
+    return NULL;
+}

@@ -59,6 +59,9 @@ typedef struct {
     FILE *input;               /* set when bulk input comes straight from it */
 } fp_caller;
 
+/* A host path as the caller means it, made absolute; NULL if it is relative to a lost folder. */
+char *fp_caller_path(const fp_caller *caller, const char *path, fp_error *err);
+
 typedef struct fp_tool fp_tool;
 typedef struct fp_record fp_record;
 

@@ -87,10 +87,20 @@ int fp_cli_misuse(const fp_invocation *cli, const char *format, ...) G_GNUC_PRIN
 /* JSON on stdout that is safe on a terminal: indented there, else on one line. */
 void fp_cli_print_json(const fp_invocation *cli, json_t *value);
 
+/* A member's string, or "-" if it has none. */
+const char *fp_cli_text(const json_t *object, const char *key);
+
+/* Any value as text for a reader, not yet escaped; a list of strings is quoted as for a shell. */
+char *fp_cli_describe(json_t *value);
+
+/* The caller's stdin; or NULL, having said why. */
+FILE *fp_cli_open_stdin(fp_invocation *cli);
+
 /* Aligned columns of escaped text. On a terminal the last column is cut to fit. */
 typedef struct fp_table fp_table;
 fp_table *fp_table_new(size_t columns);
 void fp_table_add(fp_table *table, const char *format, ...) G_GNUC_PRINTF(2, 3); /* the next cell */
 void fp_table_print(const fp_table *table, const fp_invocation *cli);
+void fp_table_print_whole(const fp_table *table, const fp_invocation *cli); /* never cut */
 void fp_table_free(fp_table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_table, fp_table_free)

@@ -12,6 +12,7 @@ const fp_command *const fp_all_commands[] = {
     &fp_command_ledger_verify,
     &fp_command_server_stop,
     &fp_command_help,
+    &fp_command_version,
     NULL,
 };
 /* clang-format on */

@@ -13,6 +13,7 @@ extern const fp_command fp_command_ls;
 extern const fp_command fp_command_rm;
 extern const fp_command fp_command_run;
 extern const fp_command fp_command_server_stop;
+extern const fp_command fp_command_version;
 
 /* In the order of `forkpen --help`; ends with NULL. */
 extern const fp_command *const fp_all_commands[];

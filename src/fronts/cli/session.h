@@ -27,5 +27,5 @@ int fp_session_open_stdin(fp_session *session, fp_error *err);
 /* Runs the command line and returns its exit status. */
 int fp_cli_main(fp_session *session);
 
-/* False for help and the version, which a local session with no state can answer. */
+/* False for help, the version and misuse, which a local session with no state can answer. */
 bool fp_cli_needs_server(int argc, char **argv);

@@ -1,0 +1,269 @@
+#include "fronts/cli/parse.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "core/args.h"
+#include "fronts/cli/commands.h"
+
+static const fp_option json_option[] = { { "--json", .help = "Print the result as JSON" }, { 0 } };
+static const fp_option common_options[] = {
+    { "-C", "DIR", .help = "Act as if started in DIR" },
+    { "--help", .help = "Show this help" },
+    { 0 },
+};
+
+/* The words not yet read. */
+typedef struct {
+    char **next;
+    char **end;
+} words;
+
+const fp_option *fp_command_option_at(const fp_command *command, size_t index)
+{
+    const fp_option *lists[] = { command->options, command->shared_options,
+                                 command->reports ? json_option : NULL, common_options };
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        for (const fp_option *option = lists[i]; option && option->flag; option++)
+            if (index-- == 0)
+                return option;
+    return NULL;
+}
+
+const fp_arg *fp_option_arg(const fp_command *command, const fp_option *option)
+{
+    return option->arg ? fp_tool_arg(command->tool, option->arg) : NULL;
+}
+
+/* How many of the words spell `name`; 0 if they do not. */
+static int words_in_name(const char *name, char *const *given, int count)
+{
+    for (int used = 0; used < count; name++) {
+        size_t length = strcspn(name, " ");
+        if (strncmp(given[used], name, length) != 0 || given[used++][length] != '\0')
+            return 0;
+        name += length;
+        if (!*name)
+            return used;
+    }
+    return 0;
+}
+
+static void fail_unknown_command(char *const *given, int count, fp_error *err)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(0, NULL, TRUE);
+    g_autofree char *family = g_strconcat(given[0], " ", NULL);
+    g_autofree char *pair = g_strconcat(family, count > 1 ? given[1] : NULL, NULL);
+    const char *nearest = NULL;
+    for (const fp_command *const *command = fp_all_commands; *command; command++) {
+        g_ptr_array_add(names, (void *)(*command)->name);
+        if (!nearest && g_str_has_prefix((*command)->name, family))
+            nearest = (*command)->name;
+    }
+    const char *word = nearest && count > 1 ? pair : given[0];
+    const char *closer = fp_nearest(word, (const char *const *)names->pdata);
+    if (closer || nearest)
+        fp_error_set(err, FP_INVALID_ARGS, "unknown command '%.64s'; did you mean '%s'?", word,
+                     closer ? closer : nearest);
+    else
+        fp_error_set(err, FP_INVALID_ARGS, "unknown command '%.64s'; see `forkpen --help`", word);
+}
+
+const fp_command *fp_command_find(char *const *given, int count, int *used, fp_error *err)
+{
+    const fp_command *found = NULL;
+    *used = 0;
+    for (const fp_command *const *command = fp_all_commands; *command; command++) {
+        int length = words_in_name((*command)->name, given, count);
+        if (length > *used) {
+            *used = length;
+            found = *command;
+        }
+    }
+    if (!found)
+        fail_unknown_command(given, count, err);
+    return found;
+}
+
+static int fail_unknown_option(const fp_command *command, const char *flag, fp_error *err)
+{
+    g_autoptr(GPtrArray) flags = g_ptr_array_new_null_terminated(0, NULL, TRUE);
+    for (const fp_option *option; (option = fp_command_option_at(command, flags->len));)
+        g_ptr_array_add(flags, (void *)option->flag);
+    const char *nearest = strlen(flag) > 2 ? fp_nearest(flag, (const char **)flags->pdata) : NULL;
+    if (nearest)
+        return fp_fail(err, FP_INVALID_ARGS, "unknown option '%.64s'; did you mean '%s'?", flag,
+                       nearest);
+    return fp_fail(err, FP_INVALID_ARGS, "unknown option '%.64s'; see `forkpen %s --help`", flag,
+                   command->name);
+}
+
+static json_t *member(json_t *object, const char *key, json_t *(*create)(void))
+{
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, create());
+    return json_object_get(object, key);
+}
+
+/* NAME=VALUE, or NAME for the caller's own value; if it has none, the variable stays unset. */
+static int add_variable(fp_invocation *cli, const fp_option *option, const char *text,
+                        fp_error *err)
+{
+    g_autofree char *name = g_strndup(text, strcspn(text, "="));
+    const char *rest = text + strlen(name);
+    if (!*name)
+        return fp_fail(err, FP_INVALID_ARGS, "%s takes NAME or NAME=VALUE", option->flag);
+    const char *value = *rest ? rest + 1 : g_environ_getenv(cli->caller.environment, name);
+    if (value)
+        json_object_set_new_nocheck(member(cli->args, option->arg, json_object), name,
+                                    fp_json_bytes(value));
+    return 0;
+}
+
+static json_t *typed(fp_arg_type type, const char *text)
+{
+    char *end;
+    double number = g_ascii_strtod(text, &end);
+    if ((type == FP_INTEGER || type == FP_NUMBER) && end > text && !*end && isfinite(number))
+        return json_real(number);
+    return type == FP_BOOLEAN ? json_true() : fp_json_bytes(text);
+}
+
+static int set_option(fp_invocation *cli, const fp_option *option, const char *text, fp_error *err)
+{
+    const fp_arg *arg = fp_option_arg(cli->command, option);
+    json_array_append_new(member(cli->options, option->flag, json_array), fp_json_bytes(text));
+    if (!arg)
+        return 0;
+    if (arg->type == FP_STRING_MAP)
+        return add_variable(cli, option, text, err);
+    if (arg->type == FP_STRINGS)
+        return json_array_append_new(member(cli->args, arg->name, json_array), fp_json_bytes(text));
+    g_autoptr(json_t) value = typed(arg->type, text);
+    return json_object_set_new(cli->args, arg->name, fp_arg_convert(arg, option->flag, value, err));
+}
+
+/* --flag, --flag VALUE, --flag=VALUE, -f, -f VALUE or -fVALUE */
+static int read_option(fp_invocation *cli, words *line, fp_error *err)
+{
+    const char *word = *line->next++;
+    if (strcmp(word, "-h") == 0)
+        word = "--help";
+    bool is_long = word[1] == '-';
+    g_autofree char *flag = g_strndup(word, is_long ? strcspn(word, "=") : 2);
+    const char *rest = word + strlen(flag), *value = *rest ? rest + is_long : NULL;
+    const fp_option *option;
+    for (size_t i = 0; (option = fp_command_option_at(cli->command, i)); i++)
+        if (strcmp(option->flag, flag) == 0)
+            break;
+    if (!option)
+        return fail_unknown_option(cli->command, is_long ? flag : word, err);
+    if (!option->value && value)
+        return fp_fail(err, FP_INVALID_ARGS, "%s takes no value", flag);
+    if (option->value && !value) {
+        if (line->next == line->end || strcmp(*line->next, "--") == 0)
+            return fp_fail(err, FP_INVALID_ARGS, "%s needs a value: %s %s", flag, flag,
+                           option->value);
+        value = *line->next++;
+    }
+    return set_option(cli, option, value ? value : "", err);
+}
+
+static bool at_option(const words *line)
+{
+    const char *word = line->next < line->end ? *line->next : "";
+    return word[0] == '-' && word[1] && strcmp(word, "--") != 0;
+}
+
+static int read_words(fp_invocation *cli, words *line, fp_error *err)
+{
+    const fp_command *command = cli->command;
+    while (line->next < line->end) {
+        if (at_option(line)) {
+            if (read_option(cli, line, err) < 0)
+                return -1;
+        } else if (strcmp(*line->next, "--") == 0) {
+            line->next++;
+            break;
+        } else if (command->runs_command &&
+                   json_array_size(cli->operands) == command->max_operands) {
+            break;
+        } else {
+            json_array_append_new(cli->operands, fp_json_bytes(*line->next++));
+        }
+    }
+    for (; line->next < line->end; line->next++)
+        json_array_append_new(command->rest_arg ? member(cli->args, command->rest_arg, json_array)
+                                                : cli->operands,
+                              fp_json_bytes(*line->next));
+    return 0;
+}
+
+static int check_operands(fp_invocation *cli, fp_error *err)
+{
+    const fp_command *command = cli->command;
+    const char *usage = command->usage ? command->usage : "";
+    const char *extra = fp_cli_operand(cli, command->max_operands);
+    if (extra)
+        return fp_fail(err, FP_INVALID_ARGS, "unexpected '%.64s'; see `forkpen %s --help`", extra,
+                       command->name);
+    if (json_array_size(cli->operands) < command->min_operands)
+        return fp_fail(err, FP_INVALID_ARGS, "too few arguments; usage: forkpen %s %s",
+                       command->name, usage);
+    if (command->runs_command && !json_object_get(cli->args, command->rest_arg))
+        return fp_fail(err, FP_INVALID_ARGS, "no command to run; usage: forkpen %s %s",
+                       command->name, usage);
+    if (command->operand_arg && fp_cli_operand(cli, 0))
+        json_object_set(cli->args, command->operand_arg, json_array_get(cli->operands, 0));
+    return 0;
+}
+
+int fp_cli_parse(int argc, char **argv, fp_invocation *cli, fp_error *err)
+{
+    static const fp_option version_option[] = { { "--version" }, { "-V" }, { 0 } };
+    static const fp_command before_any = { "help", .options = version_option };
+    words line = { argv, argv + argc };
+    cli->args = json_object();
+    cli->options = json_object();
+    cli->operands = json_array();
+    cli->command = &before_any;
+    while (at_option(&line))
+        if (read_option(cli, &line, err) < 0)
+            return -1;
+
+    int used;
+    if (fp_cli_option(cli, "--version") || fp_cli_option(cli, "-V")) {
+        cli->command = &fp_command_version;
+        return 0;
+    }
+    if (line.next == line.end) {
+        cli->command = NULL;
+        return 0;
+    }
+    if (!(cli->command = fp_command_find(line.next, (int)(line.end - line.next), &used, err)))
+        return -1;
+    line.next += used;
+    if (read_words(cli, &line, err) < 0)
+        return -1;
+    cli->json = fp_cli_option(cli, "--json") != NULL;
+    return fp_cli_option(cli, "--help") ? 0 : check_operands(cli, err);
+}
+
+void fp_invocation_clear(fp_invocation *cli)
+{
+    json_decref(cli->args);
+    json_decref(cli->options);
+    json_decref(cli->operands);
+}
+
+const char *fp_cli_option(const fp_invocation *cli, const char *flag)
+{
+    const json_t *values = json_object_get(cli->options, flag);
+    return json_string_value(json_array_get(values, json_array_size(values) - 1));
+}
+
+const char *fp_cli_operand(const fp_invocation *cli, size_t index)
+{
+    return json_string_value(json_array_get(cli->operands, index));
+}

@@ -1,0 +1,159 @@
+#include "base/units.h"
+#include "fronts/cli/commands.h"
+
+extern const fp_tool fp_tool_sandbox_list;
+extern const fp_tool fp_tool_sandbox_info;
+extern const fp_tool fp_tool_sandbox_remove;
+
+static void add_age(fp_table *table, const char *time)
+{
+    g_autoptr(GDateTime) then = g_date_time_new_from_iso8601(time, NULL);
+    int64_t seconds = then ? g_get_real_time() / G_USEC_PER_SEC - g_date_time_to_unix(then) : 0;
+    fp_table_add(table, "%s ago", fp_format_duration((double)MAX(seconds, 1)).text);
+}
+
+static void add_value(fp_table *table, json_t *value)
+{
+    g_autofree char *text = fp_cli_describe(value);
+    fp_table_add(table, "%s", text);
+}
+
+static void print_sandboxes(const fp_invocation *cli, json_t *sandboxes)
+{
+    static const struct {
+        const char *heading, *field;
+    } columns[] = {
+        { "NAME", "name" },       { "STATE", "state" },     { "CREATED", "created" },
+        { "EXIT", "exit_code" },  { "CHANGES", "changes" }, { "PROJECT", "project" },
+        { "COMMAND", "command" },
+    };
+    g_autoptr(fp_table) table = fp_table_new(G_N_ELEMENTS(columns));
+    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+        fp_table_add(table, "%s", columns[i].heading);
+    size_t index;
+    json_t *sandbox;
+    json_array_foreach (sandboxes, index, sandbox) {
+        for (size_t i = 0; i < G_N_ELEMENTS(columns); i++) {
+            if (g_str_equal(columns[i].field, "created"))
+                add_age(table, fp_cli_text(sandbox, "created"));
+            else
+                add_value(table, json_object_get(sandbox, columns[i].field));
+        }
+    }
+    fp_table_print(table, cli);
+}
+
+static int list(fp_invocation *cli)
+{
+    if (fp_cli_option(cli, "--here")) {
+        fp_error err;
+        g_autofree char *project = fp_caller_path(&cli->caller, ".", &err);
+        if (!project)
+            return fp_cli_fail(cli, "%s", err.message);
+        json_object_set_new(cli->args, "project", fp_json_bytes(project));
+    }
+    g_autoptr(json_t) sandboxes = fp_cli_call_paged(cli, "sandboxes");
+    if (!sandboxes)
+        return FP_EXIT_FAILURE;
+    if (cli->json) {
+        g_autoptr(json_t) result = json_pack("{sO}", "sandboxes", sandboxes);
+        fp_cli_print_json(cli, result);
+    } else if (fp_cli_option(cli, "-q")) {
+        for (size_t i = 0; i < json_array_size(sandboxes); i++)
+            fp_cli_print(cli, "%s", fp_cli_text(json_array_get(sandboxes, i), "name"));
+    } else if (json_array_size(sandboxes) > 0) {
+        print_sandboxes(cli, sandboxes);
+    } else {
+        fp_cli_hint(cli,
+                    "No sandboxes. `forkpen run` keeps one that is named or changes the project.");
+    }
+    return 0;
+}
+
+static const fp_option ls_options[] = {
+    { "--here", .help = "Only those of the current project" },
+    { "-q", .help = "Only their names" },
+    { 0 },
+};
+
+const fp_command fp_command_ls = {
+    .name = "ls",
+    .summary = "List sandboxes",
+    .examples = (const fp_example[]){ { "forkpen ls --here", "This project's sandboxes" }, { 0 } },
+    .options = ls_options,
+    .tool = &fp_tool_sandbox_list,
+    .reports = true,
+    .run = list,
+};
+
+static void add_fields(fp_table *table, json_t *object)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (object, key, value) {
+        if (json_is_object(value)) {
+            add_fields(table, value);
+        } else if (!json_is_array(value) || json_array_size(value) > 0) {
+            fp_table_add(table, "%s", key);
+            add_value(table, value);
+        }
+    }
+}
+
+static int describe(fp_invocation *cli)
+{
+    g_autoptr(json_t) sandbox = fp_cli_call(cli);
+    if (!sandbox)
+        return FP_EXIT_FAILURE;
+    if (cli->json) {
+        fp_cli_print_json(cli, sandbox);
+        return 0;
+    }
+    g_autoptr(fp_table) table = fp_table_new(2);
+    add_fields(table, sandbox);
+    fp_table_print_whole(table, cli);
+    return 0;
+}
+
+const fp_command fp_command_info = {
+    .name = "info",
+    .usage = "NAME",
+    .summary = "Show a sandbox's command, options and hidden files",
+    .examples = (const fp_example[]){ { "forkpen info tidy --json", "For a script" }, { 0 } },
+    .tool = &fp_tool_sandbox_info,
+    .min_operands = 1,
+    .max_operands = 1,
+    .operand_arg = "sandbox",
+    .reports = true,
+    .run = describe,
+};
+
+static int remove_each(fp_invocation *cli)
+{
+    int status = 0;
+    for (size_t i = 0; i < json_array_size(cli->operands); i++) {
+        json_object_set(cli->args, "sandbox", json_array_get(cli->operands, i));
+        g_autoptr(json_t) result = fp_cli_call(cli);
+        if (!result)
+            status = FP_EXIT_FAILURE;
+    }
+    return status;
+}
+
+static const fp_example rm_examples[] = {
+    { "forkpen rm tidy", "Throw one away" },
+    { "forkpen rm $(forkpen ls --here -q)", "Throw away all of this project's" },
+    { 0 },
+};
+
+const fp_command fp_command_rm = {
+    .name = "rm",
+    .usage = "NAME...",
+    .summary = "Remove sandboxes and their changes",
+    .details = "Whatever is running in them ends.",
+    .examples = rm_examples,
+    .tool = &fp_tool_sandbox_remove,
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .run = remove_each,
+};

@@ -1,0 +1,173 @@
+#include "ledger/ledger.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "core/tool.h"
+#include "ledger/verify.h"
+
+enum {
+    USUAL_PAGE = 20,
+    LARGEST_PAGE = 1000
+};
+
+static int page_size(const fp_call *call, int64_t fallback, int64_t *size, fp_error *err)
+{
+    *size = fp_arg_integer(call, "limit", fallback);
+    if (*size < 1 || *size > LARGEST_PAGE)
+        return fp_fail(err, FP_INVALID_ARGS,
+                       "a page holds 1 to %d rows; `forkpen ledger export` gives all",
+                       LARGEST_PAGE);
+    return 0;
+}
+
+static int add_parsed(void *rows, const fp_row *row, fp_error *err)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    fp_row_append_line(line, row, false);
+    json_t *parsed = json_loads(line->str, JSON_ALLOW_NUL, NULL);
+    if (!parsed) /* Canonical JSON writes reals below 1e21 as integers, too long for jansson's. */
+        parsed = json_loads(line->str, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+    if (json_array_append_new(rows, parsed) < 0)
+        return fp_fail(err, FP_CORRUPT,
+                       "ledger row %" PRId64 " is damaged; see `forkpen ledger verify`",
+                       row->link.seq);
+    return 0;
+}
+
+static int list(fp_call *call, fp_error *err)
+{
+    fp_link head;
+    int64_t size;
+    if (page_size(call, USUAL_PAGE, &size, err) < 0 || fp_ledger_head(&head, err) < 0)
+        return -1;
+    int64_t last = MIN(fp_arg_integer(call, "offset", head.seq), head.seq);
+    json_t *rows = json_array();
+    json_object_set_new(call->result, "rows", rows);
+    if (last > size)
+        json_object_set_new(call->result, "next_offset", json_integer(last - size));
+    return fp_ledger_read(last - size + 1, last, add_parsed, rows, err);
+}
+
+static const fp_arg list_args[] = {
+    { "offset", FP_INTEGER, "The number of the page's last row; by default the newest" },
+    { "limit", FP_INTEGER, "How many rows: 20 by default, 1000 at most" },
+    { 0 },
+};
+
+const fp_tool fp_tool_ledger_list = {
+    .name = "ledger_list",
+    .help = "Read a page of the ledger's rows. Pages go back in time.",
+    .role = FP_OPERATOR,
+    .effect = FP_READS,
+    .args = list_args,
+    .run = list,
+};
+
+typedef struct {
+    int64_t head;
+    int64_t count;
+    GString *text;
+    FILE *stream; /* if set, it takes the text line by line */
+} export_state;
+
+static int export_row(void *context, const fp_row *row, fp_error *err)
+{
+    export_state *state = context;
+    fp_row_append_line(state->text, row, row->link.seq == state->head);
+    state->count++;
+    if (!state->stream)
+        return 0;
+    if (fwrite(state->text->str, state->text->len, 1, state->stream) != 1)
+        return fp_fail_errno(err, "write the export");
+    g_string_truncate(state->text, 0);
+    return 0;
+}
+
+static int export(fp_call *call, fp_error *err)
+{
+    fp_link head;
+    int64_t size, offset = fp_arg_integer(call, "offset", 0);
+    if (page_size(call, LARGEST_PAGE, &size, err) < 0 || fp_ledger_head(&head, err) < 0)
+        return -1;
+    g_autoptr(GString) text = g_string_new(NULL);
+    export_state state = { .head = head.seq, .text = text, .stream = call->caller->stream };
+    int64_t last = state.stream ? head.seq : MIN(offset + size, head.seq);
+    if (fp_ledger_read(offset + 1, last, export_row, &state, err) < 0)
+        return -1;
+    json_object_set_new(call->result, "rows", json_integer(state.count));
+    if (!state.stream)
+        json_object_set_new(call->result, "data", json_stringn_nocheck(text->str, text->len));
+    if (last < head.seq)
+        json_object_set_new(call->result, "next_offset", json_integer(last));
+    return 0;
+}
+
+static const fp_arg export_args[] = {
+    { "offset", FP_INTEGER, "How many rows to skip" },
+    { "limit", FP_INTEGER, "How many rows: 1000 by default and at most" },
+    { 0 },
+};
+
+const fp_tool fp_tool_ledger_export = {
+    .name = "ledger_export",
+    .help = "Read the ledger as JSON Lines, oldest first. The pages' `data`, joined, is an export.",
+    .role = FP_OPERATOR,
+    .effect = FP_READS,
+    .args = export_args,
+    .run = export,
+};
+
+static int verify_file(const fp_caller *caller, const char *file, fp_verdict *verdict,
+                       fp_error *err)
+{
+    if (caller->input)
+        return fp_ledger_verify_export(caller->input, verdict, err);
+    g_autofree char *path = fp_caller_path(caller, file, err);
+    if (!path)
+        return -1;
+    /* Here these would name the server's descriptors, not the caller's. */
+    bool is_descriptor =
+        g_str_has_prefix(path, "/dev/fd/") || g_str_has_prefix(path, "/proc/self/");
+    struct stat status;
+    if (is_descriptor || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+        return fp_fail(err, FP_INVALID_ARGS,
+                       "%s is not a regular file; pipe it to `forkpen ledger verify -`", file);
+    g_autoptr(FILE) input = fopen(path, "re");
+    if (!input)
+        return fp_fail_errno(err, "open %s", file);
+    return fp_ledger_verify_export(input, verdict, err);
+}
+
+static int verify(fp_call *call, fp_error *err)
+{
+    const char *file = fp_arg_string(call, "file");
+    fp_verdict verdict = { .anchor = fp_arg_string(call, "anchor") };
+    if (verdict.anchor && strlen(verdict.anchor) != sizeof verdict.head.hash.text - 1)
+        return fp_fail(err, FP_INVALID_ARGS, "an anchor is a row's whole hash: 64 hex digits");
+    int status =
+        file ? verify_file(call->caller, file, &verdict, err) : fp_ledger_verify(&verdict, err);
+    if (verdict.fault) {
+        json_object_set_new(call->details, "row", json_integer(verdict.bad_row));
+        json_object_set_new(call->details, "fault", json_string(verdict.fault));
+    }
+    json_object_set_new(call->result, "rows", json_integer(verdict.head.seq));
+    json_object_set_new(call->result, "head", json_string(verdict.head.hash.text));
+    return status;
+}
+
+static const fp_arg verify_args[] = {
+    { "file", FP_STRING, "An export on the host; by default the ledger itself" },
+    { "anchor", FP_STRING, "A row's hash, noted earlier, that must be in the chain" },
+    { 0 },
+};
+
+const fp_tool fp_tool_ledger_verify = {
+    .name = "ledger_verify",
+    .help = "Check the hash chain. A broken one is the error `corrupt`, with `row` and `fault`.",
+    .role = FP_OPERATOR,
+    .effect = FP_READS,
+    .args = verify_args,
+    .run = verify,
+};

@@ -1,0 +1,41 @@
+#include "core/args.h"
+#include "core/dispatch.h"
+#include "core/policy.h"
+#include "limits/limits.h"
+
+json_t *fp_native_guarantees(void);
+
+static json_t *describe_tools(fp_role role)
+{
+    json_t *tools = json_array();
+    for (const fp_tool *const *each = fp_registry_tools(); *each; each++) {
+        const fp_tool *tool = *each;
+        if (role >= tool->role)
+            json_array_append_new(tools,
+                                  json_pack("{ss ss ss ss so}", "name", tool->name, "description",
+                                            tool->help, "role", fp_role_name(tool->role), "effect",
+                                            fp_effect_name(tool->effect), "input_schema",
+                                            fp_args_schema(tool, role)));
+    }
+    return tools;
+}
+
+static int manifest(fp_call *call, fp_error *err G_GNUC_UNUSED)
+{
+    json_object_set_new(call->result, "version", json_string(FP_VERSION));
+    json_object_set_new(call->result, "role", json_string(fp_role_name(call->caller->role)));
+    json_object_set_new(call->result, "tools", describe_tools(call->caller->role));
+    json_object_set_new(call->result, "policy", fp_policy_describe());
+    json_object_set_new(call->result, "limits", fp_limits_describe());
+    json_object_set_new(call->result, "guarantees", fp_native_guarantees());
+    return 0;
+}
+
+const fp_tool fp_tool_manifest = {
+    .name = "manifest",
+    .help = "Describe the tools that the caller may use, and the policy, limits and guarantees in "
+            "force.",
+    .role = FP_AGENT,
+    .effect = FP_READS,
+    .run = manifest,
+};
