@@ -161,9 +161,3 @@ int fp_remove_tree(int dir, const char *name)
     }
     return 0;
 }
-
-bool fp_path_within(const char *path, const char *folder)
-{
-    size_t length = g_str_equal(folder, "/") ? 0 : strlen(folder);
-    return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
-}

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "base/path.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
@@ -38,6 +39,3 @@ int fp_copy_content(int from, int to);
 
 /* Removes a file or a tree of any depth and any modes. One that is absent counts as removed. */
 int fp_remove_tree(int dir, const char *name);
-
-/* Whether `path` is `folder` or lies under it. Both are canonical. */
-bool fp_path_within(const char *path, const char *folder);

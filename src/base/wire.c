@@ -70,7 +70,7 @@ static int receive_exactly(int socket, char *buffer, size_t size)
     while (size > 0) {
         ssize_t got = recv(socket, buffer, size, 0);
         if (got == 0)
-            errno = ECONNRESET;
+            errno = ENODATA;
         if (got <= 0 && errno != EINTR)
             return -1;
         if (got > 0) {
@@ -94,7 +94,7 @@ static int receive_header(int socket, header *head, fp_message *message)
         got = recvmsg(socket, &packet, MSG_CMSG_CLOEXEC);
     while (got < 0 && errno == EINTR);
     if (got == 0)
-        errno = ECONNRESET;
+        errno = ENODATA;
     if (got <= 0)
         return -1;
     const struct cmsghdr *control = CMSG_FIRSTHDR(&packet);

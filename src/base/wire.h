@@ -20,7 +20,7 @@ typedef struct {
 int fp_wire_send(int socket, uint32_t type, const void *data, size_t size);
 int fp_wire_send_fds(int socket, uint32_t type, const void *data, size_t size, const int *fds,
                      size_t fd_count);
-/* errno is ECONNRESET once the peer has gone, and EMSGSIZE past `max_size`. */
+/* A peer that has gone is ENODATA, or ECONNRESET if it left something unread. */
 int fp_wire_receive(int socket, size_t max_size, fp_message *message);
 
 /* Frees the data and closes each descriptor that was not taken. */

@@ -1,0 +1,80 @@
+#include "isolate/landlock.h"
+
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <sys/syscall.h>
+
+#include "base/fd.h"
+#include "isolate/failure.h"
+
+/* Newer than the oldest headers that forkpen builds with, each with the ABI that brought it. */
+enum {
+    ABI_REFER = 2,
+    ABI_TRUNCATE = 3,
+    ABI_SCOPES = 6,
+    ABI_RESOLVE_UNIX = 9,
+
+    ACCESS_UP_TO_REFER = (1 << 14) - 1,
+    ACCESS_TRUNCATE = 1 << 14,
+    ACCESS_RESOLVE_UNIX = 1 << 16,
+    SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 3,
+};
+
+typedef struct {
+    uint64_t handled_access_fs;
+    uint64_t handled_access_net;
+    uint64_t scoped;
+} ruleset_attributes;
+
+#define READ \
+    (LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR)
+/* No rule grants ACCESS_RESOLVE_UNIX: sockets made inside the sandbox do not need it. */
+#define NEVER (LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK | ACCESS_RESOLVE_UNIX)
+
+static int landlock_abi(void)
+{
+    return (int)syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+}
+
+bool fp_landlock_fences_sockets(void)
+{
+    return landlock_abi() >= ABI_RESOLVE_UNIX;
+}
+
+static void allow(int ruleset, const char *path, uint64_t access)
+{
+    fp_autoclose int folder = MUST(open(path, O_PATH | O_CLOEXEC), "open %s", path);
+    struct landlock_path_beneath_attr rule = { .allowed_access = access, .parent_fd = folder };
+    MUST_FOR(FP_CAUSE_LANDLOCK,
+             syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0),
+             "allow %s in Landlock", path);
+}
+
+void fp_landlock_restrict(const fp_plan *plan)
+{
+    int abi = MUST_FOR(FP_CAUSE_LANDLOCK, landlock_abi(), "use Landlock");
+    if (abi < ABI_REFER) {
+        errno = EOPNOTSUPP;
+        fp_give_up(FP_CAUSE_LANDLOCK, "use Landlock version %d", abi);
+    }
+    uint64_t truncation = abi >= ABI_TRUNCATE ? ACCESS_TRUNCATE : 0;
+    ruleset_attributes attributes = {
+        .handled_access_fs =
+            ACCESS_UP_TO_REFER | truncation | (abi >= ABI_RESOLVE_UNIX ? ACCESS_RESOLVE_UNIX : 0),
+        .scoped = abi >= ABI_SCOPES ? SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS : 0,
+    };
+    fp_autoclose int ruleset = MUST_FOR(
+        FP_CAUSE_LANDLOCK, syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0),
+        "create a Landlock ruleset");
+
+    uint64_t anything = attributes.handled_access_fs & ~NEVER;
+    allow(ruleset, "/", READ);
+    allow(ruleset, "/dev", LANDLOCK_ACCESS_FS_WRITE_FILE | truncation);
+    allow(ruleset, "/proc", LANDLOCK_ACCESS_FS_WRITE_FILE | truncation);
+    allow(ruleset, "/dev/shm", anything);
+    allow(ruleset, "/tmp", anything);
+    allow(ruleset, plan->home, anything);
+    for (size_t i = 0; i < plan->head.tree_count; i++)
+        allow(ruleset, plan->trees[i].path, anything);
+    MUST_FOR(FP_CAUSE_LANDLOCK, syscall(SYS_landlock_restrict_self, ruleset, 0), "enter Landlock");
+}

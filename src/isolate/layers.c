@@ -1,0 +1,155 @@
+/* Runs in init while it is still trusted and can mount. What sealed layers hold is hostile. */
+#include "isolate/layers.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/fsuid.h>
+
+#include "base/fd.h"
+#include "isolate/failure.h"
+#include "isolate/mounts.h"
+
+/* An earlier step may have left a link where a mount point belongs. */
+#define NO_LINKS RESOLVE_NO_SYMLINKS
+
+typedef struct {
+    const char *path;
+    const char *folder;       /* in each layer; NULL for a carried step */
+    const fp_plan_tree *tree; /* NULL for home and /tmp */
+    const fp_plan_step *step;
+    int step_mount;
+} placement;
+
+static int open_in_layer(const char *layer, const char *prefix, const char *folder)
+{
+    char path[128];
+    snprintf(path, sizeof path, FP_STAGE_STATE "/layers/%s/%s%s", layer, prefix, folder);
+    return fp_look_up(AT_FDCWD, path, NO_LINKS);
+}
+
+static int open_staged(const char *folder, const char *name)
+{
+    fp_autoclose int parent = MUST(fp_look_up(AT_FDCWD, folder, NO_LINKS), "open %s", folder);
+    return MUST(fp_look_up(parent, name, NO_LINKS), "open %s/%s", folder, name);
+}
+
+static size_t open_lower_layers(const placement *item, char *const *sealed, int *lowers)
+{
+    size_t count = 0;
+    for (; *sealed; sealed++) {
+        int lower = open_in_layer(*sealed, "", item->folder);
+        if (lower >= 0 || errno != ENOENT)
+            lowers[count++] = MUST(lower, "open the layer %s", *sealed);
+    }
+    if (item->tree && *item->tree->shim)
+        lowers[count++] = open_staged(FP_STAGE_STATE, item->tree->shim);
+    if (item->tree)
+        lowers[count++] = open_staged(FP_STAGE, item->folder);
+    return count;
+}
+
+/*
+ * Folders are named by descriptor, from /proc/self/fd: no path needs escaping, and hundreds fit in
+ * the one page that mount options may take.
+ */
+static void mount_overlay(int target, int upper, int work, const int *lowers, size_t count,
+                          const char *path)
+{
+    char options[4096];
+    int length = snprintf(options, sizeof options,
+                          "userxattr,volatile,index=off,upperdir=%d,workdir=%d,lowerdir=%d", upper,
+                          work, lowers[0]);
+    for (size_t i = 1; i < count; i++)
+        length += snprintf(options + length, sizeof options - (size_t)length, ":%d", lowers[i]);
+    MUST_FOR(FP_CAUSE_OVERLAY,
+             mount("overlay", fp_name_of_fd(target).text, "overlay", MS_NOSUID | MS_NODEV, options),
+             "mount an overlay on %s", path);
+}
+
+/* Under root, a mount point made in the sandbox's home must belong to the sandbox. */
+static int make_mount_point(const fp_plan *plan, const char *path, bool is_folder)
+{
+    if (plan->privileged) {
+        setfsgid(plan->head.host_gid);
+        setfsuid(plan->head.host_uid);
+    }
+    int point = MUST(fp_make_place(AT_FDCWD, path, is_folder, NO_LINKS), "make room for %s", path);
+    if (plan->privileged) {
+        setfsuid(0);
+        setfsgid(0);
+    }
+    return point;
+}
+
+static void mount_writable(const fp_plan *plan, const placement *item, char *const *layers)
+{
+    int lowers[FP_ISOLATE_MAX_LAYERS + 2];
+    size_t count = open_lower_layers(item, layers + 1, lowers);
+    fp_autoclose int target = make_mount_point(plan, item->path, true);
+    fp_autoclose int upper = MUST(open_in_layer(layers[0], "", item->folder), "open a new layer");
+    if (count == 0) {
+        MUST(mount(fp_name_of_fd(upper).text, fp_name_of_fd(target).text, NULL, MS_BIND, NULL),
+             "mount %s", item->path);
+        return;
+    }
+    fp_autoclose int work =
+        MUST(open_in_layer(layers[0], "work-", item->folder), "open a new layer");
+    mount_overlay(target, upper, work, lowers, count, item->path);
+    while (count > 0)
+        close(lowers[--count]);
+}
+
+static void carry_over(const fp_plan *plan, const placement *item)
+{
+    char parent[4096];
+    snprintf(parent, sizeof parent, "%s", item->path);
+    *strrchr(parent, '/') = '\0';
+    close(make_mount_point(plan, item->step->kind == FP_STEP_FOLDER ? item->path : parent, true));
+    if (item->step->kind == FP_STEP_LINK && symlink(item->step->source, item->path) < 0 &&
+        errno != EEXIST)
+        fp_give_up(FP_CAUSE_OTHER, "create %s", item->path);
+    if (item->step_mount >= 0) {
+        fp_attach(item->step_mount, AT_FDCWD, item->path, NO_LINKS);
+        close(item->step_mount);
+    }
+}
+
+static int outermost_first(const void *a, const void *b)
+{
+    const placement *left = a, *right = b;
+    int order = strcmp(left->path, right->path);
+    return order ? order : (left->step != NULL) - (right->step != NULL);
+}
+
+void fp_layers_mount(const fp_plan *plan, char *const *layers)
+{
+    placement *items = calloc(2 + plan->head.tree_count + plan->head.step_count, sizeof *items);
+    if (!items)
+        fp_give_up(FP_CAUSE_OTHER, "list the mounts");
+    size_t count = 0;
+    items[count++] = (placement){ .path = "/tmp", .folder = "tmp" };
+    items[count++] = (placement){ .path = plan->home, .folder = "home" };
+    for (const fp_plan_tree *tree = plan->trees; tree < plan->trees + plan->head.tree_count; tree++)
+        items[count++] = (placement){ .path = tree->path, .folder = tree->folder, .tree = tree };
+    for (const fp_plan_step *step = plan->steps; step->path; step++) {
+        if (!step->carried)
+            continue;
+        /* Found now, before anything covers it. */
+        int step_mount = fp_step_mounts(step)
+                             ? MUST(fp_look_up(AT_FDCWD, step->path, 0), "find %s", step->path)
+                             : -1;
+        items[count++] = (placement){ .path = step->path, .step = step, .step_mount = step_mount };
+    }
+    qsort(items, count, sizeof *items, outermost_first);
+
+    MUST(chdir("/proc/self/fd"), "enter /proc");
+    for (size_t i = 0; i < count; i++) {
+        if (items[i].step)
+            carry_over(plan, &items[i]);
+        else
+            mount_writable(plan, &items[i], layers);
+    }
+    MUST(chdir("/"), "leave /proc");
+    free(items);
+}

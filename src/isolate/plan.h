@@ -1,0 +1,41 @@
+/* The plan that every sandbox of one spawner follows. */
+#pragma once
+
+#include <stddef.h>
+
+#include "isolate/protocol.h"
+
+/*
+ * The spawner keeps the host's folders under /dev/shm, where init mounts the layers from them.
+ * Init unmounts all of it before the real /dev/shm takes its place.
+ */
+#define FP_STAGE "/dev/shm"
+#define FP_STAGE_STATE FP_STAGE "/state"
+#define FP_STAGE_EMPTY FP_STAGE "/empty"
+
+typedef struct {
+    const char *folder, *path, *host_path, *shim;
+} fp_plan_tree;
+
+typedef struct {
+    fp_step_kind kind;
+    bool as_owner;
+    const char *path, *source;
+    /* It lies where each sandbox mounts something of its own, so init carries it over. */
+    bool carried;
+} fp_plan_step;
+
+typedef struct {
+    fp_plan_header head;
+    bool privileged; /* started by root */
+    const char *state, *home;
+    fp_plan_tree trees[FP_ISOLATE_MAX_TREES];
+    fp_plan_step *steps;
+} fp_plan;
+
+fp_plan fp_plan_receive(void);
+
+static inline bool fp_step_mounts(const fp_plan_step *step)
+{
+    return step->kind != FP_STEP_FOLDER && step->kind != FP_STEP_LINK;
+}

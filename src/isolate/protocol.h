@@ -1,0 +1,125 @@
+/*
+ * What the server and forkpen-init say to each other, in the order in which they say it.
+ *
+ *   server -> spawner   PLAN, once; answered by any number of OVERLAY, then READY
+ *                       CREATE, for each sandbox; not answered
+ *   server -> init      MOUNT; answered by READY
+ *                       SPAWN, then any number of SIGNAL; answered by STOPPED and at last EXITED
+ *
+ * FAILED may take the place of READY. Until SPAWN no untrusted code has run, so the server believes
+ * READY. From then on it takes only fixed-size messages without descriptors.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    FP_SPAWNER_SOCKET = 3,
+    FP_ISOLATE_MAX_REQUEST = 8 << 20,
+    FP_ISOLATE_MAX_TREES = 2,
+    FP_ISOLATE_MAX_LAYERS = 256,
+};
+
+typedef enum {
+    FP_ISOLATE_PLAN = 1,
+    FP_ISOLATE_OVERLAY, /* carries a context that refreshes a read-only overlay */
+    FP_ISOLATE_CREATE,
+    FP_ISOLATE_MOUNT,
+    FP_ISOLATE_READY,
+    FP_ISOLATE_FAILED,
+    FP_ISOLATE_SPAWN,
+    FP_ISOLATE_SIGNAL,  /* int32_t */
+    FP_ISOLATE_STOPPED, /* int32_t: the signal that stopped the command */
+    FP_ISOLATE_EXITED,
+} fp_isolate_message;
+
+/* One step in building the root: this letter and a flag, a path inside, and a source. */
+typedef enum {
+    FP_STEP_FOLDER = 'd',
+    FP_STEP_FILE = 'f',
+    FP_STEP_COPY = 'c',
+    FP_STEP_LINK = 'l',
+    FP_STEP_SYSTEM = 'y',
+    FP_STEP_TOOLCHAIN = 't', /* may hold sockets */
+    FP_STEP_DATA = 'o',      /* may hold sockets and FIFOs */
+    FP_STEP_CONCEAL = 'x',
+} fp_step_kind;
+#define FP_STEP_AS_OWNER '+'
+
+/*
+ * Followed by strings: the state folder and the home folder; for each tree its folder in a layer,
+ * its path inside, its path on the host ("" for none) and its shim, relative to the state folder;
+ * and three for each step.
+ */
+typedef struct {
+    uint32_t uid, gid;           /* inside */
+    uint32_t host_uid, host_gid; /* outside */
+    uint32_t tree_count;
+    uint32_t step_count;
+    bool map_tree_owners; /* under root */
+} fp_plan_header;
+
+/* Carries init's socket, then a v2 cgroup folder or the v1 task files. */
+typedef struct {
+    bool cgroup_is_folder;
+    int64_t shm_size;
+    uint32_t pinned_cpus; /* 0 for all */
+} fp_create_request;
+
+/* Followed by the ids of the layer to write to and of the sealed ones, newest first. */
+typedef struct {
+    uint32_t sealed_count;
+} fp_mount_header;
+
+/* The descriptors that come with init's READY. */
+enum {
+    FP_READY_PIDFD,
+    FP_READY_PROC,
+    FP_READY_SHM,
+    FP_READY_PTS,
+    FP_READY_FD_COUNT,
+};
+
+typedef enum {
+    FP_CAUSE_OTHER,
+    FP_CAUSE_NAMESPACES,
+    FP_CAUSE_IDMAP,
+    FP_CAUSE_OVERLAY,
+    FP_CAUSE_PROC,
+    FP_CAUSE_LANDLOCK,
+    FP_CAUSE_SECCOMP,
+} fp_failure_cause;
+
+typedef struct {
+    int32_t errnum;
+    uint32_t cause;
+    char action[512];
+} fp_failure;
+
+/* Carries stdin, stdout and stderr. Followed by the folder, the arguments and the environment. */
+typedef struct {
+    uint32_t argument_count;
+    uint32_t variable_count;
+    uint32_t umask;
+    int32_t terminal; /* the stream that becomes the controlling terminal, or -1 */
+    /* Resource limits; 0 for none. */
+    int64_t processes, open_files, cpu_seconds, file_size;
+} fp_spawn_header;
+
+typedef enum {
+    FP_START_DONE,
+    FP_START_SETUP,
+    FP_START_FOLDER,
+    FP_START_EXEC,
+} fp_start_stage;
+
+/* Sent once no process of the command is left. */
+typedef struct {
+    uint32_t failed_stage; /* fp_start_stage */
+    int32_t errnum;
+    int32_t wait_status;
+    int32_t stragglers;
+    int64_t cpu_us;
+    int64_t peak_rss;
+} fp_exit_report;

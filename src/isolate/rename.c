@@ -1,0 +1,198 @@
+/* Runs in init, which by now has no more rights than the command that it helps. */
+#include "isolate/rename.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include "base/fd.h"
+#include "isolate/filters/pass.h"
+#include "isolate/mounts.h"
+#include "isolate/seccomp.h"
+
+enum {
+    DEEPEST_REBUILT = 400
+};
+
+typedef struct {
+    int parent;
+    const char *name;
+    char path[PATH_MAX];
+} operand;
+
+static int rename_unheard(int from, const char *name, int to, const char *new_name, unsigned flags)
+{
+    return (int)syscall(SYS_renameat2, from, name, to, new_name, flags, FP_RENAME_PASS);
+}
+
+static int rebuild(int parent, const char *name, int depth);
+
+/* Moving a folder to another parent rewrites its "..", which takes the right to write to it. */
+static int move_folder(int from, const char *name, int to, int depth)
+{
+    struct stat st;
+    if (fstatat(from, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    bool locked = (st.st_mode & S_IRWXU) != S_IRWXU;
+    if (locked && fchmodat(from, name, st.st_mode | S_IRWXU, 0) < 0)
+        return -1;
+    int status = rename_unheard(from, name, to, name, 0);
+    if (status < 0 && errno == EXDEV && rebuild(from, name, depth + 1) == 0)
+        status = rename_unheard(from, name, to, name, 0);
+    return locked && fchmodat(status == 0 ? to : from, name, st.st_mode, 0) < 0 ? -1 : status;
+}
+
+static int move_entries(int from, int to, int depth)
+{
+    DIR *listing = opendir(fp_name_of_fd(from).text);
+    if (!listing)
+        return -1;
+    int status = 0;
+    for (const struct dirent *entry; status == 0 && (entry = readdir(listing));) {
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+            continue;
+        status = rename_unheard(from, entry->d_name, to, entry->d_name, 0);
+        if (status < 0 && (errno == EXDEV || errno == EACCES))
+            status = move_folder(from, entry->d_name, to, depth);
+    }
+    closedir(listing);
+    return status;
+}
+
+/* Swaps a folder for a new one with the same entries, mode and times. On failure it is whole. */
+static int rebuild(int parent, const char *name, int depth)
+{
+    char spare[32];
+    struct stat st;
+    if (depth > DEEPEST_REBUILT) {
+        errno = EXDEV;
+        return -1;
+    }
+    snprintf(spare, sizeof spare, ".forkpen-%08x", arc4random());
+    fp_autoclose int old = fp_look_up(parent, name, RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+    if (old < 0 || fstat(old, &st) < 0 || mkdirat(parent, spare, S_IRWXU) < 0)
+        return -1;
+    fp_autoclose int new = fp_look_up(parent, spare, RESOLVE_NO_SYMLINKS);
+    int status = 0;
+    if (fchmodat(parent, name, st.st_mode | S_IRWXU, 0) < 0 || move_entries(old, new, depth) < 0 ||
+        rename_unheard(parent, spare, parent, name, 0) < 0)
+        status = -1;
+    int cause = errno;
+    if (status < 0) {
+        move_entries(new, old, depth);
+        unlinkat(parent, spare, AT_REMOVEDIR);
+    }
+    if (fchmodat(parent, name, st.st_mode, 0) < 0 ||
+        utimensat(parent, name, (struct timespec[]){ st.st_atim, st.st_mtim }, 0) < 0)
+        return -1;
+    errno = cause;
+    return status;
+}
+
+static int read_path(pid_t pid, uint64_t address, char path[PATH_MAX])
+{
+    /* In two parts, because the page after the string's may not be mapped. */
+    size_t first = PATH_MAX - address % PATH_MAX;
+    for (size_t done = 0; done < PATH_MAX; done = done ? PATH_MAX : first) {
+        size_t size = done ? PATH_MAX - first : first;
+        struct iovec local = { path + done, size }, remote = { (void *)(address + done), size };
+        if (process_vm_readv(pid, &local, 1, &remote, 1, 0) < 0)
+            return -1;
+        if (memchr(path + done, '\0', size))
+            return 0;
+    }
+    return -1;
+}
+
+/* Finds the folder and name that the caller means by a descriptor and a path in its memory. */
+static int locate(pid_t pid, int dir, uint64_t address, operand *found)
+{
+    char origin[64], *path = found->path;
+    if (read_path(pid, address, path) < 0)
+        return -1;
+    for (size_t end = strlen(path); end > 1 && path[end - 1] == '/';)
+        path[--end] = '\0';
+    if (dir == AT_FDCWD || *path == '/')
+        snprintf(origin, sizeof origin, "/proc/%d/cwd", pid);
+    else
+        snprintf(origin, sizeof origin, "/proc/%d/fd/%d", pid, dir);
+    fp_autoclose int start = open(origin, O_PATH | O_CLOEXEC);
+    char *slash = strrchr(path, '/');
+    found->name = slash ? slash + 1 : path;
+    if (slash) {
+        *slash = '\0';
+        found->parent = fp_look_up(start, *path ? path : "/", RESOLVE_NO_MAGICLINKS);
+    } else {
+        found->parent = fp_take_fd(&start);
+    }
+    return found->parent;
+}
+
+static void release(operand *located)
+{
+    fp_close(&located->parent);
+}
+
+static bool is_folder(const operand *entry)
+{
+    struct stat st;
+    return fstatat(entry->parent, entry->name, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+           S_ISDIR(st.st_mode);
+}
+
+static bool on_one_mount(int a, int b)
+{
+    struct statx first, second;
+    return statx(a, "", AT_EMPTY_PATH, STATX_MNT_ID, &first) == 0 &&
+           statx(b, "", AT_EMPTY_PATH, STATX_MNT_ID, &second) == 0 &&
+           first.stx_mnt_id == second.stx_mnt_id;
+}
+
+/* Only trying shows whether overlayfs will move a folder, so init makes the call itself. */
+static int rename_folder(const operand *from, const operand *to, unsigned flags)
+{
+    const operand *const in_the_way[] = { from, flags & RENAME_EXCHANGE ? to : NULL, NULL };
+    for (const operand *const *next = in_the_way;; next++) {
+        if (rename_unheard(from->parent, from->name, to->parent, to->name, flags) == 0)
+            return 0;
+        if (errno != EXDEV || !*next)
+            return -errno;
+        if (is_folder(*next) && rebuild((*next)->parent, (*next)->name, 0) < 0)
+            return -errno;
+    }
+}
+
+/* Returns false to leave the call to the kernel, as for every file. */
+static bool take_over(const struct seccomp_notif *call, int *result)
+{
+    const __u64 *args = call->data.args;
+    int arity = fp_seccomp_rename_arity(&call->data);
+    bool at = arity > 2;
+    unsigned flags = arity == 5 ? (unsigned)args[4] : 0;
+    __attribute__((cleanup(release))) operand from, to;
+    from.parent = to.parent = -1;
+    if (locate((pid_t)call->pid, at ? (int)args[0] : AT_FDCWD, args[at], &from) < 0 ||
+        (flags & RENAME_WHITEOUT) || (!is_folder(&from) && !(flags & RENAME_EXCHANGE)) ||
+        locate((pid_t)call->pid, at ? (int)args[2] : AT_FDCWD, args[at ? 3 : 1], &to) < 0 ||
+        !on_one_mount(from.parent, to.parent))
+        return false;
+    *result = rename_folder(&from, &to, flags);
+    return true;
+}
+
+void fp_rename_answer(int listener)
+{
+    struct seccomp_notif call = { 0 };
+    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
+        return;
+    struct seccomp_notif_resp answer = { .id = call.id };
+    if (!take_over(&call, &answer.error))
+        answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+}

@@ -1,0 +1,47 @@
+#include "isolate/seccomp.h"
+
+#include <linux/filter.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "isolate/failure.h"
+
+#include "filters.inc"
+
+#define INSTALL(filter, flags) install(filter, sizeof(filter) / sizeof *(filter), flags)
+
+static int install(const struct sock_filter *filter, unsigned short length, unsigned flags)
+{
+    struct sock_fprog program = { length, (struct sock_filter *)filter };
+    return MUST_FOR(FP_CAUSE_SECCOMP,
+                    syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program),
+                    "install a seccomp filter");
+}
+
+void fp_seccomp_install_shared(void)
+{
+    MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "forbid new privileges");
+    INSTALL(known_filter, 0);
+    INSTALL(dangerous_filter, 0);
+}
+
+int fp_seccomp_seal(void)
+{
+    /* Once init has heard of a rename, a signal must not make the caller try it a second time. */
+    return INSTALL(sealed_filter,
+                   SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+}
+
+void fp_seccomp_pin_cpus(void)
+{
+    INSTALL(pinned_filter, 0);
+}
+
+int fp_seccomp_rename_arity(const struct seccomp_data *call)
+{
+    for (size_t i = 0; i < sizeof rename_calls / sizeof *rename_calls; i++)
+        if (rename_calls[i].arch == call->arch && rename_calls[i].number == call->nr)
+            return rename_calls[i].arity;
+    return 0;
+}
