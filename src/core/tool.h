@@ -54,6 +54,8 @@ typedef struct {
     const char *cwd; /* canonical; NULL if the folder is gone */
     char **environment;
     mode_t umask;
+    int connection;            /* hangs up if the caller goes away */
+    bool is_watching;          /* a person who can interrupt: commands get no default timeout */
     fp_attachment *attachment; /* set when a command's streams go straight to the caller */
     FILE *stream;              /* set when bulk output, such as a patch, goes straight to it */
     FILE *input;               /* set when bulk input comes straight from it */

@@ -16,12 +16,16 @@ typedef struct {
     int64_t created_us; /* since the epoch */
     char *command;      /* the latest, quoted for a shell */
     int exit_code;      /* of that command; -1 while it runs */
+    bool held;
 } fp_sandbox;
 
 /* A copy of the record. An unknown name or id is not_found, with the nearest name. */
 fp_sandbox *fp_sandbox_find(const char *name_or_id, fp_error *err);
 
-/* The same, and no other call changes or removes the sandbox until the copy is freed. */
+/*
+ * The same, and no other call changes or removes the sandbox until the copy is freed. One whose
+ * command is still running is a conflict.
+ */
 fp_sandbox *fp_sandbox_hold(const char *name_or_id, fp_error *err);
 
 void fp_sandbox_free(fp_sandbox *sandbox);
@@ -38,3 +42,9 @@ fp_stack fp_sandbox_stack(const fp_sandbox *sandbox);
  * that no sandbox refers to is also removed when the server starts.
  */
 int fp_sandbox_set_layers(fp_sandbox *sandbox, const fp_id *layers, size_t count, fp_error *err);
+
+/* Ends its command if one is running, and removes it. Gives the id that it had. */
+int fp_sandbox_remove(const char *name_or_id, fp_id *id, fp_error *err);
+
+/* Removes the layers that no sandbox refers to. Call it before any sandbox is made. */
+void fp_sandbox_sweep_layers(void);

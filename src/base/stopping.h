@@ -1,0 +1,9 @@
+/* Asking the server to leave. Its main thread waits for the same signal that `kill` would send. */
+#pragma once
+
+#include <stdbool.h>
+
+void fp_stopping_request(void);
+
+/* Whether it was this thread's call that asked. */
+bool fp_stopping_asked_here(void);

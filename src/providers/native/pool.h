@@ -1,0 +1,31 @@
+/*
+ * One view of the host, with its spawner, its watches and a few instances built ahead. Pools are
+ * shared by equal requests, and replaced when the host has changed under them. Safe on any thread.
+ */
+#pragma once
+
+#include "providers/native/instance.h"
+#include "view/watch.h"
+
+typedef struct {
+    fp_system_request system;
+    char **hide;
+    char **show;
+} fp_pool_request;
+
+typedef struct fp_pool fp_pool;
+
+fp_pool *fp_pool_acquire(const fp_pool_request *request, fp_error *err);
+void fp_pool_release(fp_pool *pool);
+
+/* NULL where there is no such tree on the host. */
+fp_watch *fp_pool_watch(const fp_pool *pool, fp_tree tree);
+
+/* A ready instance over no sealed layers. `*pooled` says whether it had been built ahead. */
+fp_instance *fp_pool_take(fp_pool *pool, const fp_limits *limits, bool *pooled, fp_error *err);
+
+/* Builds instances for the next callers who want these limits. */
+void fp_pool_refill(fp_pool *pool, const fp_limits *limits);
+
+/* Ends the pools that nobody has used for this long. */
+void fp_pools_expire(gint64 idle_us);

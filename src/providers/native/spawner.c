@@ -1,0 +1,177 @@
+#include "providers/native/spawner.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/mount.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/files.h"
+#include "base/state.h"
+#include "providers/native/channel.h"
+
+struct fp_spawner {
+    pid_t pid;
+    int socket;
+    GMutex refreshing;
+    GArray *overlays; /* of file system contexts */
+};
+
+static int launch(fp_spawner *spawner, fp_error *err)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *folder = g_path_get_dirname(self ? self : "");
+    g_autofree char *program = g_build_filename(folder, "forkpen-init", NULL);
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return fp_fail_errno(err, "create a socket");
+    spawner->socket = pair[0];
+    fp_autoclose int far_end = pair[1];
+
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, far_end, FP_SPAWNER_SOCKET);
+    posix_spawn_file_actions_addclosefrom_np(&files, FP_SPAWNER_SOCKET + 1);
+    for (int stream = 0; stream < 3; stream++)
+        posix_spawn_file_actions_addopen(&files, stream, "/dev/null", O_RDWR, 0);
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    int errnum = posix_spawn(&spawner->pid, program, &files, &attributes,
+                             (char *[]){ "forkpen-init", NULL }, (char *[]){ NULL });
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    errno = errnum;
+    return errnum ? fp_fail_errno(err, "start %s", program) : 0;
+}
+
+static fp_step_kind step_for(const fp_view_entry *entry, char **read_only)
+{
+    static const fp_step_kind kinds[] = {
+        [FP_VIEW_FOLDER] = FP_STEP_FOLDER,   [FP_VIEW_FILE] = FP_STEP_FILE,
+        [FP_VIEW_COPY] = FP_STEP_COPY,       [FP_VIEW_LINK] = FP_STEP_LINK,
+        [FP_VIEW_SYSTEM] = FP_STEP_SYSTEM,   [FP_VIEW_SHARE] = FP_STEP_TOOLCHAIN,
+        [FP_VIEW_CONCEAL] = FP_STEP_CONCEAL,
+    };
+    bool asked_for = entry->kind == FP_VIEW_SHARE &&
+                     g_strv_contains((const char *const *)read_only, entry->source);
+    return asked_for ? FP_STEP_DATA : kinds[entry->kind];
+}
+
+static void add_tree(GString *message, fp_tree tree, const char *path, const char *shim)
+{
+    fp_channel_add(message, fp_tree_folder(tree));
+    fp_channel_add(message, path ? path : FP_EMPTY_WORKSPACE);
+    fp_channel_add(message, path);
+    fp_channel_add(message, shim ? shim + strlen(fp_state.path) + 1 : NULL);
+}
+
+static GString *encode(const fp_spawner_plan *plan)
+{
+    const fp_project *project = plan->request->project;
+    fp_plan_header head = { .uid = plan->request->uid,
+                            .gid = plan->request->gid,
+                            .host_uid = fp_state.sandbox_uid,
+                            .host_gid = fp_state.sandbox_gid,
+                            .tree_count = project->git_dir ? 2 : 1,
+                            .step_count = plan->entries->len,
+                            .map_tree_owners = plan->map_tree_owners };
+    GString *message = fp_channel_compose(&head, sizeof head);
+    fp_channel_add(message, fp_state.path);
+    fp_channel_add(message, plan->request->home);
+    add_tree(message, FP_TREE_PROJECT, project->path, plan->shims[FP_TREE_PROJECT]);
+    if (project->git_dir)
+        add_tree(message, FP_TREE_GIT, project->git_dir, plan->shims[FP_TREE_GIT]);
+    for (guint i = 0; i < plan->entries->len; i++) {
+        const fp_view_entry *entry = &g_array_index(plan->entries, fp_view_entry, i);
+        fp_channel_add(message, (char[]){ (char)step_for(entry, plan->request->read_only),
+                                          entry->as_owner ? FP_STEP_AS_OWNER : '\0', '\0' });
+        fp_channel_add(message, entry->path);
+        fp_channel_add(message, entry->source);
+    }
+    return message;
+}
+
+static int hand_over(fp_spawner *spawner, const fp_spawner_plan *plan, fp_failure_cause *cause,
+                     fp_error *err)
+{
+    g_autoptr(GString) encoded = encode(plan);
+    if (fp_wire_send(spawner->socket, FP_ISOLATE_PLAN, encoded->str, encoded->len) < 0)
+        return fp_fail_errno(err, "reach forkpen-init");
+    for (;;) {
+        fp_automessage fp_message answer = { 0 };
+        if (fp_channel_await(spawner->socket, &answer, cause, err) < 0)
+            return -1;
+        if (answer.type == FP_ISOLATE_READY)
+            return 0;
+        g_array_append_vals(spawner->overlays, answer.fds, answer.fd_count);
+        answer.fd_count = 0;
+    }
+}
+
+fp_spawner *fp_spawner_start(const fp_spawner_plan *plan, fp_failure_cause *cause, fp_error *err)
+{
+    fp_spawner *spawner = g_new0(fp_spawner, 1);
+    spawner->socket = -1;
+    spawner->overlays = g_array_new(FALSE, FALSE, sizeof(int));
+    g_array_set_clear_func(spawner->overlays, (GDestroyNotify)fp_close);
+    if (launch(spawner, err) == 0 && hand_over(spawner, plan, cause, err) == 0)
+        return spawner;
+    fp_spawner_stop(spawner);
+    return NULL;
+}
+
+void fp_spawner_stop(fp_spawner *spawner)
+{
+    fp_close(&spawner->socket);
+    if (spawner->pid > 0 && kill(spawner->pid, SIGKILL) == 0)
+        waitpid(spawner->pid, NULL, 0);
+    g_array_unref(spawner->overlays);
+    g_free(spawner);
+}
+
+bool fp_spawner_is_alive(const fp_spawner *spawner)
+{
+    return poll(&(struct pollfd){ spawner->socket, POLLRDHUP }, 1, 0) == 0;
+}
+
+int fp_spawner_create(fp_spawner *spawner, const fp_limits *limits,
+                      const fp_cgroup_entrance *entrance, fp_error *err)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return fp_fail_errno(err, "create a socket");
+    fp_autoclose int near_end = pair[0], far_end = pair[1];
+    fp_create_request request = {
+        .cgroup_is_folder = entrance->folder >= 0,
+        .shm_size = limits->memory,
+        .pinned_cpus = fp_cgroups_limit_cpus() ? 0 : (uint32_t)limits->cpus,
+    };
+    int fds[2 + FP_CGROUP_MAX_TASK_FILES] = { far_end, entrance->folder };
+    size_t count = request.cgroup_is_folder ? 2 : 1;
+    for (size_t i = 0; i < entrance->task_file_count; i++)
+        fds[count++] = entrance->task_files[i];
+    /* One small message is written whole, so threads need no lock to share the socket. */
+    if (fp_wire_send_fds(spawner->socket, FP_ISOLATE_CREATE, &request, sizeof request, fds, count) <
+        0)
+        return fp_fail_errno(err, "reach forkpen-init");
+    return fp_take_fd(&near_end);
+}
+
+int fp_spawner_refresh(fp_spawner *spawner, fp_error *err)
+{
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&spawner->refreshing);
+    for (guint i = 0; i < spawner->overlays->len; i++) {
+        int context = g_array_index(spawner->overlays, int, i);
+        if (fsconfig(context, FSCONFIG_SET_FLAG, "ro", NULL, 0) < 0 ||
+            fsconfig(context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) < 0)
+            return fp_fail_errno(err, "refresh a shared folder");
+    }
+    return 0;
+}

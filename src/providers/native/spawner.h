@@ -1,0 +1,30 @@
+/* The server's handle on one spawner process. */
+#pragma once
+
+#include "isolate/protocol.h"
+#include "limits/cgroup.h"
+#include "store/layer.h"
+#include "view/system.h"
+
+typedef struct {
+    const fp_system_request *request;
+    const GArray *entries; /* of fp_view_entry */
+    const char *shims[FP_TREE_COUNT];
+    bool map_tree_owners;
+} fp_spawner_plan;
+
+typedef struct fp_spawner fp_spawner;
+
+fp_spawner *fp_spawner_start(const fp_spawner_plan *plan, fp_failure_cause *cause, fp_error *err);
+
+/* Also ends every sandbox that it made. */
+void fp_spawner_stop(fp_spawner *spawner);
+
+bool fp_spawner_is_alive(const fp_spawner *spawner);
+
+/* Asks for a new init, and returns the socket to it without waiting. */
+int fp_spawner_create(fp_spawner *spawner, const fp_limits *limits,
+                      const fp_cgroup_entrance *entrance, fp_error *err);
+
+/* Makes the read-only overlays forget what they have seen of the host. */
+int fp_spawner_refresh(fp_spawner *spawner, fp_error *err);

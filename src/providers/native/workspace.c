@@ -1,0 +1,81 @@
+#include "providers/native/workspace.h"
+
+#include "base/files.h"
+#include "base/state.h"
+
+typedef struct {
+    const char *name;
+    char work[16]; /* overlayfs's work folder; empty if it is mounted without an overlay */
+    mode_t mode;
+} folder;
+
+enum {
+    MOST_FOLDERS = FP_TREE_COUNT + 2
+};
+
+static size_t list_folders(const fp_workspace_shape *shape, folder folders[MOST_FOLDERS])
+{
+    size_t count = 0;
+    folders[count++] = (folder){ .name = "home", .mode = 0700 };
+    folders[count++] = (folder){ .name = "tmp", .mode = 01777 };
+    for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++)
+        if (shape->tree_modes[tree])
+            folders[count++] =
+                (folder){ .name = fp_tree_folder(tree), .mode = shape->tree_modes[tree] & 0777 };
+    for (size_t i = shape->over_sealed_layers ? 0 : 2; i < count; i++)
+        snprintf(folders[i].work, sizeof folders[i].work, "work-%s", folders[i].name);
+    return count;
+}
+
+static int make_folders(fp_workspace *workspace)
+{
+    folder folders[MOST_FOLDERS];
+    if (mkdirat(fp_state.layers_fd, workspace->layer.text, 0700) < 0)
+        return -1;
+    workspace->fd =
+        fp_open_beneath(fp_state.layers_fd, workspace->layer.text, O_RDONLY | O_DIRECTORY, 0);
+    for (size_t i = list_folders(&workspace->shape, folders); i-- > 0;)
+        if (mkdirat(workspace->fd, folders[i].name, folders[i].mode) < 0 ||
+            fp_state_give_to_sandbox(workspace->fd, folders[i].name) < 0 ||
+            (*folders[i].work && mkdirat(workspace->fd, folders[i].work, 0700) < 0))
+            return -1;
+    return 0;
+}
+
+int fp_workspace_create(fp_workspace *workspace, const fp_workspace_shape *shape, fp_error *err)
+{
+    *workspace = (fp_workspace){ .layer = fp_id_new(), .fd = -1, .shape = *shape };
+    if (make_folders(workspace) == 0)
+        return 0;
+    fp_error_set_errno(err, "create a layer in %s", fp_state.path);
+    fp_workspace_discard(workspace);
+    return -1;
+}
+
+bool fp_workspace_trees_written(const fp_workspace *workspace)
+{
+    for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++) {
+        if (!workspace->shape.tree_modes[tree])
+            continue;
+        g_autoptr(DIR) upper = fp_open_listing(workspace->fd, fp_tree_folder(tree));
+        if (!upper || fp_next_entry(upper))
+            return true;
+    }
+    return false;
+}
+
+void fp_workspace_keep(fp_workspace *workspace)
+{
+    folder folders[MOST_FOLDERS];
+    for (size_t i = list_folders(&workspace->shape, folders); i-- > 0;)
+        if (*folders[i].work)
+            fp_remove_tree(workspace->fd, folders[i].work);
+    fp_close(&workspace->fd);
+}
+
+void fp_workspace_discard(fp_workspace *workspace)
+{
+    if (workspace->fd >= 0)
+        fp_remove_tree(fp_state.layers_fd, workspace->layer.text);
+    fp_close(&workspace->fd);
+}

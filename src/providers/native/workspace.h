@@ -1,0 +1,28 @@
+/* The folders of a new layer, which an instance writes to. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "store/layer.h"
+
+typedef struct {
+    mode_t tree_modes[FP_TREE_COUNT]; /* of each tree's root; 0 where there is no tree */
+    bool over_sealed_layers;
+} fp_workspace_shape;
+
+typedef struct {
+    fp_id layer;
+    int fd; /* -1 when there is none */
+    fp_workspace_shape shape;
+} fp_workspace;
+
+int fp_workspace_create(fp_workspace *workspace, const fp_workspace_shape *shape, fp_error *err);
+
+/* Whether anything was written to a tree. Doubt is true. */
+bool fp_workspace_trees_written(const fp_workspace *workspace);
+
+/* Leaves the layer to whoever has sealed it. */
+void fp_workspace_keep(fp_workspace *workspace);
+
+/* Call once nothing has it mounted. */
+void fp_workspace_discard(fp_workspace *workspace);

@@ -1,0 +1,8 @@
+#pragma once
+
+#include "base/error.h"
+
+int fp_name_check(const char *name, fp_error *err);
+
+/* A name that is easy to say and type. Later attempts draw from a larger range. */
+char *fp_name_invent(unsigned attempt);

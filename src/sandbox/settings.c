@@ -1,0 +1,101 @@
+#include "sandbox/settings.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define STAND_IN_USER "forkpen"
+#define STAND_IN_HOME "/home/" STAND_IN_USER
+#define STAND_IN_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+/* Inside root's sandboxes. Under uid 0, tar and the like would expect powers that nobody has. */
+enum {
+    STAND_IN_ID = 1000
+};
+
+static char *choose_home(const char *home)
+{
+    if (!home || *home != '/')
+        return g_strdup(STAND_IN_HOME);
+    g_autofree char *real = realpath(home, NULL);
+    g_autofree char *path = real ? g_strdup(real) : g_canonicalize_filename(home, "/");
+    bool taken = g_str_equal(path, "/") || g_str_equal(path, "/tmp");
+    return taken ? g_strdup(STAND_IN_HOME) : g_steal_pointer(&path);
+}
+
+static char *choose_user(const char *user)
+{
+    bool fits_passwd = user && *user && !strpbrk(user, ":\n") && !g_str_equal(user, "root");
+    return g_strdup(fits_passwd && geteuid() != 0 ? user : STAND_IN_USER);
+}
+
+static bool sets_character_type(const char *variable)
+{
+    return (g_str_has_prefix(variable, "LANG=") || g_str_has_prefix(variable, "LC_ALL=") ||
+            g_str_has_prefix(variable, "LC_CTYPE=")) &&
+           !g_str_has_suffix(variable, "=");
+}
+
+static bool is_passed_on(const char *variable)
+{
+    static const char *const prefixes[] = { "TERM=", "TZ=", "LANG=", "LANGUAGE=" };
+    static const char *const categories[] = {
+        "ALL",      "ADDRESS", "COLLATE", "CTYPE", "IDENTIFICATION", "MEASUREMENT", "MESSAGES",
+        "MONETARY", "NAME",    "NUMERIC", "PAPER", "TELEPHONE",      "TIME",
+    };
+    /* By name, because people smuggle other things through ssh in LC_ variables. */
+    for (size_t i = 0; g_str_has_prefix(variable, "LC_") && i < G_N_ELEMENTS(categories); i++)
+        if (g_str_has_prefix(variable + 3, categories[i]) &&
+            variable[3 + strlen(categories[i])] == '=')
+            return true;
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+        if (g_str_has_prefix(variable, prefixes[i]))
+            return true;
+    return false;
+}
+
+void fp_settings_adopt_caller(fp_settings *settings, char **environment)
+{
+    const char *path = g_environ_getenv(environment, "PATH");
+    settings->home = choose_home(g_environ_getenv(environment, "HOME"));
+    settings->user = choose_user(g_environ_getenv(environment, "USER"));
+
+    GPtrArray *variables = g_ptr_array_new();
+    g_ptr_array_add(variables, g_strconcat("PATH=", path ? path : STAND_IN_PATH, NULL));
+    g_ptr_array_add(variables, g_strconcat("HOME=", settings->home, NULL));
+    g_ptr_array_add(variables, g_strconcat("USER=", settings->user, NULL));
+    bool has_locale = false;
+    for (char **variable = environment; *variable; variable++) {
+        if (is_passed_on(*variable))
+            g_ptr_array_add(variables, g_strdup(*variable));
+        has_locale |= sets_character_type(*variable);
+    }
+    g_ptr_array_add(variables, NULL);
+    settings->environment = (GStrv)g_ptr_array_free(variables, FALSE);
+    if (!has_locale)
+        settings->environment = g_environ_setenv(settings->environment, "LANG", "C.UTF-8", TRUE);
+}
+
+fp_pool_request fp_settings_pool_request(const fp_settings *settings, char **caller_environment)
+{
+    uid_t uid = geteuid();
+    return (fp_pool_request){ .system = { .project = &settings->project,
+                                          .home = settings->home,
+                                          .environment = caller_environment,
+                                          .read_only = settings->read_only,
+                                          .user = settings->user,
+                                          .uid = uid == 0 ? STAND_IN_ID : uid,
+                                          .gid = uid == 0 ? STAND_IN_ID : getegid() },
+                              .hide = settings->hide,
+                              .show = settings->show };
+}
+
+void fp_settings_clear(fp_settings *settings)
+{
+    fp_project_clear(&settings->project);
+    g_free(settings->home);
+    g_free(settings->user);
+    g_strfreev(settings->environment);
+    g_strfreev(settings->read_only);
+    g_strfreev(settings->hide);
+    g_strfreev(settings->show);
+}

@@ -1,0 +1,21 @@
+/* Every tool. Each is declared beside its code, in the file of its family. */
+#pragma once
+
+#include "core/tool.h"
+
+#define FP_TOOLS(X)   \
+    X(run)            \
+    X(sandbox_list)   \
+    X(sandbox_info)   \
+    X(sandbox_remove) \
+    X(manifest)       \
+    X(ledger_list)    \
+    X(ledger_export)  \
+    X(ledger_verify)  \
+    X(server_stop)
+
+#define X(name) extern const fp_tool fp_tool_##name;
+FP_TOOLS(X)
+#undef X
+
+extern const fp_tool *const fp_all_tools[];
