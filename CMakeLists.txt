@@ -37,7 +37,7 @@ else()
   target_compile_options(forkpen_server PUBLIC -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 endif()
 
-include(cmake/programs.cmake OPTIONAL)
+include(cmake/programs.cmake)
 
 include(CTest)
 if(BUILD_TESTING)

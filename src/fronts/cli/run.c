@@ -22,6 +22,7 @@ static int run(fp_invocation *cli)
     }
     if (!fp_cli_option(cli, "--rm"))
         json_object_set_new(cli->args, "keep", json_true());
+    cli->caller.is_watching = true;
     if (!cli->json)
         cli->caller.attachment = cli->session->attachment;
 

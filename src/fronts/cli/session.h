@@ -18,7 +18,6 @@ typedef struct {
     bool err_is_terminal;
     unsigned columns;          /* of the terminal, or 0 */
     fp_attachment *attachment; /* becomes the caller's for a command that runs attached */
-    int socket;                /* -1 in a local session */
 } fp_session;
 
 /* The caller's stdin, to close. */
@@ -27,5 +26,5 @@ int fp_session_open_stdin(fp_session *session, fp_error *err);
 /* Runs the command line and returns its exit status. */
 int fp_cli_main(fp_session *session);
 
-/* False for help, the version and misuse, which a local session with no state can answer. */
+/* False for help, the version and misuse, which can be answered without any state. */
 bool fp_cli_needs_server(int argc, char **argv);

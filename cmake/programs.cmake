@@ -1,0 +1,45 @@
+add_executable(forkpend src/server/main.c src/server/claim.c src/server/workers.c)
+target_link_libraries(forkpend forkpen_server)
+
+# forkpen-init is static, so that it needs no file of the root that it leaves. AddressSanitizer
+# cannot work in it; undefined behaviour still traps.
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp>=2.5)
+add_executable(compile-filters src/isolate/filters/compile.c)
+target_link_libraries(compile-filters PkgConfig::SECCOMP)
+set(generated ${CMAKE_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+set_target_properties(compile-filters PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${generated})
+add_custom_command(OUTPUT ${generated}/filters.inc
+  COMMAND compile-filters ${generated}/filters.inc DEPENDS compile-filters)
+
+file(GLOB init_sources CONFIGURE_DEPENDS src/isolate/*.c)
+add_executable(forkpen-init ${init_sources} src/base/wire.c ${generated}/filters.inc)
+target_include_directories(forkpen-init PRIVATE ${generated})
+target_compile_options(forkpen-init PRIVATE -fPIE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+target_link_options(forkpen-init PRIVATE -static-pie)
+if(FORKPEN_SANITIZE)
+  target_compile_options(forkpen-init PRIVATE -fsanitize=undefined
+    -fsanitize-undefined-trap-on-error)
+endif()
+
+# The client links musl: glibc spends a quarter of a millisecond probing the processor at start-up,
+# a fifth of a whole `forkpen run`. The sanitizers need glibc.
+file(GLOB client_sources CONFIGURE_DEPENDS src/client/*.c)
+list(APPEND client_sources ${CMAKE_SOURCE_DIR}/src/base/wire.c)
+if(FORKPEN_SANITIZE)
+  add_executable(forkpen ${client_sources})
+  target_compile_options(forkpen PRIVATE ${sanitizers})
+  target_link_options(forkpen PRIVATE ${sanitizers})
+else()
+  find_program(MUSL_GCC musl-gcc REQUIRED)
+  file(GLOB client_headers CONFIGURE_DEPENDS src/client/*.h src/base/*.h)
+  set(client ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/forkpen)
+  add_custom_command(OUTPUT ${client}
+    COMMAND ${MUSL_GCC} -std=gnu17 -O2 -g -static -fstack-protector-strong -D_GNU_SOURCE
+      "-DFP_VERSION=\"${PROJECT_VERSION}\"" -I${CMAKE_SOURCE_DIR}/src ${client_sources} -o ${client}
+    DEPENDS ${client_sources} ${client_headers} VERBATIM)
+  add_custom_target(client ALL DEPENDS ${client})
+endif()
+
+install(PROGRAMS ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/forkpen TYPE BIN)
+install(TARGETS forkpend forkpen-init)

@@ -1,0 +1,195 @@
+#include "server/workers.h"
+
+#include <pthread.h>
+
+#include "base/later.h"
+#include "base/stopping.h"
+#include "sandbox/running.h"
+#include "server/claim.h"
+
+enum {
+    FEWEST_WAITING = 2,
+    MOST_WAITING = 4,
+    /* At a stop, how long a call may go on talking to a client that does not listen. */
+    PATIENCE_US = 3 * G_USEC_PER_SEC,
+};
+
+typedef enum {
+    ADMITTED,
+    RETRY,
+    OTHER_VERSION,
+    OTHER_MOUNTS,
+} admission;
+
+static int listening_socket, own_program;
+static fp_file_identity own_mounts;
+
+static GMutex lock;
+static GCond changed;
+static unsigned threads, waiting;
+static GQueue calls; /* of fp_connection */
+static gint64 last_call;
+static bool closed;
+
+static bool same_identity(fp_file_identity a, fp_file_identity b)
+{
+    return a.device == b.device && a.inode == b.inode;
+}
+
+static bool program_was_replaced(void)
+{
+    struct stat st;
+    return fstat(own_program, &st) == 0 && st.st_nlink == 0;
+}
+
+static void close_door(void)
+{
+    closed = true;
+    fp_claim_withdraw();
+}
+
+/*
+ * A server that is older than the caller, or sees other mounts, makes way for a new one. While it
+ * is busy it cannot, and serves only those who would get the same answer from it.
+ */
+static admission admit(fp_connection *connection)
+{
+    const fp_hello *hello = &connection->hello;
+    const char *cwd = connection->session.caller.cwd;
+    bool same_version = fp_connection_is_same_version(connection);
+    bool same_folder = !cwd || same_identity(hello->folder, fp_identify(cwd));
+    bool outdated = !same_version || !same_identity(hello->mount_namespace, own_mounts) ||
+                    program_was_replaced();
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    if (!closed && outdated && calls.length == 0) {
+        close_door();
+        fp_stopping_request();
+    }
+    if (closed)
+        return RETRY;
+    if (!same_version || !same_folder)
+        return same_version ? OTHER_MOUNTS : OTHER_VERSION;
+    g_queue_push_tail(&calls, connection);
+    return ADMITTED;
+}
+
+static void answer(fp_connection *connection)
+{
+    int status = fp_cli_main(&connection->session);
+    g_mutex_lock(&lock);
+    g_queue_remove(&calls, connection);
+    last_call = g_get_monotonic_time();
+    g_mutex_unlock(&lock);
+    fp_connection_finish(connection, status, fp_stopping_asked_here());
+}
+
+static void serve(fp_connection *connection)
+{
+    switch (admit(connection)) {
+    case ADMITTED:
+        answer(connection);
+        break;
+    case RETRY:
+        fp_connection_ask_retry(connection);
+        break;
+    case OTHER_VERSION:
+        fp_connection_refuse(connection, "a server of another version (" FP_VERSION ") is still "
+                                         "running commands; try again when they have ended");
+        break;
+    case OTHER_MOUNTS:
+        fp_connection_refuse(connection,
+                             "the running server sees another folder at this path, as from another "
+                             "mount namespace; set FORKPEN_HOME to get a server of your own");
+        break;
+    }
+    fp_connection_free(connection);
+    fp_later_run();
+}
+
+static void *work(void *first);
+
+/* Call with the lock held. A thread counts as waiting from its birth unless it is given work. */
+static void add_thread(fp_connection *first)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, work, first) != 0)
+        return;
+    pthread_detach(thread);
+    threads++;
+    waiting += !first;
+}
+
+static int await_client(void)
+{
+    int socket = accept4(listening_socket, NULL, NULL, SOCK_CLOEXEC);
+    if (socket < 0 && errno != EINVAL)
+        g_usleep(10000); /* out of descriptors: give the calls under way time to end */
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    if (--waiting == 0 && !closed)
+        add_thread(NULL);
+    return socket;
+}
+
+static bool rejoin_waiting(void)
+{
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    if (!closed && waiting < MOST_WAITING) {
+        waiting++;
+        return true;
+    }
+    threads--;
+    g_cond_broadcast(&changed);
+    return false;
+}
+
+static void *work(void *first)
+{
+    fp_connection *connection = first;
+    do {
+        int socket = connection ? -1 : await_client();
+        if (socket >= 0)
+            connection = fp_connection_accept(socket);
+        if (connection)
+            serve(g_steal_pointer(&connection));
+    } while (rejoin_waiting());
+    return NULL;
+}
+
+void fp_workers_start(int listener, fp_connection *first)
+{
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    listening_socket = listener;
+    own_program = open("/proc/self/exe", O_PATH | O_CLOEXEC);
+    own_mounts = fp_identify("/proc/self/ns/mnt");
+    last_call = g_get_monotonic_time();
+    add_thread(first);
+    for (int i = 0; i < FEWEST_WAITING; i++)
+        add_thread(NULL);
+}
+
+bool fp_workers_close_if_idle(gint64 idle_us)
+{
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    if (calls.length == 0 && g_get_monotonic_time() - last_call >= idle_us)
+        close_door();
+    return closed;
+}
+
+void fp_workers_stop(void)
+{
+    g_mutex_lock(&lock);
+    close_door();
+    g_mutex_unlock(&lock);
+    shutdown(listening_socket, SHUT_RDWR);
+    fp_running_cancel_all();
+
+    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    while (threads > 0) {
+        if (g_cond_wait_until(&changed, &lock, g_get_monotonic_time() + PATIENCE_US))
+            continue;
+        if (calls.length == 0)
+            break;
+        for (GList *link = calls.head; link; link = link->next)
+            shutdown(((fp_connection *)link->data)->session.caller.connection, SHUT_RDWR);
+    }
+}
