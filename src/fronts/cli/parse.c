@@ -86,6 +86,13 @@ const fp_command *fp_command_find(char *const *given, int count, int *used, fp_e
     return found;
 }
 
+static int fail_see_help(const fp_command *command, const char *fault, const char *word,
+                         fp_error *err)
+{
+    return fp_fail(err, FP_INVALID_ARGS, "%s '%.64s'; see `forkpen %s%s--help`", fault, word,
+                   command->name, *command->name ? " " : "");
+}
+
 static int fail_unknown_option(const fp_command *command, const char *flag, fp_error *err)
 {
     g_autoptr(GPtrArray) flags = g_ptr_array_new_null_terminated(0, NULL, TRUE);
@@ -95,8 +102,7 @@ static int fail_unknown_option(const fp_command *command, const char *flag, fp_e
     if (nearest)
         return fp_fail(err, FP_INVALID_ARGS, "unknown option '%.64s'; did you mean '%s'?", flag,
                        nearest);
-    return fp_fail(err, FP_INVALID_ARGS, "unknown option '%.64s'; see `forkpen %s --help`", flag,
-                   command->name);
+    return fail_see_help(command, "unknown option", flag, err);
 }
 
 static json_t *member(json_t *object, const char *key, json_t *(*create)(void))
@@ -200,14 +206,25 @@ static int read_words(fp_invocation *cli, words *line, fp_error *err)
     return 0;
 }
 
+/* The word may be a misspelt subcommand. */
+static int fail_extra(const fp_command *command, const char *word, fp_error *err)
+{
+    g_autofree char *family = g_strconcat(command->name, " ", NULL);
+    for (const fp_command *const *other = fp_all_commands; *other; other++)
+        if (g_str_has_prefix((*other)->name, family) &&
+            fp_nearest(word, (const char *[]){ (*other)->name + strlen(family), NULL }))
+            return fp_fail(err, FP_INVALID_ARGS, "unexpected '%.64s'; did you mean '%s'?", word,
+                           (*other)->name);
+    return fail_see_help(command, "unexpected", word, err);
+}
+
 static int check_operands(fp_invocation *cli, fp_error *err)
 {
     const fp_command *command = cli->command;
     const char *usage = command->usage ? command->usage : "";
     const char *extra = fp_cli_operand(cli, command->max_operands);
     if (extra)
-        return fp_fail(err, FP_INVALID_ARGS, "unexpected '%.64s'; see `forkpen %s --help`", extra,
-                       command->name);
+        return fail_extra(command, extra, err);
     if (json_array_size(cli->operands) < command->min_operands)
         return fp_fail(err, FP_INVALID_ARGS, "too few arguments; usage: forkpen %s %s",
                        command->name, usage);
@@ -222,7 +239,7 @@ static int check_operands(fp_invocation *cli, fp_error *err)
 int fp_cli_parse(int argc, char **argv, fp_invocation *cli, fp_error *err)
 {
     static const fp_option version_option[] = { { "--version" }, { "-V" }, { 0 } };
-    static const fp_command before_any = { "help", .options = version_option };
+    static const fp_command before_any = { "", .options = version_option };
     words line = { argv, argv + argc };
     cli->args = json_object();
     cli->options = json_object();

@@ -6,9 +6,14 @@ static void hint_at_review(const fp_invocation *cli, const json_t *result)
 {
     const char *name = json_string_value(json_object_get(result, "sandbox"));
     json_int_t count = json_integer_value(json_object_get(result, "changed_count"));
-    if (name)
-        fp_cli_hint(cli, "forkpen: kept %s with %lld changed %s; next: forkpen diff|apply|rm %s",
-                    name, count, count == 1 ? "file" : "files", name);
+    if (name && count == 0)
+        fp_cli_hint(cli, "forkpen: kept %s, which changed no files", name);
+    if (name && count > 0) {
+        fp_cli_hint(cli, "forkpen: %lld %s changed in the sandbox %s, and none in the project",
+                    count, count == 1 ? "file" : "files", name);
+        fp_cli_hint(cli, "  review: forkpen diff %s   take: forkpen apply %s   drop: forkpen rm %s",
+                    name, name, name);
+    }
 }
 
 static int run(fp_invocation *cli)
