@@ -32,8 +32,8 @@ typedef struct {
     fp_arg_type type;
     const char *help;
     bool required;
-    fp_role role;               /* the least that may pass it */
     bool secret;                /* its values never reach the ledger */
+    fp_role role;               /* the least that may pass it */
     const char *const *choices; /* for FP_STRING: the values allowed, or NULL */
 } fp_arg;
 

@@ -74,7 +74,7 @@ static void checkpoint(void *task G_GNUC_UNUSED, void *unused G_GNUC_UNUSED)
      * The log restarts at the first write after all of it was copied, and that write syncs. So
      * copy what arrived meanwhile with callers held off, and make that write here.
      */
-    g_autoptr(GRecMutexLocker) held = g_rec_mutex_locker_new(&db.lock);
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) held = g_rec_mutex_locker_new(&db.lock);
     fp_error ignored;
     if (sqlite3_wal_checkpoint(db.connection, NULL) == SQLITE_OK)
         write_format(&ignored);
@@ -169,7 +169,7 @@ void fp_db_close(void)
     if (checkpointer)
         g_thread_pool_free(checkpointer, FALSE, TRUE);
 
-    g_autoptr(GRecMutexLocker) held = g_rec_mutex_locker_new(&db.lock);
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) held = g_rec_mutex_locker_new(&db.lock);
     g_clear_pointer(&db.idle, g_hash_table_unref);
     g_clear_pointer(&db.lent, g_hash_table_unref);
     g_clear_pointer(&db.connection, sqlite3_close);
@@ -217,7 +217,7 @@ static int step_once(const char *sql, fp_error *err)
 
 int fp_db_transaction(int (*work)(void *context, fp_error *err), void *context, fp_error *err)
 {
-    g_autoptr(GRecMutexLocker) held = g_rec_mutex_locker_new(&db.lock);
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) held = g_rec_mutex_locker_new(&db.lock);
     bool nested = db.connection && !sqlite3_get_autocommit(db.connection);
     if (step_once(nested ? "SAVEPOINT work" : "BEGIN IMMEDIATE", err) < 0)
         return -1;

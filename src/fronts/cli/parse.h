@@ -11,7 +11,7 @@ void fp_invocation_clear(fp_invocation *cli);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_invocation, fp_invocation_clear)
 
 /* The command with the longest name that the words begin with, and that name's length in words. */
-const fp_command *fp_command_find(char *const *words, int count, int *used, fp_error *err);
+const fp_command *fp_command_find(char *const *given, int count, int *used, fp_error *err);
 
 /* A command's options, with those that it gets unasked; NULL past the last. */
 const fp_option *fp_command_option_at(const fp_command *command, size_t index);
