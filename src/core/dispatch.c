@@ -121,7 +121,7 @@ static json_t *dispatch(const fp_caller *caller, const char *name, json_t *args,
         args = NULL;
     fp_record_begin(&record, &call, name, args);
     bool ok = args && run_tool(&call, name, args, err) >= 0;
-    json_decref(call.args);
+    G_GNUC_UNUSED g_autoptr(json_t) valid_args = call.args;
 
     g_autoptr(json_t) output = ok ? json_incref(result) : error_object(err, details);
     round_reals(output);

@@ -120,7 +120,10 @@ void fp_record_begin(fp_record *record, const fp_call *call, const char *tool, j
 void fp_record_set_output(const fp_call *call, bool ok, json_t *output)
 {
     fp_record *record = call->record;
-    g_autoptr(json_t) safe = fp_redact(record->redactor, output);
+    bool encoded = ok && g_strcmp0(fp_arg_string(call, "encoding"), "base64") == 0;
+    g_autoptr(json_t) inside =
+        encoded ? fp_redact_base64_members(record->redactor, output) : json_incref(output);
+    g_autoptr(json_t) safe = fp_redact(record->redactor, inside);
     if (!ok) /* The code is forkpen's own word, whatever a secret happens to contain. */
         json_object_set(safe, "code", json_object_get(output, "code"));
     g_autoptr(GString) text = fp_canonical(safe);

@@ -208,3 +208,23 @@ json_t *fp_redact(fp_redactor *redactor, json_t *value)
         return redact_array(redactor, value);
     return json_is_object(value) ? redact_object(redactor, value) : json_incref(value);
 }
+
+json_t *fp_redact_base64_members(fp_redactor *redactor, json_t *object)
+{
+    json_t *copy = json_copy(object), *member;
+    const char *key;
+    json_object_foreach (object, key, member) {
+        if (json_string_length(member) == 0)
+            continue;
+        gsize size;
+        g_autofree guchar *bytes = g_base64_decode(json_string_value(member), &size);
+        g_autoptr(json_t) plain = json_stringn_nocheck((const char *)bytes, size);
+        g_autoptr(json_t) safe = fp_redact(redactor, plain);
+        if (json_equal(safe, plain))
+            continue;
+        g_autofree char *encoded =
+            g_base64_encode((const guchar *)json_string_value(safe), json_string_length(safe));
+        json_object_set_new_nocheck(copy, key, json_string(encoded));
+    }
+    return copy;
+}

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/files.h"
-#include "core/tool.h"
 #include "ledger/verify.h"
+#include "tools/tools.h"
 
 enum {
     USUAL_PAGE = 20,

@@ -2,8 +2,8 @@
 #include "core/dispatch.h"
 #include "core/policy.h"
 #include "limits/limits.h"
-
-json_t *fp_native_guarantees(void);
+#include "providers/native/guarantees.h"
+#include "tools/tools.h"
 
 static json_t *describe_tools(fp_role role)
 {

@@ -1,5 +1,6 @@
 """Every call is in the ledger, no secret is, and tampering shows."""
 
+import base64
 import hashlib
 import json
 import os
@@ -76,12 +77,14 @@ def test_no_secret_reaches_the_ledger(pen):
     script = "echo $A; cat; echo https://me:from-url@example.org; : from-env"
     args = {"argv": ["sh", "-c", script], "env": {"A": "from-env"}, "stdin": "from-stdin\n"}
     assert pen.call("run", **args)["stdout"].startswith("from-env\nfrom-stdin\n")
+    pen.call("run", **args, encoding="base64")
     pen.sh("echo $B >&2; : from-caller", "--env", "B", "--name", "kept", env={"B": "from-caller"})
     pen("ls")
     pen("info", "kept")
     rows = export(pen)
     assert rows[0]["args"]["env"] == {"A": "[redacted]"}
     assert rows[0]["result"]["stdout"].endswith("https://me:[redacted]@example.org\n")
+    assert base64.b64decode(rows[1]["result"]["stdout"]).decode() == rows[0]["result"]["stdout"]
     assert "from-" not in json.dumps(rows)
 
 

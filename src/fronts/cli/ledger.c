@@ -1,10 +1,7 @@
 #include "base/files.h"
 #include "base/units.h"
 #include "fronts/cli/commands.h"
-
-extern const fp_tool fp_tool_ledger_list;
-extern const fp_tool fp_tool_ledger_export;
-extern const fp_tool fp_tool_ledger_verify;
+#include "tools/tools.h"
 
 static void add_outcome(fp_table *table, const json_t *row)
 {

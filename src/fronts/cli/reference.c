@@ -4,8 +4,7 @@
 #include "fronts/cli/commands.h"
 #include "fronts/cli/help.h"
 #include "fronts/cli/parse.h"
-
-extern const fp_tool *const fp_all_tools[];
+#include "tools/tools.h"
 
 static const char introduction[] =
     "# Reference\n\n"

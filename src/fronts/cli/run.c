@@ -1,6 +1,5 @@
 #include "fronts/cli/commands.h"
-
-extern const fp_tool fp_tool_run;
+#include "tools/tools.h"
 
 static void hint_at_review(const fp_invocation *cli, const json_t *result)
 {

@@ -1,9 +1,6 @@
 #include "base/units.h"
 #include "fronts/cli/commands.h"
-
-extern const fp_tool fp_tool_sandbox_list;
-extern const fp_tool fp_tool_sandbox_info;
-extern const fp_tool fp_tool_sandbox_remove;
+#include "tools/tools.h"
 
 static void add_age(fp_table *table, const char *time)
 {

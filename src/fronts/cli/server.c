@@ -1,6 +1,5 @@
 #include "fronts/cli/commands.h"
-
-extern const fp_tool fp_tool_server_stop;
+#include "tools/tools.h"
 
 static int stop(fp_invocation *cli)
 {
