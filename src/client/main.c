@@ -85,12 +85,25 @@ static int exit_status(int server, const fp_message *message)
     return end.status == FP_EXIT_REFUSED ? fp_client_failure_status : end.status;
 }
 
+static void become(const fp_message *message)
+{
+    uint32_t count;
+    size_t offset = sizeof count;
+    memcpy(&count, message->data, sizeof count);
+    char **argv = fp_message_strings(message, &offset, count);
+    if (argv)
+        execv(argv[0], argv);
+    fp_client_fail(errno, "cannot start a program on this terminal");
+}
+
 static void obey(int server, const fp_message *message)
 {
     static const int stdin_fd = 0;
     int stream = message->type == FP_CLIENT_STDOUT ? 1 : 2;
     if (message->type == FP_CLIENT_STDIN)
         fp_wire_send_fds(server, FP_CLIENT_STDIN, NULL, 0, &stdin_fd, 1);
+    else if (message->type == FP_CLIENT_BECOME)
+        become(message);
     else if (fp_relay_write(stream, message->data, message->size) < 0 && stream == 1)
         fp_client_fail(errno, "cannot write the output");
 }

@@ -37,6 +37,7 @@ typedef enum {
     FP_CLIENT_SIGNAL,   /* to the server, int32_t: pass this signal on */
     FP_CLIENT_ACTIVITY, /* to the server: the command wrote something */
     FP_CLIENT_STOPPED,  /* int32_t: this signal stopped the command */
+    FP_CLIENT_BECOME,   /* uint32_t and that many arguments: exec this program */
 } fp_client_message;
 
 /* Tells whether a path means the same to both sides. */

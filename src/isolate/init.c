@@ -114,6 +114,10 @@ static void report_ready(void)
     ready.fds[FP_READY_PROC] = open_folder("/proc");
     ready.fds[FP_READY_SHM] = open_folder("/dev/shm");
     ready.fds[FP_READY_PTS] = open_folder("/dev/pts");
+    int segments = open("/proc/sysvipc/shm", O_RDONLY | O_CLOEXEC);
+    if (segments < 0 && errno == ENOENT) /* a kernel without them */
+        segments = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    ready.fds[FP_READY_SEGMENTS] = MUST(segments, "list shared memory segments");
     MUST(fp_wire_send_fds(fp_server_socket, FP_ISOLATE_READY, NULL, 0, ready.fds, ready.fd_count),
          "reach the server");
 }

@@ -78,6 +78,7 @@ enum {
     FP_READY_PROC,
     FP_READY_SHM,
     FP_READY_PTS,
+    FP_READY_SEGMENTS, /* /proc/sysvipc/shm, which lists those of whoever opened it */
     FP_READY_FD_COUNT,
 };
 

@@ -131,14 +131,24 @@ static int limit_memory(fp_cgroup *cgroup)
     return limit_swap(folder, memory);
 }
 
+static int64_t pids_with_init(const fp_cgroup *cgroup)
+{
+    return cgroup->limits.pids ? cgroup->limits.pids + 1 : 0;
+}
+
+int64_t fp_cgroup_process_rlimit(const fp_cgroup *cgroup)
+{
+    return fp_hierarchy.version ? 0 : pids_with_init(cgroup);
+}
+
 static int limit_pids(fp_cgroup *cgroup)
 {
-    int64_t pids = cgroup->limits.pids;
+    int64_t pids = pids_with_init(cgroup);
     int folder = add_controller(cgroup, FP_PIDS_CONTROLLER);
     if (folder < 0 || open_counter(folder, "pids.events", &cgroup->pids_events) < 0 ||
         open_counter(folder, "pids.current", &cgroup->pids_current) < 0)
         return -1;
-    return pids ? fp_kernel_write_number(folder, "pids.max", pids + 1 /* init */) : 0;
+    return pids ? fp_kernel_write_number(folder, "pids.max", pids) : 0;
 }
 
 static int limit_cpus(fp_cgroup *cgroup)

@@ -36,6 +36,9 @@ typedef struct {
 fp_cgroup *fp_cgroup_new(const fp_limits *limits, fp_error *err);
 const fp_cgroup_entrance *fp_cgroup_entrance_of(const fp_cgroup *cgroup);
 
+/* The RLIMIT_NPROC to set, or 0: beside a cgroup, it would refuse first and keep no count. */
+int64_t fp_cgroup_process_rlimit(const fp_cgroup *cgroup);
+
 /* Call once its last process has been reaped. */
 void fp_cgroup_free(fp_cgroup *cgroup);
 

@@ -30,8 +30,8 @@ static bool is_counted_as_file(const char *mapping, const fp_memory_files *files
     if (sscanf(mapping, "%*s %*s %*s %x:%x %lu %n", &major, &minor, &inode, &name) != 3)
         return false;
     dev_t device = makedev(major, minor);
-    return device == files->shm || (files->sysv && g_str_has_prefix(mapping + name, "/SYSV")) ||
-           (files->inodes && fp_inodes_contain(files->inodes, device, inode));
+    return device == files->shm || g_str_has_prefix(mapping + name, "/SYSV") ||
+           fp_inodes_contain(files->inodes, device, inode);
 }
 
 /* The process's share of the pages that `files` has counted already. */

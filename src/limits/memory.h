@@ -2,16 +2,14 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Memory that is held as files, whether or not anyone maps it. */
+/* Memory that is held as files, whether or not anyone maps it; System V segments too. */
 typedef struct {
     int64_t bytes;
     dev_t shm;          /* all of this device is in `bytes` */
-    GHashTable *inodes; /* and so are these; may be NULL */
-    bool sysv;          /* and so are System V segments */
+    GHashTable *inodes; /* and so are these */
 } fp_memory_files;
 
 typedef struct {

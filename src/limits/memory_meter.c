@@ -47,6 +47,21 @@ static void add_memfds(fp_memory_meter *meter, GArray *processes, fp_memory_file
     files->inodes = held->inodes;
 }
 
+/* Each line of the list ends with a segment's resident and swapped bytes. */
+static int64_t segment_bytes(int list)
+{
+    g_autoptr(GString) text = lseek(list, 0, SEEK_SET) == 0 ? fp_read_all(list, 16 << 20) : NULL;
+    g_auto(GStrv) lines = g_strsplit(text ? text->str : "", "\n", -1);
+    int64_t bytes = 0;
+    for (char **line = lines; *line; line++) {
+        long long resident, swapped;
+        if (sscanf(*line, "%*d %*d %*o %*u %*d %*d %*u %*u %*u %*u %*u %*d %*d %*d %lld %lld",
+                   &resident, &swapped) == 2)
+            bytes += resident + swapped;
+    }
+    return bytes;
+}
+
 static fp_memory_files memory_files(fp_memory_meter *meter, GArray *processes)
 {
     struct statvfs fs = { 0 };
@@ -56,6 +71,7 @@ static fp_memory_files memory_files(fp_memory_meter *meter, GArray *processes)
     fp_memory_files files = { .shm = shm.st_dev,
                               .bytes = (int64_t)((fs.f_blocks - fs.f_bfree) * fs.f_frsize +
                                                  (fs.f_files - fs.f_ffree) * INODE_BYTES) };
+    files.bytes += segment_bytes(meter->target->segments_fd);
     add_memfds(meter, processes, &files);
     return files;
 }

@@ -10,9 +10,10 @@
 typedef struct {
     const fp_limits *limits;
     const fp_cgroup *cgroup;
-    int proc_fd;  /* the sandbox's /proc, in which 1 is init */
-    int shm_fd;   /* its /dev/shm */
-    int layer_fd; /* the layer that it writes to */
+    int proc_fd;     /* the sandbox's /proc, in which 1 is init */
+    int shm_fd;      /* its /dev/shm */
+    int segments_fd; /* its /proc/sysvipc/shm */
+    int layer_fd;    /* the layer that it writes to */
 } fp_watchdog_target;
 
 typedef struct {

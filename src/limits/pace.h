@@ -4,7 +4,7 @@
 #include <glib.h>
 
 enum {
-    FP_FIRST_LOOK_US = 25 * 1000,
+    FP_FIRST_LOOK_US = 20 * 1000,
     FP_SHORTEST_WAIT_US = 10 * 1000,
     FP_LONGEST_WAIT_US = 200 * 1000,
     FP_SLICE_US = 2 * 1000, /* of work that can be continued later */

@@ -216,6 +216,7 @@ int fp_command_run(fp_instance *instance, const fp_command_request *request, int
                                                .cgroup = instance->cgroup,
                                                .proc_fd = instance->handles[FP_READY_PROC],
                                                .shm_fd = instance->handles[FP_READY_SHM],
+                                               .segments_fd = instance->handles[FP_READY_SEGMENTS],
                                                .layer_fd = instance->workspace.fd });
     supervision run = {
         .instance = instance,

@@ -12,6 +12,7 @@
     X(ledger_list)    \
     X(ledger_export)  \
     X(ledger_verify)  \
+    X(doctor)         \
     X(server_stop)
 
 #define X(name) extern const fp_tool fp_tool_##name;

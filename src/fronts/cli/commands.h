@@ -4,6 +4,7 @@
 #include "fronts/cli/command.h"
 
 extern const fp_command fp_command_call;
+extern const fp_command fp_command_doctor;
 extern const fp_command fp_command_help;
 extern const fp_command fp_command_info;
 extern const fp_command fp_command_ledger;

@@ -44,6 +44,17 @@ int fp_session_open_stdin(fp_session *session, fp_error *err)
     return fp_take_fd(&answer.fds[0]);
 }
 
+void fp_session_hand_over(fp_session *session, const char *const *argv)
+{
+    uint32_t count = g_strv_length((char **)argv);
+    g_autoptr(GString) message = g_string_new_len((const char *)&count, sizeof count);
+    for (; *argv; argv++)
+        g_string_append_len(message, *argv, (gssize)strlen(*argv) + 1);
+    fflush(session->out);
+    fflush(session->err);
+    fp_wire_send(session->caller.connection, FP_CLIENT_BECOME, message->str, message->len);
+}
+
 static ssize_t send_output(void *cookie, const char *data, size_t size)
 {
     const fp_output_channel *channel = cookie;

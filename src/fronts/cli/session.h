@@ -23,6 +23,12 @@ typedef struct {
 /* The caller's stdin, to close. */
 int fp_session_open_stdin(fp_session *session, fp_error *err);
 
+/*
+ * Replaces the caller's `forkpen` with a program, named by its path, that has the terminal and
+ * gives the exit status. It runs outside any sandbox, so nothing in `argv` may come from one.
+ */
+void fp_session_hand_over(fp_session *session, const char *const *argv);
+
 /* Runs the command line and returns its exit status. */
 int fp_cli_main(fp_session *session);
 

@@ -29,7 +29,7 @@ fp_instance *fp_instance_order(fp_spawner *spawner, const fp_limits *limits,
 {
     fp_instance *instance = g_new(fp_instance, 1);
     *instance = (fp_instance){
-        .socket = -1, .handles = { -1, -1, -1, -1 }, .workspace.fd = -1, .limits = *limits
+        .socket = -1, .handles = { -1, -1, -1, -1, -1 }, .workspace.fd = -1, .limits = *limits
     };
     /* The layer is made last, while init is busy with its namespaces. */
     if (!(instance->cgroup = fp_cgroup_new(limits, err)) ||
@@ -65,7 +65,7 @@ int fp_instance_spawn(fp_instance *instance, const fp_instance_command *command,
                              .variable_count = g_strv_length(command->environment),
                              .umask = command->umask,
                              .terminal = command->terminal,
-                             .processes = limits->pids + 1, /* init counts too */
+                             .processes = fp_cgroup_process_rlimit(instance->cgroup),
                              .open_files = limits->open_files,
                              .cpu_seconds = (int64_t)ceil(limits->cpu_time_s),
                              .file_size = limits->disk };
