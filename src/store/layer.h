@@ -31,7 +31,16 @@ typedef struct {
     bool (*touched)(void *context, const char *path); /* since the step began; doubt is true */
     bool (*hidden)(void *context, const char *path);
     void *context;
+    /* If set, called once the host's versions are kept, so that `touched` also covers the seal. */
+    void (*catch_up)(void *context);
+    int index_fd; /* for the project: from fp_stack_open_index as the step began, or else 0 */
 } fp_host_knowledge;
+
+/*
+ * Opens the host's git index, to close after the seal; -1 if there is none. Git replaces that file
+ * and never rewrites it, so this shows what the step began with, however often `git status` ran.
+ */
+int fp_stack_open_index(const fp_stack *stack);
 
 typedef struct {
     char status; /* 'A', 'M' or 'D' */
@@ -46,3 +55,9 @@ typedef struct {
  */
 int fp_layer_seal(const fp_id *layer, const fp_stack *below,
                   const fp_host_knowledge host[FP_TREE_COUNT], GArray **changed, fp_error *err);
+
+/* Makes sealed layers survive a power cut. It syncs the whole file system unless all are synced. */
+int fp_layers_sync(const fp_id *layers, size_t count, fp_error *err);
+
+/* Fails as corrupt if a power cut may have torn the layer: it was not synced before this boot. */
+int fp_layer_check(const fp_id *layer, fp_error *err);

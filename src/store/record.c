@@ -1,0 +1,265 @@
+#include "store/record.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/state.h"
+
+/* In this machine's byte order: a header, the changes, then their keys. */
+static const char format[16] = "forkpen layer 1";
+
+typedef struct {
+    char format[sizeof format];
+    char boot[40];
+    uint64_t length;
+    uint64_t keys_size;
+    fp_change_count count;
+} header;
+
+typedef struct {
+    uint32_t key_offset, flags, mode, kept;
+    uint64_t size;
+    fp_version base;
+} stored_change;
+
+struct fp_record {
+    const fp_id *layer;
+    GMappedFile *file; /* NULL if there is no record */
+    header head;
+    const stored_change *changes;
+    const char *keys;
+};
+
+mode_t fp_change_result(const fp_change *change)
+{
+    bool arrives = fp_has_content(change->mode) || S_ISDIR(change->mode);
+    return arrives ? change->mode & (S_IFMT | ACCESSPERMS) : 0;
+}
+
+char fp_change_status(const fp_change *change)
+{
+    if (change->flags & (FP_SAME | FP_HIDDEN))
+        return 0;
+    if (fp_has_content(change->mode))
+        return fp_has_content(change->base.mode) ? 'M' : 'A';
+    return fp_has_content(change->base.mode) ? 'D' : 0;
+}
+
+void fp_change_tally(const fp_change *change, int weight, fp_change_count *count)
+{
+    char status = fp_change_status(change);
+    if (change->flags & FP_HIDDEN)
+        count->hidden += S_ISDIR(change->mode) ? 0 : weight;
+    else if (status && fp_key_in_git(change->key))
+        count->in_git += weight;
+    else if (status)
+        *(status == 'A'   ? &count->added
+          : status == 'M' ? &count->modified
+                          : &count->deleted) += weight;
+    else if (!(change->flags & FP_SAME))
+        count->folders += weight;
+    if (change->mode && !fp_change_result(change))
+        count->special += weight;
+    count->any =
+        count->added || count->modified || count->deleted || count->in_git || count->folders;
+}
+
+char *fp_change_location(const fp_change *change)
+{
+    return fp_key_join(change->layer->text, change->key);
+}
+
+char *fp_change_base_location(const fp_change *change)
+{
+    return g_strdup_printf("%s/base/%" PRIu32, change->base_layer->text, change->kept);
+}
+
+int fp_change_compare(const void *a, const void *b)
+{
+    return strcmp(((const fp_change *)a)->key, ((const fp_change *)b)->key);
+}
+
+/* If the kernel does not say, a name that only this server knows. */
+static const char *this_boot(void)
+{
+    static char *boot;
+    if (g_once_init_enter(&boot)) {
+        g_autoptr(GString) id = fp_read_file(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 39);
+        g_once_init_leave(&boot, id ? g_strdup(id->str) : g_uuid_string_random());
+    }
+    return boot;
+}
+
+static int open_in_layer(const fp_id *layer, const char *name, int flags)
+{
+    g_autofree char *path = fp_key_join(layer->text, name);
+    return fp_open_beneath(fp_state.layers_fd, path, flags, flags & O_CREAT ? 0600 : 0);
+}
+
+static bool layer_has(const fp_id *layer, const char *name)
+{
+    fp_autoclose int fd = open_in_layer(layer, name, O_PATH);
+    return fd >= 0;
+}
+
+int fp_record_write(const fp_id *layer, GArray *changes, const fp_change_count *count,
+                    fp_error *err)
+{
+    g_array_sort(changes, fp_change_compare);
+    g_autofree stored_change *stored = g_new(stored_change, changes->len);
+    g_autoptr(GString) keys = g_string_new(NULL);
+    for (size_t i = 0; i < changes->len; i++) {
+        const fp_change *change = &g_array_index(changes, fp_change, i);
+        stored[i] = (stored_change){ keys->len,    change->flags, change->mode,
+                                     change->kept, change->size,  change->base };
+        g_string_append_len(keys, change->key, (gssize)strlen(change->key) + 1);
+        if (keys->len > UINT32_MAX)
+            return fp_fail(err, FP_TOO_LARGE, "the names of the changed files exceed 4 GiB");
+    }
+    header head = { .length = changes->len, .keys_size = keys->len, .count = *count };
+    memcpy(head.format, format, sizeof format);
+    g_strlcpy(head.boot, this_boot(), sizeof head.boot);
+    fp_autoclose int fd = open_in_layer(layer, "changes", O_WRONLY | O_CREAT | O_TRUNC);
+    if (fd < 0 || fp_write_all(fd, &head, sizeof head) < 0 ||
+        fp_write_all(fd, stored, changes->len * sizeof *stored) < 0 ||
+        fp_write_all(fd, keys->str, keys->len) < 0)
+        return fp_fail_errno(err, "record the sandbox's changes");
+    return 0;
+}
+
+static int refuse_torn(fp_error *err)
+{
+    return fp_fail(err, FP_CORRUPT,
+                   "the sandbox's files are damaged, or had not reached the disk when the machine "
+                   "stopped; remove it with `forkpen rm`");
+}
+
+/* Only a layer with nothing in its trees was never sealed. */
+static int check_unrecorded(const fp_id *layer, fp_error *err)
+{
+    for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++) {
+        g_autofree char *path = fp_key_join(layer->text, fp_tree_folder(tree));
+        g_autoptr(DIR) upper = fp_open_listing(fp_state.layers_fd, path);
+        if (upper && fp_next_entry(upper))
+            return refuse_torn(err);
+    }
+    if (!layer_has(layer, ""))
+        return fp_fail(err, FP_NOT_FOUND, "the sandbox's files are gone; try again, or remove it");
+    return 0;
+}
+
+static int map_record(fp_record *record, fp_error *err)
+{
+    fp_autoclose int fd = open_in_layer(record->layer, "changes", O_RDONLY);
+    if (fd < 0 && errno == ENOENT)
+        return check_unrecorded(record->layer, err);
+    if (fd < 0 || !(record->file = g_mapped_file_new_from_fd(fd, FALSE, NULL)))
+        return fp_fail_errno(err, "read the record of the sandbox's changes");
+    const char *bytes = g_mapped_file_get_contents(record->file);
+    size_t size = g_mapped_file_get_length(record->file);
+    header *head = &record->head;
+    if (size < sizeof *head || !g_str_has_prefix(memcpy(head, bytes, sizeof *head), "forkpen"))
+        return refuse_torn(err);
+    if (memcmp(head->format, format, sizeof format) != 0)
+        return fp_fail(err, FP_UNSUPPORTED, "another version of forkpen made this sandbox");
+    if (strncmp(head->boot, this_boot(), sizeof head->boot) != 0 &&
+        !layer_has(record->layer, "synced"))
+        return refuse_torn(err);
+    if (head->length > size || head->keys_size > size ||
+        size != sizeof *head + head->length * sizeof(stored_change) + head->keys_size ||
+        (head->length > 0 && (head->keys_size == 0 || bytes[size - 1] != '\0')))
+        return refuse_torn(err);
+    record->changes = (const stored_change *)(bytes + sizeof *head);
+    record->keys = bytes + size - head->keys_size;
+    return 0;
+}
+
+fp_record *fp_record_open(const fp_id *layer, fp_error *err)
+{
+    g_autoptr(fp_record) record = g_new0(fp_record, 1);
+    record->layer = layer;
+    return map_record(record, err) < 0 ? NULL : g_steal_pointer(&record);
+}
+
+void fp_record_free(fp_record *record)
+{
+    if (record && record->file)
+        g_mapped_file_unref(record->file);
+    g_free(record);
+}
+
+size_t fp_record_length(const fp_record *record)
+{
+    return record->head.length;
+}
+
+static const char *key_at(const fp_record *record, size_t position)
+{
+    return record->keys + MIN(record->changes[position].key_offset, record->head.keys_size - 1);
+}
+
+fp_change fp_record_at(const fp_record *record, size_t position)
+{
+    const stored_change *stored = &record->changes[position];
+    return (fp_change){ key_at(record, position),
+                        stored->flags,
+                        stored->mode,
+                        stored->size,
+                        stored->base,
+                        stored->kept,
+                        record->layer,
+                        record->layer };
+}
+
+size_t fp_record_seek(const fp_record *record, const char *key)
+{
+    size_t low = 0, high = record->head.length;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(key_at(record, middle), key) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+int fp_stack_count(const fp_stack *stack, fp_change_count *count, fp_error *err)
+{
+    *count = (fp_change_count){ 0 };
+    for (size_t i = stack->layer_count; i-- > 0;) {
+        g_autoptr(fp_record) record = fp_record_open(&stack->layers[i], err);
+        if (!record)
+            return -1;
+        if (record->file) {
+            *count = record->head.count;
+            break;
+        }
+    }
+    return 0;
+}
+
+int fp_layer_check(const fp_id *layer, fp_error *err)
+{
+    g_autoptr(fp_record) record = fp_record_open(layer, err);
+    return record ? 0 : -1;
+}
+
+int fp_layers_sync(const fp_id *layers, size_t count, fp_error *err)
+{
+    bool flushed = false;
+    for (size_t i = 0; i < count; i++) {
+        /* Syncing now cannot mend what an earlier boot lost. */
+        if (layer_has(&layers[i], "synced") || fp_layer_check(&layers[i], err) < 0)
+            continue;
+        if (!flushed && syncfs(fp_state.layers_fd) < 0)
+            return fp_fail_errno(err, "sync the sandbox's files");
+        flushed = true;
+        fp_autoclose int mark = open_in_layer(&layers[i], "synced", O_WRONLY | O_CREAT);
+        if (mark < 0 && errno != ENOENT)
+            return fp_fail_errno(err, "mark the sandbox's files as synced");
+    }
+    if (flushed && syncfs(fp_state.layers_fd) < 0)
+        return fp_fail_errno(err, "sync the sandbox's files");
+    return 0;
+}

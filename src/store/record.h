@@ -1,0 +1,61 @@
+/*
+ * A layer's record, the file `changes`: a change for each entry that its step wrote or removed and
+ * for the folders above them, sorted by key. It is mapped and searched, never read as a whole. The
+ * host's versions lie beside it as `base/NUMBER`.
+ */
+#pragma once
+
+#include "store/changes.h"
+#include "store/content.h"
+#include "store/key.h"
+
+enum {
+    FP_SAME = 1 << 0,   /* as the host had it: no change at all */
+    FP_DOUBT = 1 << 1,  /* the host changed it during the first step, so `base` may be too new */
+    FP_HIDDEN = 1 << 2, /* the host's entry was kept from the sandbox */
+    FP_COVERS = 1 << 3, /* the sandbox no longer sees what the host has under it */
+};
+
+typedef struct {
+    const char *key;
+    uint32_t flags;
+    uint32_t mode; /* in the sandbox; 0 if it is gone */
+    uint64_t size;
+    fp_version base;         /* the host's, when the sandbox first changed it */
+    uint32_t kept;           /* the number of the copy of that, or 0 */
+    const fp_id *layer;      /* holds the sandbox's version */
+    const fp_id *base_layer; /* holds the copy */
+} fp_change;
+
+/* The mode that it would have on the host, where FIFOs and sockets never arrive. */
+mode_t fp_change_result(const fp_change *change);
+
+/* 'A', 'M' or 'D' for a file or link that differs from the host's, else 0. */
+char fp_change_status(const fp_change *change);
+
+/* Adds a change to `count`, or with a `weight` of -1 takes it out. */
+void fp_change_tally(const fp_change *change, int weight, fp_change_count *count);
+
+/* Where its content and the copy of its base lie in the folder of layers. */
+char *fp_change_location(const fp_change *change);
+char *fp_change_base_location(const fp_change *change);
+
+/* Orders anything that starts with an fp_change. */
+int fp_change_compare(const void *a, const void *b);
+
+typedef struct fp_record fp_record;
+
+/* Sorts `changes` and writes them. `count` is for the whole stack up to this layer. */
+int fp_record_write(const fp_id *layer, GArray *changes, const fp_change_count *count,
+                    fp_error *err);
+
+/* Refuses a layer that may be torn. One whose step wrote nothing in the trees has no changes. */
+fp_record *fp_record_open(const fp_id *layer, fp_error *err);
+void fp_record_free(fp_record *record);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_record, fp_record_free)
+
+size_t fp_record_length(const fp_record *record);
+fp_change fp_record_at(const fp_record *record, size_t position);
+
+/* The position of the first change whose key does not sort before `key`. */
+size_t fp_record_seek(const fp_record *record, const char *key);

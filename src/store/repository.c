@@ -1,0 +1,94 @@
+#include "store/repository.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "git/config.h"
+
+enum {
+    LARGEST_SETTINGS = 1 << 20
+};
+
+/* Where a file that holds `prefix` and a path relative to `folder` leads. */
+static char *follow_pointer(const fp_stack *stack, GString *text, const char *prefix,
+                            const char *folder)
+{
+    if (!text || !stack->roots[fp_key_tree(folder)] || !g_str_has_prefix(text->str, prefix))
+        return NULL;
+    g_autofree char *from = fp_key_host_path(stack, folder);
+    g_autofree char *to = g_canonicalize_filename(g_strchomp(text->str + strlen(prefix)), from);
+    return fp_key_of(stack, to);
+}
+
+char *fp_repository_git_dir(const fp_files *files, fp_side side, const char *work_tree)
+{
+    g_autofree char *key = fp_key_join(work_tree, ".git");
+    mode_t mode = fp_files_mode(files, side, key);
+    if (!S_ISREG(mode))
+        return S_ISDIR(mode) ? g_steal_pointer(&key) : NULL;
+    g_autoptr(GString) text = fp_files_read(files, side, key, PATH_MAX);
+    return follow_pointer(&files->stack, text, "gitdir: ", work_tree);
+}
+
+char *fp_repository_shared(const fp_files *files, const char *git_dir, const char *name)
+{
+    g_autofree char *key = fp_key_join(git_dir, "commondir");
+    g_autoptr(GString) text = fp_files_read(files, FP_ON_HOST, key, PATH_MAX);
+    g_autofree char *common = follow_pointer(&files->stack, text, "", git_dir);
+    return fp_key_join(common ? common : git_dir, name);
+}
+
+GArray *fp_repository_settings(const fp_files *files, fp_side side, const char *key)
+{
+    g_autoptr(GString) text = fp_files_read(files, side, key, LARGEST_SETTINGS);
+    return text ? fp_git_config_parse(text->str, text->len) : NULL;
+}
+
+typedef struct {
+    const fp_files *files;
+    fp_side side;
+    const char *git_dir;
+    int index; /* stands in for the file called "index", unless it is -1 */
+} index_source;
+
+static int open_index_file(void *context, const char *name)
+{
+    const index_source *source = context;
+    if (source->index >= 0 && g_str_equal(name, "index"))
+        return lseek(source->index, 0, SEEK_SET) < 0 ? -1
+                                                     : fcntl(source->index, F_DUPFD_CLOEXEC, 0);
+    g_autofree char *key = fp_key_join(source->git_dir, name);
+    int fd = fp_files_open_content(source->files, source->side, key);
+    return fd >= 0 || source->index < 0 ? fd
+                                        : fp_files_open_content(source->files, FP_ON_HOST, key);
+}
+
+fp_git_index *fp_repository_index(const fp_files *files, fp_side side, const char *git_dir)
+{
+    return fp_git_index_load(open_index_file, &(index_source){ files, side, git_dir, -1 });
+}
+
+bool fp_repository_indexes_equal(const fp_files *files, const char *key, int a, int b)
+{
+    if (a < 0 || b < 0)
+        return false;
+    g_autofree char *git_dir = fp_key_parent(key);
+    index_source source = { files, FP_IN_SANDBOX, git_dir, a };
+    g_autoptr(fp_git_index) first = fp_git_index_load(open_index_file, &source);
+    source.index = b;
+    g_autoptr(fp_git_index) second = first ? fp_git_index_load(open_index_file, &source) : NULL;
+    return fp_git_index_equal(first, second);
+}
+
+int fp_stack_open_index(const fp_stack *stack)
+{
+    fp_error err;
+    fp_stack host = { .roots = { stack->roots[FP_TREE_PROJECT], stack->roots[FP_TREE_GIT] } };
+    g_autoptr(fp_files) files = fp_files_open(&host, &err);
+    g_autofree char *git_dir =
+        files ? fp_repository_git_dir(files, FP_ON_HOST, fp_tree_folder(FP_TREE_PROJECT)) : NULL;
+    if (!git_dir)
+        return -1;
+    g_autofree char *key = fp_key_join(git_dir, "index");
+    return fp_open_regular(files->roots[fp_key_tree(key)], fp_key_path(key));
+}

@@ -1,0 +1,20 @@
+/* Git repositories in a stack's trees, read as plain files: git never runs on them. */
+#pragma once
+
+#include "git/index.h"
+#include "store/stack.h"
+
+/* The key of the folder with a work tree's HEAD and index, or NULL if there is none in reach. */
+char *fp_repository_git_dir(const fp_files *files, fp_side side, const char *work_tree);
+
+/* The key of a file that all work trees of that repository share, such as "config". */
+char *fp_repository_shared(const fp_files *files, const char *git_dir, const char *name);
+
+/* The entries of a settings file; NULL if it is missing or is none. */
+GArray *fp_repository_settings(const fp_files *files, fp_side side, const char *key);
+
+/* The index of `git_dir`, or NULL if it cannot be read. */
+fp_git_index *fp_repository_index(const fp_files *files, fp_side side, const char *git_dir);
+
+/* Whether two open versions of the index at `key` stage the same content. */
+bool fp_repository_indexes_equal(const fp_files *files, const char *key, int a, int b);

@@ -1,0 +1,163 @@
+#include "store/stack.h"
+
+#include <string.h>
+
+static void free_record(void *record)
+{
+    fp_record_free(record);
+}
+
+fp_files *fp_files_open(const fp_stack *stack, fp_error *err)
+{
+    g_autoptr(fp_files) files = g_new(fp_files, 1);
+    *files = (fp_files){ *stack, { -1, -1 }, g_ptr_array_new_with_free_func(free_record) };
+    for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++) {
+        const char *root = stack->roots[tree];
+        /* Changes to a project that has gone can still be read. */
+        if (root && (files->roots[tree] = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0 &&
+            errno != ENOENT) {
+            fp_error_set_errno(err, "open %s", root);
+            return NULL;
+        }
+    }
+    for (size_t i = 0; i < stack->layer_count; i++) {
+        fp_record *record = fp_record_open(&stack->layers[i], err);
+        if (!record)
+            return NULL;
+        g_ptr_array_add(files->records, record);
+    }
+    return g_steal_pointer(&files);
+}
+
+void fp_files_free(fp_files *files)
+{
+    if (!files)
+        return;
+    for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++)
+        fp_close(&files->roots[tree]);
+    g_ptr_array_unref(files->records);
+    g_free(files);
+}
+
+/* Each record repeats what is known of the base, but only the first has the copy. */
+static void supersede(fp_change *older, fp_change newer)
+{
+    newer.base_layer = older->base_layer;
+    *older = newer;
+}
+
+bool fp_files_find(const fp_files *files, const char *key, fp_change *change)
+{
+    bool found = false;
+    for (size_t i = 0; i < files->records->len; i++) {
+        const fp_record *record = files->records->pdata[i];
+        size_t position = fp_record_seek(record, key);
+        if (position == fp_record_length(record))
+            continue;
+        fp_change here = fp_record_at(record, position);
+        if (!g_str_equal(here.key, key))
+            continue;
+        if (found)
+            supersede(change, here);
+        else
+            *change = here;
+        found = true;
+    }
+    return found;
+}
+
+GArray *fp_files_changes(const fp_files *files)
+{
+    GArray *all = g_array_new(FALSE, FALSE, sizeof(fp_change));
+    for (size_t i = 0; i < files->records->len; i++) {
+        for (size_t j = 0; j < fp_record_length(files->records->pdata[i]); j++) {
+            fp_change change = fp_record_at(files->records->pdata[i], j);
+            g_array_append_val(all, change);
+        }
+    }
+    if (files->records->len < 2)
+        return all;
+    g_array_sort(all, fp_change_compare); /* stable, so older comes first */
+    fp_change *changes = (fp_change *)all->data;
+    size_t kept = 0;
+    for (size_t i = 0; i < all->len; i++) {
+        if (kept > 0 && g_str_equal(changes[kept - 1].key, changes[i].key))
+            supersede(&changes[kept - 1], changes[i]);
+        else
+            changes[kept++] = changes[i];
+    }
+    return g_array_set_size(all, kept);
+}
+
+void fp_files_add_names(const fp_files *files, const char *folder, GHashTable *names)
+{
+    g_autofree char *prefix = g_strconcat(folder, "/", NULL);
+    size_t length = strlen(prefix);
+    for (size_t i = 0; i < files->records->len; i++) {
+        const fp_record *record = files->records->pdata[i];
+        for (size_t at = fp_record_seek(record, prefix); at < fp_record_length(record); at++) {
+            const char *key = fp_record_at(record, at).key;
+            if (strncmp(key, prefix, length) != 0)
+                break;
+            if (!strchr(key + length, '/'))
+                g_hash_table_add(names, (char *)key + length);
+        }
+    }
+}
+
+int fp_files_host_version(const fp_files *files, const char *key, fp_version *version)
+{
+    return fp_version_at(files->roots[fp_key_tree(key)], fp_key_path(key), version);
+}
+
+mode_t fp_files_mode(const fp_files *files, fp_side side, const char *key)
+{
+    fp_change change;
+    fp_version host;
+    if (side == FP_IN_SANDBOX && fp_files_find(files, key, &change))
+        return change.mode;
+    return fp_files_host_version(files, key, &host) < 0 ? 0 : host.mode;
+}
+
+int fp_files_open_content(const fp_files *files, fp_side side, const char *key)
+{
+    fp_change change;
+    if (side == FP_IN_SANDBOX && fp_files_find(files, key, &change))
+        return fp_change_open(&change);
+    return fp_content_open(files->roots[fp_key_tree(key)], fp_key_path(key));
+}
+
+GString *fp_files_read(const fp_files *files, fp_side side, const char *key, size_t max_size)
+{
+    struct stat st;
+    fp_autoclose int fd = fp_files_open_content(files, side, key);
+    bool is_file = fd >= 0 && fstat(fd, &st) == 0 && S_ISREG(st.st_mode);
+    return is_file ? fp_content_read(fd, max_size) : NULL;
+}
+
+int fp_change_open(const fp_change *change)
+{
+    if (!change->mode) {
+        errno = ENOENT;
+        return -1;
+    }
+    g_autofree char *location = fp_change_location(change);
+    return fp_content_open_stored(location);
+}
+
+int fp_change_open_base(const fp_files *files, const fp_change *change)
+{
+    if (change->kept) {
+        g_autofree char *location = fp_change_base_location(change);
+        return fp_content_open_stored(location);
+    }
+    struct stat st;
+    fp_autoclose int fd = fp_files_open_content(files, FP_ON_HOST, change->key);
+    if (fd >= 0 && fstat(fd, &st) == 0) {
+        fp_version now = fp_version_of(&st);
+        if (fp_version_equal(&now, &change->base))
+            return fp_take_fd(&fd);
+    }
+    errno = ESTALE;
+    return -1;
+}
