@@ -207,8 +207,8 @@ static void conclude(supervision *run)
     fp_ending_explain(ending, run->request, &run->instance->limits, outcome);
 }
 
-int fp_command_run(fp_instance *instance, const fp_command_request *request, int cancel,
-                   fp_outcome *outcome, fp_error *err)
+int fp_command_execute(fp_instance *instance, const fp_command_request *request, int cancel,
+                       fp_outcome *outcome, fp_error *err)
 {
     fp_attachment *attachment = request->attachment;
     g_autoptr(fp_watchdog) watchdog =

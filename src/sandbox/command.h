@@ -36,5 +36,5 @@ void fp_outcome_clear(fp_outcome *outcome);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_outcome, fp_outcome_clear)
 
 /* Making `cancel` readable ends the command. Fails only if it could not be started at all. */
-int fp_command_run(fp_instance *instance, const fp_command_request *request, int cancel,
-                   fp_outcome *outcome, fp_error *err);
+int fp_command_execute(fp_instance *instance, const fp_command_request *request, int cancel,
+                       fp_outcome *outcome, fp_error *err);

@@ -98,7 +98,7 @@ int fp_sandbox_run(const fp_run_request *request, fp_run_result *result, fp_erro
     lease *held = g_new0(lease, 1);
     fp_later(close_lease, held);
     if (open_lease(held, request, &result->pooled, err) < 0 ||
-        fp_command_run(held->instance, &request->command, cancel, &result->outcome, err) < 0)
+        fp_command_execute(held->instance, &request->command, cancel, &result->outcome, err) < 0)
         return -1;
     /* A caller who only wants the exit status need not wait for a list of what is thrown away. */
     if (request->keep == FP_KEEP_NEVER && request->command.attachment)
