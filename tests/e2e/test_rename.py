@@ -1,0 +1,46 @@
+"""Folders of the project can be renamed, which overlayfs alone refuses."""
+
+import pytest
+
+LISTING = "find . -printf '%p %y %m %l\\n' | sort; find . -type f -readable | sort | xargs cat"
+
+
+@pytest.fixture
+def tree(pen):
+    pen.host("""mkdir -p src/deep/er src/locked other/x empty
+        echo 1 > src/f; echo 2 > src/deep/er/g; echo 3 > src/locked/h; echo 4 > other/x/i
+        ln -s f src/link; chmod 751 src/deep; chmod 555 src/locked""")
+    return pen
+
+
+@pytest.mark.parametrize("code", [
+    "os.rename('src', 'lib')",
+    "os.rename('src/', 'other/x/lib/')",
+    "os.rename(os.path.abspath('src/deep'), 'empty')",
+    "open('src/deep/new', 'w').close(); os.unlink('src/f'); os.rename('src', 'lib')",
+    "os.rename('src', 'lib'); os.mkdir('src'); os.rename('other', 'src/other')",
+    "os.rename('deep', 'd', src_dir_fd=os.open('src', 0), dst_dir_fd=os.open('other', 0))",
+    "os.chdir('other'); os.rename('../src/locked', '../src/unlocked')",
+    "assert ctypes.CDLL(None).renameat2(-100, b'src', -100, b'other', 2) == 0",
+    "t = threading.Thread(target=os.rename, args=('src', 'lib')); t.start(); t.join()",
+])
+def test_the_result_equals_that_outside(tree, code):
+    script = f'python3 -c "import ctypes, os, threading; {code}" && {LISTING}'
+    assert tree.sh(script, "--rm").stdout == tree.host(script)
+
+
+@pytest.mark.parametrize("old, new, error", [("src", "other", "ENOTEMPTY"),
+                                             ("src", "src/deep/x", "EINVAL"),
+                                             ("src", "other/x/i", "ENOTDIR"),
+                                             ("none", "x", "ENOENT"),
+                                             ("src", "/tmp/x", "EXDEV")])
+def test_a_rename_that_must_fail_changes_nothing(tree, old, new, error):
+    code = (f"import errno, os\ntry: os.rename('{old}', '{new}')\n"
+            "except OSError as e: print(errno.errorcode[e.errno])")
+    done = tree.sh(f'python3 -c "{code}"; {LISTING}')
+    assert done.stdout == f"{error}\n" + tree.host(LISTING)
+    assert tree("ls", "-q").stdout == ""
+
+
+def test_a_new_folder_keeps_its_identity(pen):
+    assert pen.sh("mkdir a; cd a; mv ../a ../b; touch f; /bin/pwd").stdout == f"{pen.project}/b\n"
