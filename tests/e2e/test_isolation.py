@@ -179,13 +179,16 @@ def test_a_fifo_of_the_host_is_only_a_name(pen):
         os.close(reader)
 
 
-def test_landlock_is_in_force(pen):
-    """Anyone may make a whiteout device, so it takes Landlock to refuse one."""
-    code = ("import ctypes, os\n"
-            "libc = ctypes.CDLL(None, use_errno=True)\n"
-            "libc.mknod(b'/tmp/whiteout', 0o020000, ctypes.c_ulong(0))\n"
-            "print(ctypes.get_errno()); os.mkfifo('/tmp/fifo')")
-    assert int(python(pen, code).stdout) == errno.EACCES
+def test_it_is_inside_a_landlock_domain(pen):
+    """Only so many domains can be stacked, so a sandbox has room for one fewer."""
+    pen.write("stack.py", (
+        "import ctypes, struct\n"
+        "libc, room = ctypes.CDLL(None), 0\n"
+        "libc.prctl(38, 1, 0, 0, 0)\n"
+        "ruleset = libc.syscall(444, struct.pack('Q', 1 << 11), ctypes.c_size_t(8), 0)\n"
+        "while libc.syscall(446, ruleset, 0) == 0: room += 1\n"
+        "print(room)"))
+    assert int(pen.sh("python3 stack.py").stdout) == int(pen.host("python3 stack.py")) - 1
 
 
 @pytest.fixture(scope="module")

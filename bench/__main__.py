@@ -1,0 +1,37 @@
+"""Runs the named suites, or all of them, in a scratch folder with a server of their own."""
+
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+from projects import CHECKOUT, sh
+from report import HEADER
+from suites import SUITES
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - set(SUITES):
+        raise SystemExit(f"unknown suite {unknown.pop()}; there are: {' '.join(SUITES)}")
+    print(f"Linux {platform.release()}, {os.cpu_count()} cores, "
+          f"as {'root' if os.geteuid() == 0 else 'an ordinary user'}\n\n{HEADER}")
+    missed = 0
+    # Not in /tmp, which is often a tmpfs and would flatter everything that writes.
+    with tempfile.TemporaryDirectory(prefix="forkpen-bench-", dir="/var/tmp") as folder:
+        home = Path(folder)
+        (home / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.org\n")
+        os.environ.clear()
+        os.environ.update(HOME=folder, LANG="C.UTF-8",
+                          PATH=f"{CHECKOUT}/build/bin:/usr/bin:/bin:/usr/local/bin")
+        try:
+            for name in names or SUITES:
+                for row in SUITES[name](home):
+                    print(row, flush=True)
+                    missed += not row.met
+        finally:
+            sh(home, "forkpen server stop")
+    print(f"\nTargets missed: {missed}")
+
+
+main(sys.argv[1:])
