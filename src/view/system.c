@@ -1,0 +1,115 @@
+#include "view/system.h"
+
+#include <stdlib.h>
+
+#include "base/files.h"
+#include "base/state.h"
+#include "view/places.h"
+#include "view/system/plan.h"
+
+const char *const fp_system_view_variables[] = { "PATH",
+                                                 "HOME",
+                                                 "RUSTUP_HOME",
+                                                 "CARGO_HOME",
+                                                 "XDG_CONFIG_HOME",
+                                                 "EMAIL",
+                                                 "GIT_CONFIG_GLOBAL",
+                                                 "GIT_CONFIG_SYSTEM",
+                                                 "GIT_CONFIG_NOSYSTEM",
+                                                 NULL };
+
+static const char *const system_folders[] = { "/usr",   "/bin",   "/sbin",   "/lib",
+                                              "/lib32", "/lib64", "/libx32", NULL };
+
+static void add_system_folders(fp_system_view *view)
+{
+    for (const char *const *path = system_folders; *path; path++) {
+        g_autofree char *target = g_file_read_link(*path, NULL);
+        if (target)
+            fp_plan_add(view, FP_VIEW_LINK, *path, target);
+        else if (g_file_test(*path, G_FILE_TEST_IS_DIR))
+            fp_plan_add(view, FP_VIEW_SYSTEM, *path, *path);
+    }
+    fp_plan_conceal_credentials(view, "/usr");
+    fp_plan_conceal_credentials(view, "/usr/local");
+    fp_plan_add(view, FP_VIEW_CONCEAL, fp_state.path, NULL);
+}
+
+/* Links spare a mount each: what programs write to these lands in the sandbox's own /tmp. */
+static void add_runtime_folders(fp_system_view *view, const fp_system_request *request)
+{
+    const GArray *entries = fp_system_view_entries(view);
+    const char *project = request->project ? request->project->path : NULL;
+    const char *git_dir = request->project ? request->project->git_dir : NULL;
+    bool var_tmp_is_used = fp_path_within(request->home, "/var/tmp") ||
+                           (project && fp_path_within(project, "/var/tmp")) ||
+                           (git_dir && fp_path_within(git_dir, "/var/tmp"));
+    for (size_t i = 0; i < entries->len; i++) {
+        const fp_view_entry *entry = &g_array_index(entries, fp_view_entry, i);
+        var_tmp_is_used |=
+            entry->kind != FP_VIEW_CONCEAL && fp_path_within(entry->path, "/var/tmp");
+    }
+    if (!var_tmp_is_used)
+        fp_plan_add(view, FP_VIEW_LINK, "/var/tmp", "../tmp");
+    fp_plan_add(view, FP_VIEW_FOLDER, "/run", NULL);
+    fp_plan_add(view, FP_VIEW_LINK, "/run/lock", "../tmp");
+    fp_plan_add(view, FP_VIEW_LINK, "/run/shm", "../dev/shm");
+    fp_plan_add(view, FP_VIEW_LINK, "/var/run", "../run");
+    fp_plan_add(view, FP_VIEW_LINK, "/var/lock", "../run/lock");
+}
+
+static const char *objection_to_read_only(const char *path, const fp_system_request *request)
+{
+    const char *project = request->project ? request->project->path : NULL;
+    if (fp_place_overlaps_state(path))
+        return "would expose forkpen's state; name a folder beside it";
+    if (fp_path_within(path, "/proc") || fp_path_within(path, "/dev") || g_str_equal(path, "/tmp"))
+        return "is a place that the sandbox has its own of; name a folder elsewhere";
+    if (project && fp_path_within(path, project))
+        return "lies in the project, which the sandbox sees already; --show reveals a hidden file";
+    return NULL;
+}
+
+static int add_read_only(fp_system_view *view, const char *path, const fp_system_request *request,
+                         fp_error *err)
+{
+    const char *objection = objection_to_read_only(path, request);
+    struct stat st;
+    if (objection)
+        return fp_fail(err, FP_DENIED, "--ro %s %s", path, objection);
+    if (stat(path, &st) < 0)
+        return fp_fail_errno(err, "share %s", path);
+    if (!S_ISDIR(st.st_mode) && !S_ISREG(st.st_mode))
+        return fp_fail(err, FP_INVALID_ARGS, "--ro takes a file or a folder, and %s is neither",
+                       path);
+    fp_plan_share(view, path, true);
+    return 0;
+}
+
+static int mark_projects(const fp_project *project, fp_error *err)
+{
+    if (project && ((project->path && fp_place_mark_project(project->path) < 0) ||
+                    (project->git_dir && fp_place_mark_project(project->git_dir) < 0)))
+        return fp_fail_errno(err, "write to %s", fp_state.path);
+    return 0;
+}
+
+fp_system_view *fp_system_view_plan(const fp_system_request *request, fp_error *err)
+{
+    if (mark_projects(request->project, err) < 0)
+        return NULL;
+    fp_system_view *view = fp_plan_new();
+    for (char **path = request->read_only; path && *path; path++) {
+        if (add_read_only(view, *path, request, err) < 0) {
+            fp_system_view_free(view);
+            return NULL;
+        }
+    }
+    add_system_folders(view);
+    fp_plan_etc(view, request);
+    fp_plan_git_identity(view, request);
+    fp_plan_toolchains(view, request);
+    add_runtime_folders(view, request);
+    fp_plan_finish(view, request->read_only);
+    return view;
+}
