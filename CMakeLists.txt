@@ -21,7 +21,7 @@ include_directories(src)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  glib-2.0>=2.74 jansson sqlite3 libcrypto libgit2)
+  glib-2.0>=2.74 jansson sqlite3 libcrypto libgit2 zlib)
 
 # Everything that runs inside the server. A new file in one of these folders is picked up.
 file(GLOB_RECURSE server_sources CONFIGURE_DEPENDS

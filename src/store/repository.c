@@ -5,10 +5,6 @@
 
 #include "git/config.h"
 
-enum {
-    LARGEST_SETTINGS = 1 << 20
-};
-
 /* Where a file that holds `prefix` and a path relative to `folder` leads. */
 static char *follow_pointer(const fp_stack *stack, GString *text, const char *prefix,
                             const char *folder)
@@ -40,7 +36,7 @@ char *fp_repository_shared(const fp_files *files, const char *git_dir, const cha
 
 GArray *fp_repository_settings(const fp_files *files, fp_side side, const char *key)
 {
-    g_autoptr(GString) text = fp_files_read(files, side, key, LARGEST_SETTINGS);
+    g_autoptr(GString) text = fp_files_read(files, side, key, FP_LARGEST_SETTINGS);
     return text ? fp_git_config_parse(text->str, text->len) : NULL;
 }
 

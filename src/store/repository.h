@@ -4,6 +4,10 @@
 #include "git/index.h"
 #include "store/stack.h"
 
+enum {
+    FP_LARGEST_SETTINGS = 1 << 20
+};
+
 /* The key of the folder with a work tree's HEAD and index, or NULL if there is none in reach. */
 char *fp_repository_git_dir(const fp_files *files, fp_side side, const char *work_tree);
 

@@ -164,7 +164,7 @@ static int seal_step(sealer *seal, fp_error *err)
         settle(seal, &g_array_index(step->written, fp_written, i));
     seal->count.too_deep += step->too_deep;
     g_array_sort(seal->changed, compare_paths);
-    return fp_record_write(step->layer, seal->changes, &seal->count, err);
+    return fp_changelog_write(step->layer, seal->changes, &seal->count, err);
 }
 
 int fp_layer_seal(const fp_id *layer, const fp_stack *below,

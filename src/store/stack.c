@@ -4,7 +4,7 @@
 
 static void free_record(void *record)
 {
-    fp_record_free(record);
+    fp_changelog_free(record);
 }
 
 fp_files *fp_files_open(const fp_stack *stack, fp_error *err)
@@ -21,7 +21,7 @@ fp_files *fp_files_open(const fp_stack *stack, fp_error *err)
         }
     }
     for (size_t i = 0; i < stack->layer_count; i++) {
-        fp_record *record = fp_record_open(&stack->layers[i], err);
+        fp_changelog *record = fp_changelog_open(&stack->layers[i], err);
         if (!record)
             return NULL;
         g_ptr_array_add(files->records, record);
@@ -50,11 +50,11 @@ bool fp_files_find(const fp_files *files, const char *key, fp_change *change)
 {
     bool found = false;
     for (size_t i = 0; i < files->records->len; i++) {
-        const fp_record *record = files->records->pdata[i];
-        size_t position = fp_record_seek(record, key);
-        if (position == fp_record_length(record))
+        const fp_changelog *record = files->records->pdata[i];
+        size_t position = fp_changelog_seek(record, key);
+        if (position == fp_changelog_length(record))
             continue;
-        fp_change here = fp_record_at(record, position);
+        fp_change here = fp_changelog_at(record, position);
         if (!g_str_equal(here.key, key))
             continue;
         if (found)
@@ -70,8 +70,8 @@ GArray *fp_files_changes(const fp_files *files)
 {
     GArray *all = g_array_new(FALSE, FALSE, sizeof(fp_change));
     for (size_t i = 0; i < files->records->len; i++) {
-        for (size_t j = 0; j < fp_record_length(files->records->pdata[i]); j++) {
-            fp_change change = fp_record_at(files->records->pdata[i], j);
+        for (size_t j = 0; j < fp_changelog_length(files->records->pdata[i]); j++) {
+            fp_change change = fp_changelog_at(files->records->pdata[i], j);
             g_array_append_val(all, change);
         }
     }
@@ -94,9 +94,10 @@ void fp_files_add_names(const fp_files *files, const char *folder, GHashTable *n
     g_autofree char *prefix = g_strconcat(folder, "/", NULL);
     size_t length = strlen(prefix);
     for (size_t i = 0; i < files->records->len; i++) {
-        const fp_record *record = files->records->pdata[i];
-        for (size_t at = fp_record_seek(record, prefix); at < fp_record_length(record); at++) {
-            const char *key = fp_record_at(record, at).key;
+        const fp_changelog *record = files->records->pdata[i];
+        for (size_t at = fp_changelog_seek(record, prefix); at < fp_changelog_length(record);
+             at++) {
+            const char *key = fp_changelog_at(record, at).key;
             if (strncmp(key, prefix, length) != 0)
                 break;
             if (!strchr(key + length, '/'))

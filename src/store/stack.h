@@ -1,7 +1,7 @@
 /* A stack, opened: its records over the host's trees. Nothing here mounts or walks a tree. */
 #pragma once
 
-#include "store/record.h"
+#include "store/changelog.h"
 
 typedef struct {
     fp_stack stack;

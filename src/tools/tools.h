@@ -8,6 +8,8 @@
     X(sandbox_list)   \
     X(sandbox_info)   \
     X(sandbox_remove) \
+    X(sandbox_diff)   \
+    X(sandbox_apply)  \
     X(manifest)       \
     X(ledger_list)    \
     X(ledger_export)  \

@@ -3,6 +3,8 @@
 /* clang-format off */
 const fp_command *const fp_all_commands[] = {
     &fp_command_run,
+    &fp_command_diff,
+    &fp_command_apply,
     &fp_command_ls,
     &fp_command_info,
     &fp_command_rm,

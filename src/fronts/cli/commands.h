@@ -3,7 +3,9 @@
 
 #include "fronts/cli/command.h"
 
+extern const fp_command fp_command_apply;
 extern const fp_command fp_command_call;
+extern const fp_command fp_command_diff;
 extern const fp_command fp_command_doctor;
 extern const fp_command fp_command_help;
 extern const fp_command fp_command_info;

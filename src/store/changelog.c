@@ -1,4 +1,4 @@
-#include "store/record.h"
+#include "store/changelog.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -22,7 +22,7 @@ typedef struct {
     fp_version base;
 } stored_change;
 
-struct fp_record {
+struct fp_changelog {
     const fp_id *layer;
     GMappedFile *file; /* NULL if there is no record */
     header head;
@@ -102,8 +102,8 @@ static bool layer_has(const fp_id *layer, const char *name)
     return fd >= 0;
 }
 
-int fp_record_write(const fp_id *layer, GArray *changes, const fp_change_count *count,
-                    fp_error *err)
+int fp_changelog_write(const fp_id *layer, GArray *changes, const fp_change_count *count,
+                       fp_error *err)
 {
     g_array_sort(changes, fp_change_compare);
     g_autofree stored_change *stored = g_new(stored_change, changes->len);
@@ -148,7 +148,7 @@ static int check_unrecorded(const fp_id *layer, fp_error *err)
     return 0;
 }
 
-static int map_record(fp_record *record, fp_error *err)
+static int map_record(fp_changelog *record, fp_error *err)
 {
     fp_autoclose int fd = open_in_layer(record->layer, "changes", O_RDONLY);
     if (fd < 0 && errno == ENOENT)
@@ -174,31 +174,31 @@ static int map_record(fp_record *record, fp_error *err)
     return 0;
 }
 
-fp_record *fp_record_open(const fp_id *layer, fp_error *err)
+fp_changelog *fp_changelog_open(const fp_id *layer, fp_error *err)
 {
-    g_autoptr(fp_record) record = g_new0(fp_record, 1);
+    g_autoptr(fp_changelog) record = g_new0(fp_changelog, 1);
     record->layer = layer;
     return map_record(record, err) < 0 ? NULL : g_steal_pointer(&record);
 }
 
-void fp_record_free(fp_record *record)
+void fp_changelog_free(fp_changelog *record)
 {
     if (record && record->file)
         g_mapped_file_unref(record->file);
     g_free(record);
 }
 
-size_t fp_record_length(const fp_record *record)
+size_t fp_changelog_length(const fp_changelog *record)
 {
     return record->head.length;
 }
 
-static const char *key_at(const fp_record *record, size_t position)
+static const char *key_at(const fp_changelog *record, size_t position)
 {
     return record->keys + MIN(record->changes[position].key_offset, record->head.keys_size - 1);
 }
 
-fp_change fp_record_at(const fp_record *record, size_t position)
+fp_change fp_changelog_at(const fp_changelog *record, size_t position)
 {
     const stored_change *stored = &record->changes[position];
     return (fp_change){ key_at(record, position),
@@ -211,7 +211,7 @@ fp_change fp_record_at(const fp_record *record, size_t position)
                         record->layer };
 }
 
-size_t fp_record_seek(const fp_record *record, const char *key)
+size_t fp_changelog_seek(const fp_changelog *record, const char *key)
 {
     size_t low = 0, high = record->head.length;
     while (low < high) {
@@ -228,7 +228,7 @@ int fp_stack_count(const fp_stack *stack, fp_change_count *count, fp_error *err)
 {
     *count = (fp_change_count){ 0 };
     for (size_t i = stack->layer_count; i-- > 0;) {
-        g_autoptr(fp_record) record = fp_record_open(&stack->layers[i], err);
+        g_autoptr(fp_changelog) record = fp_changelog_open(&stack->layers[i], err);
         if (!record)
             return -1;
         if (record->file) {
@@ -241,7 +241,7 @@ int fp_stack_count(const fp_stack *stack, fp_change_count *count, fp_error *err)
 
 int fp_layer_check(const fp_id *layer, fp_error *err)
 {
-    g_autoptr(fp_record) record = fp_record_open(layer, err);
+    g_autoptr(fp_changelog) record = fp_changelog_open(layer, err);
     return record ? 0 : -1;
 }
 

@@ -43,19 +43,19 @@ char *fp_change_base_location(const fp_change *change);
 /* Orders anything that starts with an fp_change. */
 int fp_change_compare(const void *a, const void *b);
 
-typedef struct fp_record fp_record;
+typedef struct fp_changelog fp_changelog;
 
 /* Sorts `changes` and writes them. `count` is for the whole stack up to this layer. */
-int fp_record_write(const fp_id *layer, GArray *changes, const fp_change_count *count,
-                    fp_error *err);
+int fp_changelog_write(const fp_id *layer, GArray *changes, const fp_change_count *count,
+                       fp_error *err);
 
 /* Refuses a layer that may be torn. One whose step wrote nothing in the trees has no changes. */
-fp_record *fp_record_open(const fp_id *layer, fp_error *err);
-void fp_record_free(fp_record *record);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_record, fp_record_free)
+fp_changelog *fp_changelog_open(const fp_id *layer, fp_error *err);
+void fp_changelog_free(fp_changelog *record);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_changelog, fp_changelog_free)
 
-size_t fp_record_length(const fp_record *record);
-fp_change fp_record_at(const fp_record *record, size_t position);
+size_t fp_changelog_length(const fp_changelog *record);
+fp_change fp_changelog_at(const fp_changelog *record, size_t position);
 
 /* The position of the first change whose key does not sort before `key`. */
-size_t fp_record_seek(const fp_record *record, const char *key);
+size_t fp_changelog_seek(const fp_changelog *record, const char *key);

@@ -1,0 +1,23 @@
+#include "store/finding.h"
+
+#include "store/key.h"
+
+static void clear_finding(void *element)
+{
+    fp_finding *finding = element;
+    g_free(finding->path);
+    g_free(finding->reason);
+}
+
+GArray *fp_findings_new(void)
+{
+    GArray *findings = g_array_new(FALSE, FALSE, sizeof(fp_finding));
+    g_array_set_clear_func(findings, clear_finding);
+    return findings;
+}
+
+void fp_findings_add(GArray *findings, const char *key, const char *reason)
+{
+    fp_finding finding = { fp_key_shown(key), g_strdup(reason) };
+    g_array_append_val(findings, finding);
+}

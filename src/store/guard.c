@@ -1,0 +1,193 @@
+#include "store/guard.h"
+
+#include <string.h>
+
+#include "git/glob.h"
+#include "git/harmless.h"
+#include "store/repository.h"
+#include "store/triggers.h"
+
+/* What a repository's own folder may hold that only describes history. All else is guarded. */
+/* clang-format off */
+static const char *const inert_in_git[] = {
+    "objects/?\?/*", "objects/pack/*", "objects/info/packs", "objects/info/commit-graph",
+    "objects/info/commit-graphs/*", "refs/**", "logs/**", "reftable/*", "packed-refs", "shallow",
+    "HEAD", "*_HEAD", "*MSG", "MERGE_*", "AUTO_MERGE", "BISECT_*", "sharedindex.*", "description",
+    "info/exclude", "info/refs", "info/sparse-checkout", "rr-cache/**", "lfs/**", "gc.log",
+    "gc.pid", "hooks/*.sample",
+};
+/* clang-format on */
+
+typedef enum {
+    PLAIN_FOLDER = 1,
+    GIT_FOLDER,
+    PLANTED_GIT_FOLDER, /* git would take it for a bare repository, which the host does not have */
+} folder_kind;
+
+typedef struct {
+    const fp_selection *selection;
+    const fp_files *files;
+    fp_triggers *triggers;
+    GHashTable *folders; /* keys to their folder_kind */
+} guard;
+
+static bool has(const guard *check, const char *folder, const char *name, bool or_sandbox)
+{
+    g_autofree char *key = fp_key_join(folder, name);
+    const fp_candidate *written = or_sandbox ? fp_selection_find(check->selection, key) : NULL;
+    return (written && written->change.mode) || fp_files_mode(check->files, FP_ON_HOST, key);
+}
+
+/* Git's own test. Either side's entries count, as some of the sandbox's may be applied alone. */
+static bool looks_like_git(const guard *check, const char *folder, bool or_sandbox)
+{
+    return has(check, folder, "HEAD", or_sandbox) &&
+           (has(check, folder, "commondir", or_sandbox) ||
+            (has(check, folder, "objects", or_sandbox) && has(check, folder, "refs", or_sandbox)));
+}
+
+static folder_kind kind_of(const guard *check, const char *folder)
+{
+    folder_kind kind = GPOINTER_TO_INT(g_hash_table_lookup(check->folders, folder));
+    if (kind)
+        return kind;
+    g_autofree char *parent = fp_key_parent(folder);
+    if (fp_key_in_git(folder) && (!parent || !fp_key_in_git(parent)))
+        kind = GIT_FOLDER;
+    else if (looks_like_git(check, folder, true))
+        kind = looks_like_git(check, folder, false) ? GIT_FOLDER : PLANTED_GIT_FOLDER;
+    else
+        kind = PLAIN_FOLDER;
+    g_hash_table_insert(check->folders, g_strdup(folder), GINT_TO_POINTER(kind));
+    return kind;
+}
+
+static char *judge_settings(const guard *check, const char *key)
+{
+    g_autoptr(GArray) before = fp_repository_settings(check->files, FP_ON_HOST, key);
+    g_autoptr(GArray) after = fp_repository_settings(check->files, FP_IN_SANDBOX, key);
+    const char *risky = after ? fp_git_config_risk(before, after) : NULL;
+    if (!after)
+        return g_strdup("git settings that cannot be checked");
+    return risky ? g_strdup_printf("it changes the git setting %.200s", risky) : NULL;
+}
+
+/* The work tree that an index describes: beside `.git`, named by a submodule, or the project. */
+static char *work_tree_of(const guard *check, const char *git_dir)
+{
+    if (g_str_equal(fp_key_name(git_dir), ".git"))
+        return fp_key_parent(git_dir);
+    g_autofree char *config = fp_key_join(git_dir, "config");
+    g_autoptr(GArray) settings = fp_repository_settings(check->files, FP_ON_HOST, config);
+    const char *named = fp_git_config_get(settings, "core.worktree");
+    g_autofree char *from = fp_key_host_path(&check->files->stack, git_dir);
+    g_autofree char *path = named ? g_canonicalize_filename(named, from) : NULL;
+    char *key = path ? fp_key_of(&check->files->stack, path) : NULL;
+    return key ? key : g_strdup(fp_tree_folder(FP_TREE_PROJECT));
+}
+
+static bool sandbox_created(const guard *check, const char *key)
+{
+    const fp_candidate *written = fp_selection_find(check->selection, key);
+    return written && written->change.mode && !(written->change.flags & FP_HIDDEN) &&
+           (!written->change.base.mode ||
+            S_ISDIR(written->change.base.mode) != S_ISDIR(written->change.mode));
+}
+
+/* Secrets are hidden only while they are untracked. */
+static char *judge_index(const guard *check, const char *git_dir)
+{
+    g_autoptr(fp_git_index) before = fp_repository_index(check->files, FP_ON_HOST, git_dir);
+    g_autoptr(fp_git_index) after = fp_repository_index(check->files, FP_IN_SANDBOX, git_dir);
+    if (!before || !after)
+        return g_strdup("a git index that cannot be checked");
+    g_autofree char *work_tree = work_tree_of(check, git_dir);
+    const char *path;
+    for (size_t i = 0; (path = fp_git_index_path(after, i)); i++) {
+        if (fp_git_index_tracks(before, path))
+            continue;
+        g_autofree char *key = fp_key_join(work_tree, path);
+        if (!sandbox_created(check, key))
+            return g_strdup_printf("git would track %.200s, which the sandbox did not create",
+                                   path);
+    }
+    return NULL;
+}
+
+/* `nested`: a repository's folder lies between `git_dir` and the change, and has judged it. */
+static char *judge_in_git(const guard *check, const fp_change *change, const char *git_dir,
+                          bool nested)
+{
+    const char *path = change->key + strlen(git_dir) + 1;
+    g_autofree char *name = fp_fold_path(fp_key_name(git_dir));
+    if (g_str_equal(name, ".git") && !g_str_equal(fp_key_name(git_dir), ".git"))
+        return g_strdup("some file systems take it for .git");
+    if (S_ISDIR(change->mode) ||
+        (nested && (g_str_has_prefix(path, "modules/") || g_str_has_prefix(path, "worktrees/"))))
+        return NULL;
+    if (S_ISLNK(change->mode))
+        return g_strdup("a link inside a git repository");
+    if (g_str_equal(path, "config") || g_str_equal(path, "config.worktree"))
+        return judge_settings(check, change->key);
+    if (g_str_equal(path, "index"))
+        return judge_index(check, git_dir);
+    for (size_t i = 0; i < G_N_ELEMENTS(inert_in_git); i++)
+        if (fp_glob_match(inert_in_git[i], path))
+            return NULL;
+    return g_strdup(g_str_has_prefix(path, "hooks/")
+                        ? "git runs it as a hook"
+                        : "it can redirect git or make it run a program");
+}
+
+static char *judge_for_git(const guard *check, const fp_change *change)
+{
+    bool nested = false;
+    g_autofree char *folder = g_strdup(change->key);
+    for (char *slash; (slash = strrchr(folder, '/'));) {
+        *slash = '\0';
+        folder_kind kind = kind_of(check, folder);
+        if (kind == PLAIN_FOLDER)
+            continue;
+        if (kind == PLANTED_GIT_FOLDER)
+            return g_strdup("part of a new git repository that git would enter unasked");
+        char *reason = judge_in_git(check, change, folder, nested);
+        if (reason)
+            return reason;
+        nested = true;
+    }
+    if (!nested && !S_ISDIR(change->mode) && fp_key_in_git(change->key))
+        return g_strdup("it points git to another repository");
+    return NULL;
+}
+
+static char *judge(const guard *check, const fp_change *change)
+{
+    char *reason = judge_for_git(check, change);
+    /* Git knows its hooks by name, and never runs a sample. */
+    if (reason || S_ISDIR(change->mode) ||
+        (fp_key_in_git(change->key) && g_str_has_suffix(change->key, ".sample")))
+        return reason;
+    return g_strdup(fp_triggers_match(check->triggers, change->key, S_ISLNK(change->mode)));
+}
+
+GArray *fp_guard_check(const fp_selection *selection)
+{
+    g_autoptr(fp_triggers) triggers =
+        fp_triggers_new(selection->files, selection->choice->environment);
+    g_autoptr(GHashTable) folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    guard check = { selection, selection->files, triggers, folders };
+    fp_triggers_survey(triggers, fp_tree_folder(FP_TREE_PROJECT));
+    for (size_t i = 0; i < selection->all->len; i++)
+        if (fp_selection_at(selection, i)->holds_chosen)
+            fp_triggers_survey(triggers, fp_selection_at(selection, i)->change.key);
+    GArray *findings = fp_findings_new();
+    for (size_t i = 0; i < selection->all->len; i++) {
+        const fp_candidate *candidate = fp_selection_at(selection, i);
+        g_autofree char *reason = candidate->chosen && fp_change_result(&candidate->change)
+                                      ? judge(&check, &candidate->change)
+                                      : NULL;
+        if (reason)
+            fp_findings_add(findings, candidate->change.key, reason);
+    }
+    return findings;
+}

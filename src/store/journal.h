@@ -1,0 +1,38 @@
+/*
+ * The record of an apply in progress, `applies/ID` in the state folder. It reaches the disk before
+ * what it describes begins, so that the next server can finish or undo whatever it finds.
+ */
+#pragma once
+
+#include "store/plan.h"
+
+typedef enum {
+    FP_STAGING,   /* only the staging folders exist: remove them */
+    FP_MOVING,    /* any of the operations may have happened: undo them */
+    FP_COMMITTED, /* all have, and are on the disk: the sandbox gets its new layer */
+} fp_stage;
+
+typedef struct {
+    fp_id id;
+    fp_stage stage;
+    char *roots[FP_TREE_COUNT]; /* NULL where there is none */
+    fp_id sandbox;
+    fp_id old_top;      /* its newest layer before the apply */
+    fp_id remainder;    /* its only layer afterwards; empty for none */
+    GArray *operations; /* of fp_operation */
+    GStrv keys;         /* owns theirs in a journal that was read back */
+} fp_journal;
+
+void fp_journal_clear(fp_journal *journal);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_journal, fp_journal_clear)
+
+/* These are atomic, and survive a power cut once they return. */
+int fp_journal_write(fp_journal *journal, fp_stage stage, fp_error *err);
+int fp_journal_remove(const fp_journal *journal, fp_error *err);
+
+/* Moves between the last two stages with a rename, which needs no free space. */
+int fp_journal_set_committed(fp_journal *journal, bool committed, fp_error *err);
+
+/* The names of the journals that are there, and one of them. */
+GStrv fp_journal_names(void);
+int fp_journal_read(const char *name, fp_journal *journal, fp_error *err);

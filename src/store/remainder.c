@@ -1,0 +1,207 @@
+#include "store/remainder.h"
+
+#include <string.h>
+
+#include "base/state.h"
+
+/* A layer's other overlay uppers, which have no record. */
+static const char *const private_folders[] = { "home", "tmp" };
+
+/* An entry of the folder of layers, by its parent. */
+typedef struct {
+    fp_unlocked parent;
+    const char *name;
+} place;
+
+static void leave_place(place *at)
+{
+    fp_relock(&at->parent);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(place, leave_place)
+
+static int find_place(const char *location, mode_t needed, place *at)
+{
+    g_autofree char *parent = fp_key_parent(location);
+    at->name = fp_key_name(location);
+    return fp_unlock(fp_state.layers_fd, parent ? parent : "", needed, &at->parent);
+}
+
+static int make_folder(int dir, const char *name, mode_t mode)
+{
+    return mkdirat(dir, name, mode & ALLPERMS) < 0 ? -1 : fp_state_give_to_sandbox(dir, name);
+}
+
+static int link_from(const char *location, const place *to)
+{
+    g_auto(place) from = { .parent.fd = -1 };
+    if (find_place(location, S_IXUSR, &from) < 0)
+        return -1;
+    return linkat(from.parent.fd, from.name, to->parent.fd, to->name, 0);
+}
+
+static int write_entry(const fp_change *change, const fp_id *layer)
+{
+    g_autofree char *source = fp_change_location(change);
+    g_autofree char *target = fp_key_join(layer->text, change->key);
+    g_auto(place) to = { .parent.fd = -1 };
+    if (find_place(target, S_IRWXU, &to) < 0)
+        return -1;
+    if (S_ISDIR(change->mode))
+        return make_folder(to.parent.fd, to.name, change->mode);
+    return change->mode ? link_from(source, &to) : mknodat(to.parent.fd, to.name, S_IFCHR, 0);
+}
+
+static int carry_base(fp_change *change, const fp_id *layer, uint32_t number)
+{
+    g_autofree char *source = fp_change_base_location(change);
+    change->base_layer = layer;
+    change->kept = number;
+    g_autofree char *target = fp_change_base_location(change);
+    return linkat(fp_state.layers_fd, source, fp_state.layers_fd, target, 0);
+}
+
+/* Each change that stays, and the folders above it; by position in the selection. */
+static bool *find_remaining(const fp_selection *selection)
+{
+    bool *remains = g_new0(bool, selection->all->len + 1);
+    for (size_t i = selection->all->len; i-- > 0;) {
+        const fp_candidate *entry = fp_selection_at(selection, i);
+        remains[i] |= !entry->chosen && !(entry->change.flags & FP_SAME);
+        const fp_candidate *parent = remains[i] ? fp_selection_parent(selection, entry) : NULL;
+        if (parent)
+            remains[parent - fp_selection_at(selection, 0)] = true;
+    }
+    return remains;
+}
+
+/* Deletions are all recorded one by one, so no folder of the new layer has to be opaque. */
+static int carry_change(const fp_selection *selection, const fp_candidate *entry,
+                        const fp_id *layer, GArray *changes)
+{
+    fp_change change = entry->change;
+    if (entry->chosen) /* the host has it now; it stays for what lies under it */
+        change = (fp_change){ change.key,
+                              FP_SAME | (change.flags & FP_COVERS),
+                              change.mode,
+                              change.size,
+                              .base.mode = change.mode,
+                              .layer = change.layer };
+    if (S_ISDIR(change.mode))
+        change.flags &= ~FP_COVERS;
+    const fp_candidate *parent = fp_selection_parent(selection, entry);
+    if ((!parent || S_ISDIR(parent->change.mode)) && write_entry(&change, layer) < 0)
+        return -1;
+    if (change.kept && carry_base(&change, layer, changes->len + 1) < 0)
+        return -1;
+    g_array_append_val(changes, change);
+    return 0;
+}
+
+/* Lays one entry of an upper over `to`, as the overlay would. Returns 1 for a folder. */
+static int lay_over(int from, int to, const struct dirent *entry)
+{
+    const char *name = entry->d_name;
+    if (entry->d_type != DT_DIR)
+        return fp_remove_tree(to, name) < 0 ? -1 : linkat(from, name, to, name, 0);
+    fp_autorelock fp_unlocked source = { .fd = -1 };
+    fp_version older;
+    if (fp_unlock(from, name, S_IRUSR, &source) < 0 || fp_version_at(to, name, &older) < 0)
+        return -1;
+    bool opaque = fp_is_opaque(source.fd) || (older.mode && !S_ISDIR(older.mode));
+    if ((opaque || !older.mode) &&
+        (fp_remove_tree(to, name) < 0 || make_folder(to, name, S_IRWXU) < 0))
+        return -1;
+    fp_autoclose int made = fp_open_beneath(to, name, O_PATH, 0);
+    if (made < 0 || (opaque && fp_make_opaque(made) < 0) ||
+        chmod(fp_name_of_fd(made).text, source.st.st_mode & ALLPERMS) < 0)
+        return -1;
+    return 1;
+}
+
+/* Returns how many entries it laid over, and queues the folders among them. */
+static int merge_folder(const fp_id *older, const fp_id *layer, const char *path, GPtrArray *queue)
+{
+    g_autofree char *source = fp_key_join(older->text, path);
+    g_autofree char *target = fp_key_join(layer->text, path);
+    fp_autorelock fp_unlocked from = { .fd = -1 }, to = { .fd = -1 };
+    if (fp_unlock(fp_state.layers_fd, source, S_IRUSR | S_IXUSR, &from) < 0)
+        return errno == ENOENT ? 0 : -1;
+    if (!strchr(path, '/') && make_folder(fp_state.layers_fd, target, from.st.st_mode) < 0 &&
+        errno != EEXIST)
+        return -1;
+    g_autoptr(DIR) listing = fp_open_listing(from.fd, "");
+    if (!listing || fp_unlock(fp_state.layers_fd, target, S_IRWXU, &to) < 0)
+        return -1;
+    int count = 0;
+    for (const struct dirent *entry; (entry = fp_next_entry(listing)); count++) {
+        int status = lay_over(from.fd, to.fd, entry);
+        if (status < 0)
+            return -1;
+        if (status == 1 && strlen(path) + strlen(entry->d_name) < FP_LONGEST_KEY)
+            g_ptr_array_add(queue, fp_key_join(path, entry->d_name));
+    }
+    return count;
+}
+
+static int merge_private_folders(const fp_stack *stack, const fp_id *layer, bool *any)
+{
+    for (size_t i = 0; i < stack->layer_count; i++) {
+        g_autoptr(GPtrArray) queue = g_ptr_array_new_with_free_func(g_free);
+        for (size_t j = 0; j < G_N_ELEMENTS(private_folders); j++)
+            g_ptr_array_add(queue, g_strdup(private_folders[j]));
+        while (queue->len > 0) {
+            g_autofree char *path = g_ptr_array_steal_index(queue, queue->len - 1);
+            int count = merge_folder(&stack->layers[i], layer, path, queue);
+            if (count < 0)
+                return -1;
+            *any |= count > 0;
+        }
+    }
+    return 0;
+}
+
+/* The layer's folder and its uppers, each like that of the newest layer. */
+static int make_frame(const fp_stack *stack, const fp_id *layer)
+{
+    const char *const names[] = { "", fp_tree_folder(FP_TREE_PROJECT),
+                                  fp_tree_folder(FP_TREE_GIT) };
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *model = fp_key_join(stack->layers[stack->layer_count - 1].text, names[i]);
+        g_autofree char *made = fp_key_join(layer->text, names[i]);
+        struct stat st = { .st_mode = 0755 };
+        if (fstatat(fp_state.layers_fd, model, &st, AT_SYMLINK_NOFOLLOW) < 0 && errno != ENOENT)
+            return -1;
+        if (make_folder(fp_state.layers_fd, made, st.st_mode) < 0)
+            return -1;
+    }
+    g_autofree char *base = fp_key_join(layer->text, "base");
+    return mkdirat(fp_state.layers_fd, base, 0700);
+}
+
+static int build(const fp_selection *selection, const fp_id *layer, fp_error *err)
+{
+    const fp_stack *stack = &selection->files->stack;
+    g_autofree bool *remains = find_remaining(selection);
+    g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(fp_change));
+    bool any = false;
+    int status = make_frame(stack, layer);
+    for (size_t i = 0; i < selection->all->len && status == 0; i++)
+        if (remains[i])
+            status = carry_change(selection, fp_selection_at(selection, i), layer, changes);
+    if (status < 0 || merge_private_folders(stack, layer, &any) < 0)
+        return fp_fail_errno(err, "keep the rest of the sandbox");
+    if (changes->len == 0 && !any)
+        return 0;
+    fp_change_count count = { 0 };
+    for (size_t i = 0; i < changes->len; i++)
+        fp_change_tally(&g_array_index(changes, fp_change, i), 1, &count);
+    return fp_changelog_write(layer, changes, &count, err) < 0 ? -1 : 1;
+}
+
+int fp_remainder_build(const fp_selection *selection, const fp_id *layer, fp_error *err)
+{
+    int status = build(selection, layer, err);
+    if (status <= 0)
+        fp_remove_tree(fp_state.layers_fd, layer->text);
+    return status;
+}

@@ -1,0 +1,11 @@
+/* What is left of a stack once some of its changes have been applied. */
+#pragma once
+
+#include "store/selection.h"
+
+/*
+ * Builds `layer`, sealed, to stand in for the whole stack: the changes that were not chosen, and
+ * the home and temporary folders. Files are hard links. Returns 0 and makes none if nothing is
+ * left, 1 if it made one, and -1 on failure.
+ */
+int fp_remainder_build(const fp_selection *selection, const fp_id *layer, fp_error *err);
