@@ -10,6 +10,9 @@ static GMutex project_locks[64];
 static int hand_over(const fp_journal *journal, const fp_apply_owner *owner, fp_error *err)
 {
     const fp_id *remainder = *journal->remainder.text ? &journal->remainder : NULL;
+    /* A recovery that had to wait may find it swept away. The old layers are as good. */
+    if (remainder && fp_layer_check(remainder, err) < 0)
+        return 0;
     return owner->replace_layers(owner->context, &journal->sandbox, &journal->old_top, remainder,
                                  err);
 }
@@ -37,8 +40,7 @@ static int prepare_remainder(const fp_selection *selection, fp_journal *journal,
     return fp_layers_sync(&layer, 1, err);
 }
 
-static int carry_through(const fp_selection *selection, fp_staging *staging,
-                         const fp_apply_owner *owner, fp_error *err)
+static int reach_commit(const fp_selection *selection, fp_staging *staging, fp_error *err)
 {
     fp_journal *journal = staging->journal;
     if (prepare_remainder(selection, journal, err) < 0 ||
@@ -46,12 +48,7 @@ static int carry_through(const fp_selection *selection, fp_staging *staging,
         fp_staging_sync(staging, err) < 0 || fp_journal_write(journal, FP_MOVING, err) < 0 ||
         fp_staging_move(staging, err) < 0)
         return -1;
-    if (fp_journal_set_committed(journal, true, err) == 0 && hand_over(journal, owner, err) == 0)
-        return 0;
-    fp_error ignored;
-    if (journal->stage == FP_COMMITTED)
-        fp_journal_set_committed(journal, false, &ignored);
-    return -1;
+    return fp_journal_commit(journal, err);
 }
 
 static int write_project(const fp_selection *selection, fp_journal *journal,
@@ -61,11 +58,15 @@ static int write_project(const fp_selection *selection, fp_journal *journal,
     if (fp_staging_open(&staging, journal, err) < 0 ||
         (owner->starting && owner->starting(owner->context, err) < 0))
         return -1;
-    if (carry_through(selection, &staging, owner, err) == 0)
-        return finish(&staging, err) < 0 ? fp_fail_prefix(err, "the changes were applied") : 0;
     fp_error cleanup;
-    if (journal->stage == FP_COMMITTED || finish(&staging, &cleanup) < 0)
-        return fp_fail_prefix(err, "the apply is unfinished until `forkpen server stop`");
+    if (reach_commit(selection, &staging, err) == 0 && hand_over(journal, owner, err) == 0)
+        return finish(&staging, err) < 0 ? fp_fail_prefix(err, "the changes were applied") : 0;
+    if (journal->stage == FP_COMMITTED) {
+        fp_staging_discard(&staging, &cleanup);
+        return fp_fail_prefix(err, "the changes were applied, but the sandbox still lists them");
+    }
+    if (finish(&staging, &cleanup) < 0)
+        return fp_fail_prefix(err, "the apply is not undone until the server has restarted");
     return fp_fail_prefix(err, "nothing was applied");
 }
 

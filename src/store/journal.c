@@ -68,13 +68,13 @@ int fp_journal_write(fp_journal *journal, fp_stage stage, fp_error *err)
     return 0;
 }
 
-int fp_journal_set_committed(fp_journal *journal, bool committed, fp_error *err)
+int fp_journal_commit(fp_journal *journal, fp_error *err)
 {
-    g_autofree char *from = file_name(journal, !committed), *to = file_name(journal, committed);
+    g_autofree char *from = file_name(journal, false), *to = file_name(journal, true);
     fp_autoclose int folder = open_folder();
     if (folder < 0 || renameat(folder, from, folder, to) < 0)
         return fp_fail_errno(err, "update the apply's journal");
-    journal->stage = committed ? FP_COMMITTED : FP_MOVING;
+    journal->stage = FP_COMMITTED;
     return fsync(folder) < 0 ? fp_fail_errno(err, "sync the apply's journal") : 0;
 }
 

@@ -30,8 +30,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_journal, fp_journal_clear)
 int fp_journal_write(fp_journal *journal, fp_stage stage, fp_error *err);
 int fp_journal_remove(const fp_journal *journal, fp_error *err);
 
-/* Moves between the last two stages with a rename, which needs no free space. */
-int fp_journal_set_committed(fp_journal *journal, bool committed, fp_error *err);
+/* Enters the last stage with a rename, which needs no free space. */
+int fp_journal_commit(fp_journal *journal, fp_error *err);
 
 /* The names of the journals that are there, and one of them. */
 GStrv fp_journal_names(void);
