@@ -7,7 +7,7 @@
 /* Projects share these by their hash, which keeps memory flat. */
 static GMutex project_locks[64];
 
-static int hand_over(const fp_journal *journal, const fp_apply_owner *owner, fp_error *err)
+static int hand_over(const fp_apply_journal *journal, const fp_apply_owner *owner, fp_error *err)
 {
     const fp_id *remainder = *journal->remainder.text ? &journal->remainder : NULL;
     /* A recovery that had to wait may find it swept away. The old layers are as good. */
@@ -20,17 +20,18 @@ static int hand_over(const fp_journal *journal, const fp_apply_owner *owner, fp_
 /* Ends an apply at whatever stage it has reached. */
 static int finish(fp_staging *staging, fp_error *err)
 {
-    const fp_journal *journal = staging->journal;
+    const fp_apply_journal *journal = staging->journal;
     /* The new layer goes first: putting files back may need the space. */
     if (journal->stage != FP_COMMITTED && *journal->remainder.text)
         fp_remove_tree(fp_state.layers_fd, journal->remainder.text);
     if ((journal->stage == FP_MOVING && fp_staging_undo(staging, err) < 0) ||
         fp_staging_discard(staging, err) < 0)
         return -1;
-    return fp_journal_remove(journal, err);
+    return fp_apply_journal_remove(journal, err);
 }
 
-static int prepare_remainder(const fp_selection *selection, fp_journal *journal, fp_error *err)
+static int prepare_remainder(const fp_selection *selection, fp_apply_journal *journal,
+                             fp_error *err)
 {
     fp_id layer = fp_id_new();
     int made = fp_remainder_build(selection, &layer, err);
@@ -42,16 +43,16 @@ static int prepare_remainder(const fp_selection *selection, fp_journal *journal,
 
 static int reach_commit(const fp_selection *selection, fp_staging *staging, fp_error *err)
 {
-    fp_journal *journal = staging->journal;
+    fp_apply_journal *journal = staging->journal;
     if (prepare_remainder(selection, journal, err) < 0 ||
-        fp_journal_write(journal, FP_STAGING, err) < 0 || fp_staging_fill(staging, err) < 0 ||
-        fp_staging_sync(staging, err) < 0 || fp_journal_write(journal, FP_MOVING, err) < 0 ||
+        fp_apply_journal_write(journal, FP_STAGING, err) < 0 || fp_staging_fill(staging, err) < 0 ||
+        fp_staging_sync(staging, err) < 0 || fp_apply_journal_write(journal, FP_MOVING, err) < 0 ||
         fp_staging_move(staging, err) < 0)
         return -1;
-    return fp_journal_commit(journal, err);
+    return fp_apply_journal_commit(journal, err);
 }
 
-static int write_project(const fp_selection *selection, fp_journal *journal,
+static int write_project(const fp_selection *selection, fp_apply_journal *journal,
                          const fp_apply_owner *owner, fp_error *err)
 {
     g_auto(fp_staging) staging = { 0 };
@@ -83,7 +84,7 @@ int fp_apply(const fp_selection *selection, const fp_id *sandbox, const fp_apply
                            stack->roots[tree]);
     g_autoptr(GMutexLocker) one_at_a_time G_GNUC_UNUSED =
         g_mutex_locker_new(&project_locks[g_str_hash(project) % G_N_ELEMENTS(project_locks)]);
-    g_auto(fp_journal) journal = {
+    g_auto(fp_apply_journal) journal = {
         .id = fp_id_new(),
         .roots = { g_strdup(project), g_strdup(stack->roots[FP_TREE_GIT]) },
         .sandbox = *sandbox,
@@ -103,9 +104,9 @@ int fp_apply(const fp_selection *selection, const fp_id *sandbox, const fp_apply
 
 static int recover(const char *name, const fp_apply_owner *owner, fp_error *err)
 {
-    g_auto(fp_journal) journal = { 0 };
+    g_auto(fp_apply_journal) journal = { 0 };
     g_auto(fp_staging) staging = { 0 };
-    if (fp_journal_read(name, &journal, err) < 0 ||
+    if (fp_apply_journal_read(name, &journal, err) < 0 ||
         (journal.stage == FP_COMMITTED && hand_over(&journal, owner, err) < 0) ||
         fp_staging_open(&staging, &journal, err) < 0 || finish(&staging, err) < 0)
         return fp_fail_prefix(err, "an apply that was cut short is still unfinished");
@@ -114,7 +115,7 @@ static int recover(const char *name, const fp_apply_owner *owner, fp_error *err)
 
 int fp_apply_recover(const fp_apply_owner *owner, fp_error *err)
 {
-    g_auto(GStrv) names = fp_journal_names();
+    g_auto(GStrv) names = fp_apply_journal_names();
     int status = 0;
     for (char **name = names; *name; name++)
         if (recover(*name, owner, err) < 0)

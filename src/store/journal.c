@@ -14,7 +14,7 @@ enum {
 
 static const char committed_suffix[] = ".committed";
 
-void fp_journal_clear(fp_journal *journal)
+void fp_apply_journal_clear(fp_apply_journal *journal)
 {
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++)
         g_free(journal->roots[tree]);
@@ -29,12 +29,12 @@ static int open_folder(void)
     return fp_open_beneath(fp_state.fd, "applies", O_RDONLY | O_DIRECTORY, 0);
 }
 
-static char *file_name(const fp_journal *journal, bool committed)
+static char *file_name(const fp_apply_journal *journal, bool committed)
 {
     return g_strconcat(journal->id.text, committed ? committed_suffix : "", NULL);
 }
 
-static GVariant *pack(const fp_journal *journal, fp_stage stage)
+static GVariant *pack(const fp_apply_journal *journal, fp_stage stage)
 {
     size_t count = stage == FP_STAGING ? 0 : journal->operations->len;
     g_autofree const char **keys = g_new0(const char *, count + 1);
@@ -50,7 +50,7 @@ static GVariant *pack(const fp_journal *journal, fp_stage stage)
         g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, moves, count * sizeof *moves, 1)));
 }
 
-int fp_journal_write(fp_journal *journal, fp_stage stage, fp_error *err)
+int fp_apply_journal_write(fp_apply_journal *journal, fp_stage stage, fp_error *err)
 {
     g_autoptr(GVariant) packed = pack(journal, stage);
     g_autofree char *draft = g_strconcat(".", journal->id.text, NULL);
@@ -68,7 +68,7 @@ int fp_journal_write(fp_journal *journal, fp_stage stage, fp_error *err)
     return 0;
 }
 
-int fp_journal_commit(fp_journal *journal, fp_error *err)
+int fp_apply_journal_commit(fp_apply_journal *journal, fp_error *err)
 {
     g_autofree char *from = file_name(journal, false), *to = file_name(journal, true);
     fp_autoclose int folder = open_folder();
@@ -78,7 +78,7 @@ int fp_journal_commit(fp_journal *journal, fp_error *err)
     return fsync(folder) < 0 ? fp_fail_errno(err, "sync the apply's journal") : 0;
 }
 
-int fp_journal_remove(const fp_journal *journal, fp_error *err)
+int fp_apply_journal_remove(const fp_apply_journal *journal, fp_error *err)
 {
     g_autofree char *name = file_name(journal, journal->stage == FP_COMMITTED);
     fp_autoclose int folder = open_folder();
@@ -87,7 +87,7 @@ int fp_journal_remove(const fp_journal *journal, fp_error *err)
     return 0;
 }
 
-GStrv fp_journal_names(void)
+GStrv fp_apply_journal_names(void)
 {
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
     g_autoptr(DIR) listing = fp_open_listing(fp_state.fd, "applies");
@@ -100,7 +100,7 @@ GStrv fp_journal_names(void)
     return g_strv_builder_end(names);
 }
 
-static bool unpack(GVariant *packed, fp_journal *journal)
+static bool unpack(GVariant *packed, fp_apply_journal *journal)
 {
     guint32 format, stage;
     g_autofree char *sandbox = NULL, *old_top = NULL, *remainder = NULL;
@@ -125,7 +125,7 @@ static bool unpack(GVariant *packed, fp_journal *journal)
     return fp_id_parse(sandbox, &journal->sandbox) && fp_id_parse(old_top, &journal->old_top);
 }
 
-int fp_journal_read(const char *name, fp_journal *journal, fp_error *err)
+int fp_apply_journal_read(const char *name, fp_apply_journal *journal, fp_error *err)
 {
     g_autofree char *path = g_build_filename(fp_state.path, "applies", name, NULL);
     g_autofree char *id = g_strndup(name, strcspn(name, "."));

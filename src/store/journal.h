@@ -21,18 +21,18 @@ typedef struct {
     fp_id remainder;    /* its only layer afterwards; empty for none */
     GArray *operations; /* of fp_operation */
     GStrv keys;         /* owns theirs in a journal that was read back */
-} fp_journal;
+} fp_apply_journal;
 
-void fp_journal_clear(fp_journal *journal);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_journal, fp_journal_clear)
+void fp_apply_journal_clear(fp_apply_journal *journal);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_apply_journal, fp_apply_journal_clear)
 
 /* These are atomic, and survive a power cut once they return. */
-int fp_journal_write(fp_journal *journal, fp_stage stage, fp_error *err);
-int fp_journal_remove(const fp_journal *journal, fp_error *err);
+int fp_apply_journal_write(fp_apply_journal *journal, fp_stage stage, fp_error *err);
+int fp_apply_journal_remove(const fp_apply_journal *journal, fp_error *err);
 
 /* Enters the last stage with a rename, which needs no free space. */
-int fp_journal_commit(fp_journal *journal, fp_error *err);
+int fp_apply_journal_commit(fp_apply_journal *journal, fp_error *err);
 
 /* The names of the journals that are there, and one of them. */
-GStrv fp_journal_names(void);
-int fp_journal_read(const char *name, fp_journal *journal, fp_error *err);
+GStrv fp_apply_journal_names(void);
+int fp_apply_journal_read(const char *name, fp_apply_journal *journal, fp_error *err);

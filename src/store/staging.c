@@ -57,7 +57,7 @@ static bool holds(int dir, const char *name, const fp_version *version)
     return !S_ISDIR(now.mode) || (listing && !fp_next_entry(listing));
 }
 
-int fp_staging_open(fp_staging *staging, fp_journal *journal, fp_error *err)
+int fp_staging_open(fp_staging *staging, fp_apply_journal *journal, fp_error *err)
 {
     *staging = (fp_staging){ journal, "", { -1, -1 }, { -1, -1 } };
     snprintf(staging->name, sizeof staging->name, ".forkpen-apply-%s", journal->id.text);
@@ -235,7 +235,7 @@ static void empty_slot(const site *at, bool committed)
 
 int fp_staging_discard(fp_staging *staging, fp_error *err)
 {
-    const fp_journal *journal = staging->journal;
+    const fp_apply_journal *journal = staging->journal;
     for (size_t i = 0; journal->stage != FP_STAGING && i < journal->operations->len; i++) {
         site at = site_of(staging, i);
         if (at.staging >= 0)

@@ -8,14 +8,14 @@
 #include "store/journal.h"
 
 typedef struct {
-    fp_journal *journal;
+    fp_apply_journal *journal;
     char name[48];
     int roots[FP_TREE_COUNT];
     int folders[FP_TREE_COUNT]; /* -1 while there is none */
 } fp_staging;
 
 /* Opens the journal's trees, and its staging folders if they exist. */
-int fp_staging_open(fp_staging *staging, fp_journal *journal, fp_error *err);
+int fp_staging_open(fp_staging *staging, fp_apply_journal *journal, fp_error *err);
 void fp_staging_close(fp_staging *staging);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_staging, fp_staging_close)
 
