@@ -97,8 +97,8 @@ static json_t *unrecorded(const fp_call *call, bool ok, json_t *output, fp_error
     if (ok)
         fp_error_prefix(err, "%s finished, but is not in the ledger", call->tool->name);
     else
-        fp_error_prefix(err, "the call failed (%.400s), and is not in the ledger",
-                        json_string_value(json_object_get(output, "message")));
+        fp_error_set(err, FP_UNAVAILABLE, "%.900s (and the ledger could not record this)",
+                     json_string_value(json_object_get(output, "message")));
     err->code = FP_UNAVAILABLE;
     json_t *error = error_object(err, details);
     fp_record_set_output(call, false, error);

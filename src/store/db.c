@@ -10,11 +10,13 @@
 #include "store/db_schema.h"
 
 #define DB_NAME "forkpen.db"
+#define RESERVE_NAME "reserve"
 
 enum {
     CHECKPOINT_PAGES = 2048,
     /* If commits outrun the thread by this much, they do the copying themselves. */
     MOST_LOG_PAGES = 4 * CHECKPOINT_PAGES,
+    RESERVE_BYTES = 1 << 20,
     BUSY_TIMEOUT_MS = 5000,
 };
 
@@ -44,6 +46,21 @@ static int fail(fp_error *err)
     if (errno && (code == SQLITE_FULL || code == SQLITE_IOERR || code == SQLITE_CANTOPEN))
         return fp_fail_errno(err, "use %s", db.path);
     return fp_fail(err, FP_UNAVAILABLE, "cannot use %s: %s", db.path, reason);
+}
+
+/* Making room with `rm` itself needs a write, so some room is kept back for a full disk. */
+static void keep_reserve(void)
+{
+    fp_autoclose int fd = fp_open_beneath(fp_state.fd, RESERVE_NAME, O_WRONLY | O_CREAT, 0600);
+    if (fd >= 0)
+        (void)!fallocate(fd, 0, 0, RESERVE_BYTES);
+}
+
+/* Whether what failed so is now worth another try. */
+static bool spend_reserve(const fp_error *err)
+{
+    return (err->errnum == ENOSPC || err->errnum == EDQUOT) &&
+           unlinkat(fp_state.fd, RESERVE_NAME, 0) == 0;
 }
 
 static int execute(const char *script, fp_error *err)
@@ -76,8 +93,8 @@ static void checkpoint(void *task G_GNUC_UNUSED, void *unused G_GNUC_UNUSED)
      */
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) held = g_rec_mutex_locker_new(&db.lock);
     fp_error ignored;
-    if (sqlite3_wal_checkpoint(db.connection, NULL) == SQLITE_OK)
-        write_format(&ignored);
+    if (sqlite3_wal_checkpoint(db.connection, NULL) == SQLITE_OK && write_format(&ignored) == 0)
+        keep_reserve();
     db.checkpoint_due = false;
 }
 
@@ -145,7 +162,7 @@ static void finalize(void *statement)
     sqlite3_finalize(statement);
 }
 
-int fp_db_open(fp_error *err)
+static int try_open(fp_error *err)
 {
     fp_db_close();
     db.path = g_build_filename(fp_state.path, DB_NAME, NULL);
@@ -157,6 +174,14 @@ int fp_db_open(fp_error *err)
         return 0;
     fp_db_close();
     return -1;
+}
+
+int fp_db_open(fp_error *err)
+{
+    if (try_open(err) < 0)
+        return spend_reserve(err) ? try_open(err) : -1;
+    keep_reserve();
+    return 0;
 }
 
 void fp_db_close(void)
@@ -203,10 +228,17 @@ void fp_query_free(fp_query *query)
     g_rec_mutex_unlock(&db.lock);
 }
 
-int fp_query_step(fp_query *query, fp_error *err)
+static int try_step(fp_query *query, fp_error *err)
 {
     int status = sqlite3_step(query);
     return status == SQLITE_ROW ? 1 : status == SQLITE_DONE ? 0 : fail(err);
+}
+
+int fp_query_step(fp_query *query, fp_error *err)
+{
+    bool stands_alone = sqlite3_get_autocommit(db.connection) && !sqlite3_stmt_busy(query);
+    int status = try_step(query, err);
+    return status < 0 && stands_alone && spend_reserve(err) ? try_step(query, err) : status;
 }
 
 static int step_once(const char *sql, fp_error *err)
@@ -215,10 +247,9 @@ static int step_once(const char *sql, fp_error *err)
     return query ? fp_query_step(query, err) : -1;
 }
 
-int fp_db_transaction(int (*work)(void *context, fp_error *err), void *context, fp_error *err)
+static int try_transaction(int (*work)(void *, fp_error *), void *context, bool nested,
+                           fp_error *err)
 {
-    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) held = g_rec_mutex_locker_new(&db.lock);
-    bool nested = db.connection && !sqlite3_get_autocommit(db.connection);
     if (step_once(nested ? "SAVEPOINT work" : "BEGIN IMMEDIATE", err) < 0)
         return -1;
     if (work(context, err) >= 0 && step_once(nested ? "RELEASE work" : "COMMIT", err) == 0)
@@ -227,6 +258,15 @@ int fp_db_transaction(int (*work)(void *context, fp_error *err), void *context, 
     fp_error ignored;
     execute(nested ? "ROLLBACK TO work; RELEASE work" : "ROLLBACK", &ignored);
     return -1;
+}
+
+int fp_db_transaction(int (*work)(void *context, fp_error *err), void *context, fp_error *err)
+{
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) held = g_rec_mutex_locker_new(&db.lock);
+    bool nested = db.connection && !sqlite3_get_autocommit(db.connection);
+    if (try_transaction(work, context, nested, err) == 0)
+        return 0;
+    return !nested && spend_reserve(err) ? try_transaction(work, context, false, err) : -1;
 }
 
 int fp_db_sync(fp_error *err)

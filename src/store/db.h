@@ -21,7 +21,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_query, fp_query_free)
 /* 1 for a row, 0 at the end, -1 on failure. */
 int fp_query_step(fp_query *query, fp_error *err);
 
-/* Runs `work` in one transaction, rolled back if it fails. A commit survives `kill -9`. */
+/*
+ * Runs `work` in one transaction, rolled back if it fails; on a full disk it may be run a second
+ * time. A commit survives `kill -9`.
+ */
 int fp_db_transaction(int (*work)(void *context, fp_error *err), void *context, fp_error *err);
 
 /* Makes every commit so far survive a power cut. */

@@ -7,11 +7,12 @@ import os
 import random
 import signal
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
 
-from harness import wait_for
+from harness import FORKPEN, wait_for
 
 
 def digest(value):
@@ -169,3 +170,23 @@ def test_a_call_cut_short_by_the_server_dying_is_recorded(pen):
     assert (cut_short["args"]["argv"], cut_short["error"]["code"]) == (
         ["sleep", "30"], "interrupted")
     pen("ledger", "verify")
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("before", ["true", "$0 server stop"])
+def test_rm_works_on_a_full_disk_and_an_unrecorded_call_fails(pen, before):
+    script = f"""
+        mount -t tmpfs -o size=6m,mode=700 small "$FORKPEN_HOME"
+        trap 'rm -f "$FORKPEN_HOME/filler"; $0 server stop' EXIT
+        $0 run --name kept -- true
+        {before}
+        cat /dev/zero > "$FORKPEN_HOME/filler" || $0 rm kept
+        for _ in $(seq 1000); do $0 ls || break; done
+        rm "$FORKPEN_HOME/filler"
+        $0 ledger verify
+    """
+    pen.state.mkdir()
+    done = subprocess.run(["unshare", "--mount", "sh", "-ec", script, FORKPEN], cwd=pen.project,
+                          env=pen.env, capture_output=True, text=True, timeout=60, check=False)
+    assert done.returncode == 0 and done.stdout.startswith("ok: "), done
+    assert "is not in the ledger" in done.stderr and "No space left" in done.stderr

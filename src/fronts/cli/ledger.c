@@ -5,8 +5,10 @@
 
 static void add_outcome(fp_table *table, const json_t *row)
 {
-    const json_t *exit_code = json_object_get(json_object_get(row, "result"), "exit_code");
-    if (json_is_number(exit_code))
+    const json_t *result = json_object_get(row, "result");
+    const json_t *exit_code = json_object_get(result, "exit_code");
+    bool ran_command = json_object_get(result, "usage") != NULL;
+    if (ran_command && json_is_number(exit_code))
         fp_table_add(table, "exit %.0f", json_number_value(exit_code));
     else if (json_is_true(json_object_get(row, "ok")))
         fp_table_add(table, "ok");
