@@ -36,10 +36,8 @@ static void close_lease(void *context)
     g_autofree lease *held = context;
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++)
         g_clear_pointer(&held->periods[tree], fp_watch_end);
-    if (held->instance) {
-        fp_pool_refill(held->pool, &held->instance->limits);
-        fp_instance_free(held->instance);
-    }
+    if (held->instance)
+        fp_pool_replace(held->pool, held->instance);
     g_clear_pointer(&held->pool, fp_pool_release);
 }
 

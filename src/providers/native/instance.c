@@ -23,19 +23,19 @@ static int send_layers(const fp_instance *instance, const fp_id *layers, size_t 
     return fp_wire_send(instance->socket, FP_ISOLATE_MOUNT, message->str, message->len);
 }
 
-fp_instance *fp_instance_order(fp_spawner *spawner, const fp_limits *limits,
-                               const fp_workspace_shape *shape, const fp_id *layers,
-                               size_t layer_count, fp_error *err)
+fp_instance *fp_instance_order(fp_spawner *spawner, const fp_limits *limits, fp_workspace workspace,
+                               const fp_id *layers, size_t layer_count, fp_error *err)
 {
     fp_instance *instance = g_new(fp_instance, 1);
     *instance = (fp_instance){
-        .socket = -1, .handles = { -1, -1, -1, -1, -1 }, .workspace.fd = -1, .limits = *limits
+        .socket = -1, .handles = { -1, -1, -1, -1, -1 }, .workspace = workspace, .limits = *limits
     };
     /* The layer is made last, while init is busy with its namespaces. */
     if (!(instance->cgroup = fp_cgroup_new(limits, err)) ||
         (instance->socket = fp_spawner_create(spawner, limits,
                                               fp_cgroup_entrance_of(instance->cgroup), err)) < 0 ||
-        fp_workspace_create(&instance->workspace, shape, err) < 0) {
+        (workspace.fd < 0 &&
+         fp_workspace_create(&instance->workspace, &workspace.shape, err) < 0)) {
         fp_instance_free(instance);
         return NULL;
     }
@@ -78,6 +78,7 @@ int fp_instance_spawn(fp_instance *instance, const fp_instance_command *command,
     if (message->len > FP_ISOLATE_MAX_REQUEST)
         return fp_fail(err, FP_TOO_LARGE, "the command and its environment exceed %d MiB",
                        FP_ISOLATE_MAX_REQUEST >> 20);
+    fp_workspace_expose(&instance->workspace);
     if (fp_wire_send_fds(instance->socket, FP_ISOLATE_SPAWN, message->str, message->len,
                          command->streams, 3) < 0)
         return fp_fail_errno(err, "reach the sandbox");
@@ -136,6 +137,16 @@ void fp_instance_end(fp_instance *instance)
                                     : (struct pollfd){ instance->socket, POLLRDHUP };
     TEMP_FAILURE_RETRY(poll(&gone, 1, -1));
     fp_close(&instance->socket);
+}
+
+bool fp_instance_salvage(fp_instance *instance, fp_workspace *workspace)
+{
+    fp_instance_end(instance);
+    if (!fp_workspace_reset(&instance->workspace))
+        return false;
+    *workspace = instance->workspace;
+    instance->workspace.fd = -1;
+    return true;
 }
 
 void fp_instance_free(fp_instance *instance)

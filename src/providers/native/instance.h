@@ -22,10 +22,12 @@ typedef struct {
     int terminal; /* the stream that becomes the controlling terminal, or -1 */
 } fp_instance_command;
 
-/* Starts building one over these sealed layers, oldest first, and does not wait for it. */
-fp_instance *fp_instance_order(fp_spawner *spawner, const fp_limits *limits,
-                               const fp_workspace_shape *shape, const fp_id *layers,
-                               size_t layer_count, fp_error *err);
+/*
+ * Starts building one over these sealed layers, oldest first, and does not wait for it. It takes
+ * over the workspace, and creates it if it is only a shape so far.
+ */
+fp_instance *fp_instance_order(fp_spawner *spawner, const fp_limits *limits, fp_workspace workspace,
+                               const fp_id *layers, size_t layer_count, fp_error *err);
 
 int fp_instance_await_ready(fp_instance *instance, fp_error *err);
 
@@ -46,6 +48,9 @@ void fp_instance_kill(fp_instance *instance, fp_exit_report *report);
 
 /* Kills it, and returns once no process is left. */
 void fp_instance_end(fp_instance *instance);
+
+/* Ends it, and hands over its workspace if that is as good as new. */
+bool fp_instance_salvage(fp_instance *instance, fp_workspace *workspace);
 
 /* Ends it if need be, and removes its layer unless that was kept. */
 void fp_instance_free(fp_instance *instance);

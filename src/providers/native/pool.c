@@ -188,13 +188,13 @@ fp_watch *fp_pool_watch(const fp_pool *pool, fp_tree tree)
     return pool->watches[tree];
 }
 
-static fp_instance *order(fp_pool *pool, const fp_limits *limits, fp_error *err)
+static fp_workspace unmade_workspace(const fp_pool *pool)
 {
-    fp_workspace_shape shape = { .tree_modes[FP_TREE_PROJECT] = 0755 };
+    fp_workspace workspace = { .fd = -1, .shape.tree_modes[FP_TREE_PROJECT] = 0755 };
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++)
         if (pool->watches[tree])
-            shape.tree_modes[tree] = pool->roots[tree].st_mode;
-    return fp_instance_order(pool->spawner, limits, &shape, NULL, 0, err);
+            workspace.shape.tree_modes[tree] = pool->roots[tree].st_mode;
+    return workspace;
 }
 
 /* The other limits are set when the command starts. */
@@ -233,7 +233,9 @@ fp_instance *fp_pool_take(fp_pool *pool, const fp_limits *limits, bool *pooled, 
     while ((instance = take_spare(pool, limits, true)) && !is_usable(instance))
         fp_instance_free(instance);
     *pooled = instance != NULL;
-    if (!instance && (instance = order(pool, limits, err)) &&
+    if (!instance &&
+        (instance =
+             fp_instance_order(pool->spawner, limits, unmade_workspace(pool), NULL, 0, err)) &&
         fp_instance_await_ready(instance, err) < 0)
         g_clear_pointer(&instance, fp_instance_free);
     if (instance)
@@ -249,20 +251,30 @@ static bool claim_order(fp_pool *pool)
     return wanted;
 }
 
-void fp_pool_refill(fp_pool *pool, const fp_limits *limits)
+static void refill(fp_pool *pool, const fp_limits *limits, fp_workspace workspace)
 {
     fp_error ignored;
-    fp_instance *spare = take_spare(pool, limits, false);
-    if (spare)
-        fp_instance_free(spare);
-    while (claim_order(pool)) {
-        spare = order(pool, limits, &ignored);
+    for (bool failed = false; !failed && claim_order(pool); workspace = unmade_workspace(pool)) {
+        fp_instance *spare = fp_instance_order(pool->spawner, limits, workspace, NULL, 0, &ignored);
         g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
         pool->ordering--;
-        if (!spare)
-            return;
-        g_queue_push_tail(&pool->spares, spare);
+        failed = !spare;
+        if (spare)
+            g_queue_push_tail(&pool->spares, spare);
     }
+    fp_workspace_discard(&workspace);
+}
+
+void fp_pool_replace(fp_pool *pool, fp_instance *used)
+{
+    fp_limits limits = used->limits;
+    fp_workspace workspace = unmade_workspace(pool);
+    fp_instance_salvage(used, &workspace);
+    fp_instance_free(used);
+    fp_instance *unsuitable = take_spare(pool, &limits, false);
+    if (unsuitable)
+        fp_instance_free(unsuitable);
+    refill(pool, &limits, workspace);
 }
 
 void fp_pools_expire(gint64 idle_us)

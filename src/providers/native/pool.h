@@ -24,8 +24,8 @@ fp_watch *fp_pool_watch(const fp_pool *pool, fp_tree tree);
 /* A ready instance over no sealed layers. `*pooled` says whether it had been built ahead. */
 fp_instance *fp_pool_take(fp_pool *pool, const fp_limits *limits, bool *pooled, fp_error *err);
 
-/* Builds instances for the next callers who want these limits. */
-void fp_pool_refill(fp_pool *pool, const fp_limits *limits);
+/* Frees a used instance, and builds others like it for the next callers. */
+void fp_pool_replace(fp_pool *pool, fp_instance *used);
 
 /* Ends the pools that nobody has used for this long. */
 void fp_pools_expire(gint64 idle_us);

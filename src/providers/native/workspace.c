@@ -9,6 +9,8 @@ typedef struct {
     mode_t mode;
 } folder;
 
+#define NS_PER_S INT64_C(1000000000)
+
 enum {
     MOST_FOLDERS = FP_TREE_COUNT + 2
 };
@@ -62,6 +64,59 @@ bool fp_workspace_trees_written(const fp_workspace *workspace)
             return true;
     }
     return false;
+}
+
+static int64_t nanoseconds(struct timespec time)
+{
+    return time.tv_sec * NS_PER_S + time.tv_nsec;
+}
+
+static int64_t clock_offset_us(void)
+{
+    return g_get_real_time() - g_get_monotonic_time();
+}
+
+void fp_workspace_expose(fp_workspace *workspace)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    workspace->exposed_ns = nanoseconds(now);
+    workspace->clock_offset_us = clock_offset_us();
+}
+
+/* No call can change an entry, or what a folder lists, and leave its ctime behind. */
+static bool is_untouched(int dir, const char *name, int64_t exposed_ns)
+{
+    struct stat st;
+    if (fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+        return false;
+    int64_t rounding = st.st_ctim.tv_nsec == 0 ? 2 * NS_PER_S : 0;
+    if (nanoseconds(st.st_ctim) + rounding >= exposed_ns)
+        return false;
+    g_autoptr(DIR) listing = S_ISDIR(st.st_mode) ? fp_open_listing(dir, name) : NULL;
+    for (const struct dirent *entry; listing && (entry = fp_next_entry(listing));)
+        if (!is_untouched(dirfd(listing), entry->d_name, exposed_ns))
+            return false;
+    return listing || !S_ISDIR(st.st_mode);
+}
+
+bool fp_workspace_reset(fp_workspace *workspace)
+{
+    folder folders[MOST_FOLDERS];
+    size_t count = list_folders(&workspace->shape, folders);
+    bool clock_was_set = ABS(clock_offset_us() - workspace->clock_offset_us) > 100;
+    if (workspace->fd < 0 || clock_was_set)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (!is_untouched(workspace->fd, folders[i].name, workspace->exposed_ns))
+            return false;
+    /* A volatile overlay leaves a mark there that forbids the next mount. */
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *used = g_strconcat(folders[i].work, "/work", NULL);
+        if (*folders[i].work && fp_remove_tree(workspace->fd, used) < 0)
+            return false;
+    }
+    return true;
 }
 
 void fp_workspace_keep(fp_workspace *workspace)

@@ -1,6 +1,7 @@
 /* The folders of a new layer, which an instance writes to. */
 #pragma once
 
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "store/layer.h"
@@ -14,12 +15,23 @@ typedef struct {
     fp_id layer;
     int fd; /* -1 when there is none */
     fp_workspace_shape shape;
+    int64_t exposed_ns; /* the least ctime that a change by a command could have */
+    int64_t clock_offset_us;
 } fp_workspace;
 
 int fp_workspace_create(fp_workspace *workspace, const fp_workspace_shape *shape, fp_error *err);
 
 /* Whether anything was written to a tree. Doubt is true. */
 bool fp_workspace_trees_written(const fp_workspace *workspace);
+
+/* Call before a command can reach it. */
+void fp_workspace_expose(fp_workspace *workspace);
+
+/*
+ * If no command changed anything in it, makes it ready to be mounted again and returns true.
+ * Making and removing its folders would be a quarter of all that a short sandbox costs.
+ */
+bool fp_workspace_reset(fp_workspace *workspace);
 
 /* Leaves the layer to whoever has sealed it. */
 void fp_workspace_keep(fp_workspace *workspace);
