@@ -160,9 +160,10 @@ int fp_records_delete(const fp_sandbox *sandbox, fp_error *err)
     return run_with_text("DELETE FROM sandboxes WHERE id = ?", sandbox->id.text, err);
 }
 
-void fp_records_release_layer(const char *layer)
+bool fp_records_release_layer(const char *layer)
 {
     fp_error ignored;
-    if (run_with_text("SELECT 1 FROM sandbox_layers WHERE layer = ? LIMIT 1", layer, &ignored) == 0)
-        fp_remove_tree(fp_state.layers_fd, layer);
+    return run_with_text("SELECT 1 FROM sandbox_layers WHERE layer = ? LIMIT 1", layer, &ignored) ==
+               0 &&
+           fp_remove_tree(fp_state.layers_fd, layer) == 0;
 }

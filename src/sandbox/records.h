@@ -15,5 +15,5 @@ int fp_records_names(GPtrArray *names, fp_error *err);
 int fp_records_save(const fp_sandbox *sandbox, fp_error *err);
 int fp_records_delete(const fp_sandbox *sandbox, fp_error *err);
 
-/* Removes a layer unless a sandbox refers to it. Doubt keeps it. */
-void fp_records_release_layer(const char *layer);
+/* Removes a layer unless a sandbox refers to it. Doubt keeps it. Returns whether it went. */
+bool fp_records_release_layer(const char *layer);

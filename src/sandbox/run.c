@@ -1,5 +1,6 @@
 #include "sandbox/run.h"
 
+#include "base/fd.h"
 #include "base/later.h"
 #include "sandbox/running.h"
 
@@ -8,6 +9,7 @@ typedef struct {
     fp_pool *pool;
     fp_watch_period *periods[FP_TREE_COUNT];
     fp_instance *instance;
+    int git_index;
 } lease;
 
 void fp_run_result_clear(fp_run_result *result)
@@ -36,6 +38,7 @@ static void close_lease(void *context)
     g_autofree lease *held = context;
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++)
         g_clear_pointer(&held->periods[tree], fp_watch_end);
+    fp_close(&held->git_index);
     if (held->instance)
         fp_pool_replace(held->pool, held->instance);
     g_clear_pointer(&held->pool, fp_pool_release);
@@ -51,15 +54,21 @@ static bool host_hid(void *period, const char *path)
     return period && fp_watch_hidden(period, path);
 }
 
+static void catch_up(void *period)
+{
+    if (period)
+        fp_watch_catch_up(period);
+}
+
 static int seal(const lease *held, const fp_sandbox *sandbox, GArray **changed, fp_error *err)
 {
     fp_host_knowledge host[FP_TREE_COUNT];
     /* Init says that every process has ended. Before the layer is read, make sure. */
     fp_instance_end(held->instance);
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++) {
-        host[tree] = (fp_host_knowledge){ host_touched, host_hid, held->periods[tree] };
-        if (held->periods[tree])
-            fp_watch_catch_up(held->periods[tree]);
+        host[tree] = (fp_host_knowledge){ host_touched, host_hid, held->periods[tree], catch_up,
+                                          held->git_index };
+        catch_up(held->periods[tree]);
     }
     fp_stack below = fp_sandbox_stack(sandbox);
     return fp_layer_seal(&held->instance->workspace.layer, &below, host, changed, err);
@@ -93,7 +102,9 @@ int fp_sandbox_run(const fp_run_request *request, fp_run_result *result, fp_erro
     if (!sandbox)
         return -1;
     result->id = sandbox->id;
-    lease *held = g_new0(lease, 1);
+    fp_stack stack = fp_sandbox_stack(sandbox);
+    lease *held = g_new(lease, 1);
+    *held = (lease){ .git_index = fp_stack_open_index(&stack) };
     fp_later(close_lease, held);
     if (open_lease(held, request, &result->pooled, err) < 0 ||
         fp_command_execute(held->instance, &request->command, cancel, &result->outcome, err) < 0)

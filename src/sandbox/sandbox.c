@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/state.h"
 #include "base/text.h"
+#include "sandbox/flush.h"
 #include "sandbox/names.h"
 #include "sandbox/records.h"
 #include "sandbox/running.h"
@@ -186,9 +187,10 @@ void fp_sandbox_sweep_layers(void)
 {
     g_autoptr(DIR) layers = fp_open_listing(fp_state.layers_fd, "");
     fp_id id;
+    /* One that stays may have been left unsynced by a server that was killed. */
     for (const struct dirent *entry; layers && (entry = fp_next_entry(layers));)
-        if (fp_id_parse(entry->d_name, &id))
-            fp_records_release_layer(id.text);
+        if (fp_id_parse(entry->d_name, &id) && !fp_records_release_layer(id.text))
+            fp_flush_add(&id);
 }
 
 static char *choose_name(const char *wanted, fp_error *err)
@@ -253,6 +255,7 @@ int fp_running_save(fp_sandbox *sandbox, const fp_id *layer, int exit_code, fp_e
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     sandbox->exit_code = exit_code;
     g_array_append_val(sandbox->layers, *layer);
+    fp_flush_add(layer);
     return fp_records_save(sandbox, err);
 }
 

@@ -12,14 +12,17 @@
 #include "core/dispatch.h"
 #include "ledger/ledger.h"
 #include "providers/native/pool.h"
+#include "sandbox/flush.h"
 #include "sandbox/sandbox.h"
 #include "server/claim.h"
 #include "server/workers.h"
 #include "store/db.h"
+#include "tools/changes.h"
 #include "tools/tools.h"
 
 enum {
     DEFAULT_IDLE_S = 600,
+    FLUSH_DELAY_US = 4 * G_USEC_PER_SEC,
     MOST_DESCRIPTORS = 65536,
 };
 
@@ -49,7 +52,7 @@ static void leave_parent_behind(void)
     }
 }
 
-/* Nothing is written to it unless the server crashes. */
+/* It stays empty unless the server crashes, or cannot recover from a crash. */
 static void open_log(void)
 {
     fp_autoclose int log =
@@ -72,6 +75,9 @@ static int start_up(fp_error *err)
     if (fp_db_open(err) < 0 || fp_ledger_open(err) < 0)
         return -1;
     fp_cgroups_start();
+    /* An apply that cannot be recovered yet is no reason to refuse every other call. */
+    if (fp_recover_applies(err) < 0)
+        fprintf(stderr, "forkpend: %s\n", err->message);
     empty_scratch();
     fp_sandbox_sweep_layers();
     return 0;
@@ -82,8 +88,10 @@ static void wait_for_the_end(double idle_s)
     gint64 idle_us = (gint64)(idle_s * G_USEC_PER_SEC), tick_us = MIN(idle_us, G_USEC_PER_SEC);
     const struct timespec tick = { tick_us / G_USEC_PER_SEC, tick_us % G_USEC_PER_SEC * 1000 };
     while (sigtimedwait(&stop_signals, NULL, &tick) < 0 && fp_claim_stands() &&
-           !fp_workers_close_if_idle(idle_us))
+           !fp_workers_close_if_idle(idle_us)) {
         fp_pools_expire(idle_us);
+        fp_flush_after(FLUSH_DELAY_US);
+    }
 }
 
 static void serve(const char *state, fp_connection *first)
@@ -108,6 +116,7 @@ static void serve(const char *state, fp_connection *first)
     wait_for_the_end(idle_s);
     fp_workers_stop();
     fp_pools_expire(0);
+    fp_flush_after(0);
     fp_cgroups_stop();
     fp_db_close();
 }
