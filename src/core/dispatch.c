@@ -169,7 +169,7 @@ static json_t *parse_args(const char *text, size_t size, fp_error *err)
 
 json_t *fp_dispatch_text(const fp_caller *caller, const char *tool, const char *text, size_t size)
 {
-    fp_error err;
+    fp_error err = { FP_INVALID_ARGS };
     g_autoptr(json_t) args = parse_args(text, size, &err);
     return args ? fp_dispatch(caller, tool, args) : dispatch(caller, tool, NULL, &err);
 }

@@ -178,8 +178,10 @@ static int read_option(fp_invocation *cli, words *line, fp_error *err)
 
 static bool at_option(const words *line)
 {
-    const char *word = line->next < line->end ? *line->next : NULL;
-    return word && word[0] == '-' && word[1] && strcmp(word, "--") != 0;
+    if (line->next == line->end)
+        return false;
+    const char *word = *line->next;
+    return word[0] == '-' && word[1] && strcmp(word, "--") != 0;
 }
 
 static int read_words(fp_invocation *cli, words *line, fp_error *err)
