@@ -18,6 +18,8 @@ struct fp_pool {
     gint64 last_used;
     GQueue spares;
     unsigned ordering;
+    fp_workspace salvaged[2 * SPARES];
+    size_t salvaged_count;
     /* Set once, under `building`. */
     GMutex building;
     struct stat roots[FP_TREE_COUNT];
@@ -62,6 +64,8 @@ static void close_watches(fp_pool *pool)
 static void destroy(fp_pool *pool)
 {
     g_queue_clear_full(&pool->spares, (GDestroyNotify)fp_instance_free);
+    while (pool->salvaged_count > 0)
+        fp_workspace_discard(&pool->salvaged[--pool->salvaged_count]);
     g_clear_pointer(&pool->spawner, fp_spawner_stop);
     g_clear_pointer(&pool->view, fp_system_view_free);
     close_watches(pool);
@@ -188,13 +192,17 @@ fp_watch *fp_pool_watch(const fp_pool *pool, fp_tree tree)
     return pool->watches[tree];
 }
 
-static fp_workspace unmade_workspace(const fp_pool *pool)
+static fp_instance *order(fp_pool *pool, const fp_limits *limits, fp_error *err)
 {
     fp_workspace workspace = { .fd = -1, .shape.tree_modes[FP_TREE_PROJECT] = 0755 };
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++)
         if (pool->watches[tree])
             workspace.shape.tree_modes[tree] = pool->roots[tree].st_mode;
-    return workspace;
+    g_mutex_lock(&lock);
+    if (pool->salvaged_count > 0)
+        workspace = pool->salvaged[--pool->salvaged_count];
+    g_mutex_unlock(&lock);
+    return fp_instance_order(pool->spawner, limits, workspace, NULL, 0, err);
 }
 
 /* The other limits are set when the command starts. */
@@ -233,9 +241,7 @@ fp_instance *fp_pool_take(fp_pool *pool, const fp_limits *limits, bool *pooled, 
     while ((instance = take_spare(pool, limits, true)) && !is_usable(instance))
         fp_instance_free(instance);
     *pooled = instance != NULL;
-    if (!instance &&
-        (instance =
-             fp_instance_order(pool->spawner, limits, unmade_workspace(pool), NULL, 0, err)) &&
+    if (!instance && (instance = order(pool, limits, err)) &&
         fp_instance_await_ready(instance, err) < 0)
         g_clear_pointer(&instance, fp_instance_free);
     if (instance)
@@ -251,30 +257,40 @@ static bool claim_order(fp_pool *pool)
     return wanted;
 }
 
-static void refill(fp_pool *pool, const fp_limits *limits, fp_workspace workspace)
+static void refill(fp_pool *pool, const fp_limits *limits)
 {
     fp_error ignored;
-    for (bool failed = false; !failed && claim_order(pool); workspace = unmade_workspace(pool)) {
-        fp_instance *spare = fp_instance_order(pool->spawner, limits, workspace, NULL, 0, &ignored);
+    for (bool failed = false; !failed && claim_order(pool);) {
+        fp_instance *spare = order(pool, limits, &ignored);
         g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
         pool->ordering--;
         failed = !spare;
         if (spare)
             g_queue_push_tail(&pool->spares, spare);
     }
-    fp_workspace_discard(&workspace);
+}
+
+static void put_by(fp_pool *pool, fp_workspace workspace)
+{
+    g_mutex_lock(&lock);
+    bool has_room = pool->salvaged_count < G_N_ELEMENTS(pool->salvaged);
+    if (has_room)
+        pool->salvaged[pool->salvaged_count++] = workspace;
+    g_mutex_unlock(&lock);
+    if (!has_room)
+        fp_workspace_discard(&workspace);
 }
 
 void fp_pool_replace(fp_pool *pool, fp_instance *used)
 {
-    fp_limits limits = used->limits;
-    fp_workspace workspace = unmade_workspace(pool);
-    fp_instance_salvage(used, &workspace);
+    fp_workspace workspace;
+    fp_instance *unsuitable = take_spare(pool, &used->limits, false);
+    refill(pool, &used->limits);
+    if (fp_instance_salvage(used, &workspace))
+        put_by(pool, workspace);
     fp_instance_free(used);
-    fp_instance *unsuitable = take_spare(pool, &limits, false);
     if (unsuitable)
         fp_instance_free(unsuitable);
-    refill(pool, &limits, workspace);
 }
 
 void fp_pools_expire(gint64 idle_us)

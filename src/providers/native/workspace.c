@@ -2,14 +2,13 @@
 
 #include "base/files.h"
 #include "base/state.h"
+#include "view/stamp.h"
 
 typedef struct {
     const char *name;
     char work[16]; /* overlayfs's work folder; empty if it is mounted without an overlay */
     mode_t mode;
 } folder;
-
-#define NS_PER_S INT64_C(1000000000)
 
 enum {
     MOST_FOLDERS = FP_TREE_COUNT + 2
@@ -66,11 +65,6 @@ bool fp_workspace_trees_written(const fp_workspace *workspace)
     return false;
 }
 
-static int64_t nanoseconds(struct timespec time)
-{
-    return time.tv_sec * NS_PER_S + time.tv_nsec;
-}
-
 static int64_t clock_offset_us(void)
 {
     return g_get_real_time() - g_get_monotonic_time();
@@ -78,9 +72,7 @@ static int64_t clock_offset_us(void)
 
 void fp_workspace_expose(fp_workspace *workspace)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME_COARSE, &now);
-    workspace->exposed_ns = nanoseconds(now);
+    workspace->exposed_ns = fp_clock_now(CLOCK_REALTIME_COARSE);
     workspace->clock_offset_us = clock_offset_us();
 }
 
@@ -90,8 +82,8 @@ static bool is_untouched(int dir, const char *name, int64_t exposed_ns)
     struct stat st;
     if (fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
         return false;
-    int64_t rounding = st.st_ctim.tv_nsec == 0 ? 2 * NS_PER_S : 0;
-    if (nanoseconds(st.st_ctim) + rounding >= exposed_ns)
+    int64_t rounding = st.st_ctim.tv_nsec == 0 ? 2 * FP_NS_PER_SECOND : 0;
+    if (fp_nanoseconds(st.st_ctim) + rounding >= exposed_ns)
         return false;
     g_autoptr(DIR) listing = S_ISDIR(st.st_mode) ? fp_open_listing(dir, name) : NULL;
     for (const struct dirent *entry; listing && (entry = fp_next_entry(listing));)
