@@ -15,7 +15,7 @@
 
 struct fp_disk_meter {
     const fp_watchdog_target *target;
-    time_t began;
+    gint64 began_ns;
     int64_t surveyed; /* by the last survey, or -1 */
     int64_t lost;     /* by the file system since that survey began */
     int64_t free_bytes, free_inodes;
@@ -30,7 +30,9 @@ fp_disk_meter *fp_disk_meter_new(const fp_watchdog_target *target)
 {
     fp_disk_meter *meter = g_new0(fp_disk_meter, 1);
     meter->target = target;
-    meter->began = time(NULL);
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now); /* the one that files are stamped with */
+    meter->began_ns = now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
     meter->surveyed = -1;
     return meter;
 }
@@ -84,7 +86,7 @@ static void begin_survey(fp_disk_meter *meter)
     g_autoptr(GArray) processes = fp_processes_list(target->proc_fd);
     struct stat shm = { 0 };
     fstat(target->shm_fd, &shm);
-    meter->search = fp_held_search_new(target->proc_fd, processes, shm.st_dev, meter->began);
+    meter->search = fp_held_search_new(target->proc_fd, processes, shm.st_dev, meter->began_ns);
     meter->lost_before_survey = meter->lost;
     meter->survey_cost = 0;
 }

@@ -13,7 +13,7 @@ struct fp_held_search {
     GArray *processes;
     guint next_process;
     dev_t shm;
-    time_t since;
+    gint64 since_ns;
     DIR *descriptors; /* of the process being searched */
     int pidfd;        /* the way to them, if it is undumpable */
     fp_held_files found;
@@ -78,17 +78,17 @@ static void count_next_descriptor(fp_held_search *search)
         return;
     if (st.st_dev == memfd_device())
         search->found.memory += st.st_blocks * 512;
-    else if (st.st_ctime >= search->since)
+    else if (st.st_ctim.tv_sec * INT64_C(1000000000) + st.st_ctim.tv_nsec >= search->since_ns)
         search->found.disk += st.st_blocks * 512;
 }
 
-fp_held_search *fp_held_search_new(int proc, GArray *processes, dev_t shm, time_t since)
+fp_held_search *fp_held_search_new(int proc, GArray *processes, dev_t shm, gint64 since_ns)
 {
     fp_held_search *search = g_new(fp_held_search, 1);
     *search = (fp_held_search){ .proc = proc,
                                 .processes = g_array_ref(processes),
                                 .shm = shm,
-                                .since = since,
+                                .since_ns = since_ns,
                                 .pidfd = -1,
                                 .found.inodes = fp_inodes_new() };
     return search;

@@ -18,9 +18,9 @@ typedef struct fp_held_search fp_held_search;
 
 /*
  * Over `processes`, of fp_process. Files on the device `shm` are left out, and so are deleted ones
- * not changed since the time `since`: those are the host's.
+ * not changed since `since_ns` after the epoch: those are the host's.
  */
-fp_held_search *fp_held_search_new(int proc, GArray *processes, dev_t shm, time_t since);
+fp_held_search *fp_held_search_new(int proc, GArray *processes, dev_t shm, gint64 since_ns);
 void fp_held_search_free(fp_held_search *search);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_held_search, fp_held_search_free)
 

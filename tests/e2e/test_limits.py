@@ -173,9 +173,13 @@ def test_cpu_time_is_the_total_of_all_processes(pen):
 
 
 def test_cpu_time_counts_processes_that_have_ended(pen):
-    assert run(pen, "while :; do sh -c 'ls /usr/bin >/dev/null'; done", cpu_time_s=0.3)[
-        "limit"
-    ] == "cpu_time"
+    script = "while :; do ls /usr/bin >/dev/null; done"
+    assert ending(run(pen, script, cpu_time_s=0.3)) == (137, "cpu_time")
+
+
+def test_the_kernels_own_cpu_limit_is_named_too(pen):
+    result = run(pen, f"ulimit -S -t 1; {SPIN}", cpu_time_s=30)
+    assert ending(result) == (128 + signal.SIGXCPU, "cpu_time")
 
 
 def test_waiting_takes_no_cpu_time(pen):
@@ -240,7 +244,7 @@ def test_disk_that_is_exceeded_just_before_the_end_is_named(pen):
 def test_holes_links_and_the_projects_own_files_take_no_disk(pen):
     pen.write("big", b"x" * 8 * MIB)
     script = """truncate -s 3M h1 h2 h3; head -c 3M /dev/zero >a; ln a b; ln a c
-                exec 3<big; sleep 0.3"""
+                exec 3<big; rm big; sleep 0.3"""
     assert pen.sh(script, "--disk", "4m").stderr == ""
 
 
@@ -273,6 +277,10 @@ def test_defaults_leave_the_host_room(pen):
     assert 0 < limits["pids"]["default"] <= 4096
     assert limits["memory"]["enforced"] == ("polled" if mechanism(pen) == "rlimits" else "kernel")
     assert int(pen.sh("ulimit -f").stdout) * 512 == limits["disk"]["default"]
+
+
+def test_a_host_that_runs_out_of_memory_kills_sandboxes_first(pen):
+    assert pen.sh("cat /proc/self/oom_score_adj").stdout == "1000\n"
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ fi
 [ $# -gt 0 ] || set -- test_limits.py test_doctor.py test_isolation.py test_guest.py
 printf '%s\0' "$@" >"$vm/arguments"
 tar -cf "$vm/suite.tar" --owner=0 --group=0 --mode=a+rX --exclude=__pycache__ \
-    build/bin tests/e2e tests/vm -C "$vm" arguments
+    build/bin pytest.ini tests/e2e tests/vm -C "$vm" arguments
 
 timeout --foreground 3600 qemu-system-x86_64 -accel tcg -smp 1 -m 2048 -nodefaults -nic none \
     -display none -no-reboot -serial stdio -kernel "$vm/vmlinuz" \
