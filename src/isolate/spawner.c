@@ -3,6 +3,7 @@
  * It builds one root from the server's plan, then clones itself into an init for each sandbox. It
  * never hears from a sandbox, and exits when the server closes its socket.
  */
+#include <fcntl.h>
 #include <linux/sched.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -40,8 +41,17 @@ static void create_sandbox(const fp_plan *plan)
     fp_message_clear(&request.message);
 }
 
+/* Every sandbox inherits this: a host that runs out of memory kills them before anything else. */
+static void volunteer_for_oom(void)
+{
+    fp_autoclose int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (score >= 0)
+        fp_write_all(score, "1000", 4);
+}
+
 int main(void)
 {
+    volunteer_for_oom();
     fp_plan plan = fp_plan_receive();
     fp_root_build(&plan);
     fp_seccomp_install_shared();

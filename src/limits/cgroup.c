@@ -61,7 +61,7 @@ void fp_cgroups_start(void)
 
 void fp_cgroups_stop(void)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spares_lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spares_lock);
     g_queue_clear_full(&spares, (GDestroyNotify)destroy);
     fp_hierarchy_close();
 }
@@ -183,7 +183,7 @@ static bool limits_cpu(const fp_limits *limits)
 
 static fp_cgroup *take_spare(const fp_limits *limits)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spares_lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spares_lock);
     for (GList *link = spares.head; link && !limits_cpu(limits); link = link->next) {
         fp_cgroup *spare = link->data;
         if (spare->limits.memory == limits->memory && spare->limits.pids == limits->pids) {
@@ -239,7 +239,7 @@ static bool is_as_new(const fp_cgroup *cgroup)
 void fp_cgroup_free(fp_cgroup *cgroup)
 {
     if (cgroup && is_as_new(cgroup)) {
-        g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spares_lock);
+        G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&spares_lock);
         g_queue_push_head(&spares, cgroup);
         cgroup = spares.length > MAX_SPARES ? g_queue_pop_tail(&spares) : NULL;
     }
