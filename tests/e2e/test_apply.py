@@ -47,7 +47,7 @@ def test_an_unpacked_archive_keeps_its_links_and_modes(pen):
 
 
 def test_some_paths_leave_the_diff_and_the_rest_stay(pen):
-    pen.host("mkdir -p src old; echo 1 | tee src/a src/b old/x > old/y")
+    commit(pen, "mkdir -p src old; echo 1 | tee src/a src/b old/x > old/y")
     pen.sh("echo 2 | tee src/a src/b > top; rm -r old")
     pen("apply", "--", "a", "../old/x", cwd=pen.project / "src")
     assert pen.host("cat src/a src/b; ls old") == "2\n1\ny\n"

@@ -44,7 +44,7 @@ HARMLESS = [
     "git init -q sub; cd sub; echo 1 > f; git add f; git commit -qm first",
     "rm -rf .git; git init -q",
     "git config user.name Other; git remote add origin https://example.org/a",
-    "git checkout -qb .idea/x; echo 2 > f; git stash -q; git commit -qm next --allow-empty",
+    "git checkout -qb mise.toml; echo 2 > f; git stash -q; git commit -qm next --allow-empty",
     "mkdir .vscode hooks; touch .vscode/extensions.json hooks/pre-commit HEAD config envrc",
     "rm .git/hooks/*",
 ]
@@ -71,6 +71,13 @@ def test_it_needs_no_flag(pen, inside):
     pen("apply")
     assert (pen.project / "plain").exists()
     pen.host("git status")
+
+
+def test_a_new_repository_needs_no_flag(pen):
+    pen.sh("git init -q; echo 1 > f; git add f; git commit -qm first")
+    pen("apply")
+    assert pen.host("git status -s; git log --format=%s") == "first\n"
+    assert (pen.project / ".git/hooks/pre-commit.sample").exists()
 
 
 def test_a_hook_can_be_read_and_left_behind(pen):
