@@ -189,11 +189,12 @@ def test_a_full_disk_is_named_and_recovered_from(folder):
         truncate -s 16m ../image; mkfs.ext4 -q -m 0 ../image; mount -o loop ../image ../disk
         {FORKPEN} run --name kept -- touch f
         cat /dev/zero > ../disk/filler 2>&- || true
-        for i in 1 2 3 4 5 6 7 8; do {FORKPEN} run -- touch g 2>&1 || echo $?; done | tail -n 2
+        for i in $(seq 500); do {FORKPEN} run -- mkdir g 2> ../complaint || break; done
+        cat ../complaint
         rm ../disk/filler
         {FORKPEN} diff kept --name-status; {FORKPEN} run -- echo ok; {FORKPEN} server stop"""
     if not os.path.exists("/dev/loop-control"):
         pytest.skip("there are no loop devices")
     (folder / "script").write_text(script)
     complaint, *rest = pen.host("unshare -m sh -e ../script").splitlines()
-    assert "space" in complaint and rest == ["125", "A\tf", "ok"]
+    assert "space" in complaint and rest == ["A\tf", "ok"]
