@@ -163,9 +163,7 @@ static char *judge_for_git(const guard *check, const fp_change *change)
 static char *judge(const guard *check, const fp_change *change)
 {
     char *reason = judge_for_git(check, change);
-    /* Git knows its hooks by name, and never runs a sample. */
-    if (reason || S_ISDIR(change->mode) ||
-        (fp_key_in_git(change->key) && g_str_has_suffix(change->key, ".sample")))
+    if (reason || S_ISDIR(change->mode))
         return reason;
     return g_strdup(fp_triggers_match(check->triggers, change->key, S_ISLNK(change->mode)));
 }

@@ -230,6 +230,9 @@ static const char *match_name(const char *name, const char *next, bool is_link)
 const char *fp_triggers_match(const fp_triggers *triggers, const char *key, bool is_link)
 {
     g_autofree char *folded = fp_fold_path(key);
+    /* Git knows its hooks by name, so a sample runs only if a link leads to it. */
+    if (g_str_has_suffix(key, ".sample") && fp_key_in_git(key))
+        return g_hash_table_lookup(triggers->places, folded);
     const char *reason = is_link ? g_hash_table_lookup(triggers->routes, folded) : NULL;
     for (char *next = NULL, *slash; !reason; next = slash + 1) {
         reason = g_hash_table_lookup(triggers->places, folded);

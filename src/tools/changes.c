@@ -71,11 +71,12 @@ static int add_patch(fp_call *call, const fp_files *files, const GPtrArray *page
 static int add_page(fp_call *call, const fp_files *files, const GPtrArray *shown, fp_error *err)
 {
     size_t offset = MIN((size_t)fp_arg_integer(call, "offset", 0), shown->len);
-    size_t limit = (size_t)CLAMP(fp_arg_integer(call, "limit", LARGEST_PAGE), 1, LARGEST_PAGE);
+    int64_t asked = fp_arg_integer(call, "limit", LARGEST_PAGE);
+    size_t end = MIN(offset + (size_t)CLAMP(asked, 1, LARGEST_PAGE), shown->len);
     g_autoptr(GPtrArray) page = g_ptr_array_new();
     json_t *list = json_array();
     json_object_set_new(call->result, "changed", list);
-    for (size_t i = offset; i < MIN(offset + limit, shown->len); i++) {
+    for (size_t i = offset; i < end; i++) {
         json_t *entry = fp_review_describe(shown->pdata[i]);
         json_array_append_new(list, entry);
         g_ptr_array_add(page, shown->pdata[i]);
@@ -88,9 +89,8 @@ static int add_page(fp_call *call, const fp_files *files, const GPtrArray *shown
                                                 "removed", (json_int_t)lines.removed, "binary",
                                                 lines.binary));
     }
-    if (offset + limit < shown->len)
-        json_object_set_new(call->result, "next_offset",
-                            json_integer((json_int_t)(offset + limit)));
+    if (end < shown->len)
+        json_object_set_new(call->result, "next_offset", json_integer((json_int_t)end));
     return format_is(call, "patch") ? add_patch(call, files, page, err) : 0;
 }
 

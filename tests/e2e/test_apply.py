@@ -157,6 +157,15 @@ def test_commits_arrive_whole(pen, linked):
         "second\nfirst\n")
 
 
+def test_git_status_on_either_side_during_a_command_is_no_conflict(pen):
+    commit(pen, "echo 1 > f; echo 1 > g")
+    run_while_host_does(pen, "touch f; git status -s >&2", "echo 2 > g; git commit -qam outside")
+    assert pen("ls", "-q").stdout == ""
+    run_while_host_does(pen, "echo 2 > f; git commit -qam inside", "touch g; git status")
+    pen("apply")
+    assert pen.host("git status -s; git log --format=%s") == "inside\noutside\nfirst\n"
+
+
 def test_commits_on_both_sides_conflict(pen):
     commit(pen, "echo 1 > f")
     pen.sh("git commit -qm inside --allow-empty")

@@ -14,6 +14,7 @@ GUARDED = [
     ("git config --global core.hooksPath hooks", "mkdir hooks; echo x > hooks/pre-push"),
     ("git config include.path ../shared.conf", "echo '[core]pager=x' > shared.conf"),
     ("touch clean.sh; git config filter.a.clean 'sh clean.sh'", "echo x > clean.sh"),
+    ("ln -s update.sample .git/hooks/pre-push", "echo x > .git/hooks/update.sample"),
     ("", "git config core.fsmonitor x"),
     ("", "git config alias.st '!x'"),
     ("", "git config include.path ../f"),

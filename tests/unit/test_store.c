@@ -303,7 +303,8 @@ static void an_index_is_judged_by_what_the_step_began_with(void **state G_GNUC_U
         sandbox.count = 0;
         sh("rm -rf p; git init -q p; cd p; echo 1 > f; echo 1 > g; git add .");
         fp_stack layers = stack();
-        fp_autoclose int index = sandbox.index_fd = fp_stack_open_index(&layers);
+        fp_autoclose int index = fp_stack_open_index(&layers);
+        sandbox.index_fd = index;
         g_autofree char *script =
             g_strdup_printf("(%s; cd ../p; %s) > /dev/null", cases[i].inside, cases[i].host);
         step(script);
