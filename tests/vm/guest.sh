@@ -18,7 +18,7 @@ for user in root tester; do
 done
 
 echo "== a user with no session, and so no cgroups"
-setpriv --reuid 61234 --regid 61234 --clear-groups "${pytest[@]}" --deselect test_guest.py \
+setpriv --reuid 61234 --regid 61234 --clear-groups "${pytest[@]}" --deselect tests/e2e/test_guest.py \
     </dev/null | cat
 # pytest's 5 says that no test was left to run.
 case $? in 0 | 5) ;; *) status=1 ;; esac

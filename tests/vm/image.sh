@@ -6,7 +6,7 @@ folder=$1
 tree=$folder/tree
 packages=(
     systemd systemd-sysv dbus dbus-user-session libpam-systemd kmod udev procps
-    apparmor sudo git gcc libc6-dev make nodejs python3-pytest
+    apparmor sudo strace git gcc libc6-dev make nodejs python3-pytest
     libglib2.0-0 libjansson4 libsqlite3-0 libssl3 libgit2-1.5 libseccomp2
 )
 
