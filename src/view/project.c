@@ -34,7 +34,8 @@ static char *outside_repository(const char *work_tree, const char *home)
 int fp_project_find(const char *cwd, const char *home, fp_project *project, fp_error *err)
 {
     g_autofree char *real_home = home ? realpath(home, NULL) : NULL;
-    const char *objection = fp_place_objection(cwd, real_home);
+    home = real_home ? real_home : home;
+    const char *objection = fp_place_objection(cwd, home);
     if (objection)
         return fp_fail(err, FP_DENIED,
                        "%s %s, so it cannot be a project; name a project with -C DIR, or run "
@@ -49,12 +50,12 @@ int fp_project_find(const char *cwd, const char *home, fp_project *project, fp_e
     g_autofree char *folder = g_strdup(cwd);
     while (!is_work_tree(folder, st.st_dev, &dot_git)) {
         *strrchr(folder, '/') = '\0';
-        if (!*folder || fp_place_objection(folder, real_home)) {
+        if (!*folder || fp_place_objection(folder, home)) {
             *project = (fp_project){ .path = g_strdup(cwd) };
             return 0;
         }
     }
-    project->git_dir = S_ISDIR(dot_git.st_mode) ? NULL : outside_repository(folder, real_home);
+    project->git_dir = S_ISDIR(dot_git.st_mode) ? NULL : outside_repository(folder, home);
     project->path = g_steal_pointer(&folder);
     return 0;
 }

@@ -40,7 +40,8 @@ void fp_watch_catch_up(fp_watch_period *period);
 /* Whether the host may have changed `path` since the period began. Doubt is true. */
 bool fp_watch_touched(fp_watch_period *period, const char *path);
 
-/* Whether the host's `path` was kept from the sandbox, wholly or in part, during the period. */
+/* Whether the host's `path` was kept from the sandbox, wholly or in part, during the period. A
+ * folder that only holds hidden entries was not. */
 bool fp_watch_hidden(fp_watch_period *period, const char *path);
 
 /* Up to `limit` of the paths hidden now, sorted. */

@@ -1,5 +1,6 @@
 /* The credentials that package managers keep inside their installations. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/files.h"
 #include "view/git_credentials.h"
@@ -11,7 +12,6 @@ static const char *const credential_names[] = { ".condarc",
                                                 "condarc",
                                                 "condarc.d",
                                                 ".mambarc",
-                                                ".git",
                                                 ".git-credentials",
                                                 ".netrc",
                                                 ".npmrc",
@@ -29,7 +29,6 @@ static const char *const credential_names[] = { ".condarc",
                                                 "auth.json",
                                                 "gemrc",
                                                 "gitconfig",
-                                                "settings.xml",
                                                 "settings-security.xml",
                                                 "gradle.properties",
                                                 "init.d",
@@ -47,7 +46,8 @@ static const struct {
 };
 
 enum {
-    DEEPEST_NESTING = 3
+    DEEPEST_NESTING = 3,
+    LARGEST_SETTINGS = 64 << 10,
 };
 
 static void conceal(fp_system_view *view, const char *found)
@@ -58,24 +58,46 @@ static void conceal(fp_system_view *view, const char *found)
         fp_plan_add(view, FP_VIEW_CONCEAL, real, NULL);
 }
 
+/* Maven refuses to start on an empty file, and the one that it ships has logins only in comments.
+ */
+static bool maven_settings_are_harmless(const char *path)
+{
+    g_autoptr(GString) text = fp_read_file(AT_FDCWD, path, LARGEST_SETTINGS);
+    for (char *open; text && (open = strstr(text->str, "<!--")) && strstr(open, "-->");)
+        g_string_erase(text, open - text->str, strstr(open, "-->") + strlen("-->") - open);
+    return text && !strstr(text->str, "<server>") && !strstr(text->str, "<proxy>") &&
+           !strstr(text->str, "<profile>") && !strchr(text->str, '@');
+}
+
+static bool git_settings_are_harmless(const char *path)
+{
+    g_autoptr(GString) cleaned = g_string_new(NULL);
+    return fp_git_remove_credentials(AT_FDCWD, path, cleaned) == FP_SETTINGS_HARMLESS;
+}
+
+static void conceal_unless(fp_system_view *view, const char *path,
+                           bool (*is_harmless)(const char *))
+{
+    fp_plan_depend(view, path, FP_DEPENDS_ON_CONTENT);
+    if (!is_harmless(path))
+        conceal(view, path);
+}
+
 static void conceal_in(fp_system_view *view, const char *folder, fp_dependence dependence)
 {
     fp_plan_depend(view, folder, dependence);
     g_auto(GStrv) names = fp_plan_list(folder);
     for (char **name = names; *name; name++) {
-        bool is_dotenv = fp_is_dotenv_name(*name);
-        if (!is_dotenv && !g_strv_contains(credential_names, *name))
-            continue;
-        g_autofree char *found = g_build_filename(folder, *name, NULL);
-        if (g_str_equal(*name, ".git")) {
-            g_autofree char *settings = g_build_filename(found, "config", NULL);
-            g_autoptr(GString) cleaned = g_string_new(NULL);
-            fp_plan_depend(view, settings, FP_DEPENDS_LOOSELY);
-            if (fp_git_remove_credentials(AT_FDCWD, settings, cleaned) != FP_SETTINGS_HARMLESS)
-                conceal(view, settings);
-        } else if (!is_dotenv || g_file_test(found, G_FILE_TEST_IS_REGULAR)) {
+        bool is_checkout = g_str_equal(*name, ".git");
+        g_autofree char *found =
+            g_build_filename(folder, *name, is_checkout ? "config" : NULL, NULL);
+        if (is_checkout)
+            conceal_unless(view, found, git_settings_are_harmless);
+        else if (g_str_equal(*name, "settings.xml"))
+            conceal_unless(view, found, maven_settings_are_harmless);
+        else if (g_strv_contains(credential_names, *name) ||
+                 (fp_is_dotenv_name(*name) && g_file_test(found, G_FILE_TEST_IS_REGULAR)))
             conceal(view, found);
-        }
     }
 }
 

@@ -22,12 +22,13 @@ static const char *const copied[] = {
     "groff", "papersize", "xml/catalog",
     /* TLS */
     "ssl/openssl.cnf", "ssl/cert.pem", "ssl/ca-bundle.pem", "pki/tls/openssl.cnf",
-    "pki/tls/openssl.d", "pki/tls/cert.pem", "pki/tls/certs/ca-*", "pki/java/cacerts",
-    "crypto-policies/back-ends", "crypto-policies/config", "gnutls/config",
+    "pki/tls/openssl.d", "pki/tls/cert.pem", "pki/tls/certs/ca-bundle*.crt",
+    "pki/tls/certs/ca-certificates.crt", "pki/java/cacerts", "crypto-policies/back-ends",
+    "crypto-policies/config", "gnutls/config",
     /* Languages */
     "python2*", "python3*", "maven/m2.conf", "maven/logging", "m2.conf", "fpc*.cfg", "gnucobol",
     "R/Renviron", "R/Makeconf", "R/ldpaths", "R/javaconf", "R/repositories", "clang", "dotnet",
-    "ocamlfind.conf", "dpkg/origins", "php/*/mods-available", "php/*/cli/conf.d", "php.d", NULL
+    "ocamlfind.conf", "dpkg/origins", NULL
 };
 
 /* These hold too many entries to copy before a first run. */
@@ -40,7 +41,6 @@ static const char *const mounted[] = { "alternatives",
                                        "java-*",
                                        "java[0-9]*",
                                        "texmf",
-                                       "mono",
                                        NULL };
 
 static void copy_entry(fp_system_view *view, const char *path, int depth);
