@@ -28,27 +28,14 @@ static const char *const system_trees[] = { "/bin",         "/boot",      "/dev"
 static const char *const work_areas[] = { "/usr/src", "/usr/local/src", "/run/media", NULL };
 
 /* Relative to a home folder. */
-static const char *const credential_folders[] = { ".aws",
-                                                  ".azure",
-                                                  ".config/gcloud",
-                                                  ".config/gh",
-                                                  ".config/google-chrome",
-                                                  ".config/chromium",
-                                                  ".config/op",
-                                                  ".config/rclone",
-                                                  ".config/sops",
-                                                  ".docker",
-                                                  ".gnupg",
-                                                  ".kube",
-                                                  ".local/share/keyrings",
-                                                  ".mozilla",
-                                                  ".oci",
-                                                  ".password-store",
-                                                  ".pki",
-                                                  ".ssh",
-                                                  ".terraform.d",
-                                                  ".thunderbird",
-                                                  NULL };
+// clang-format off
+static const char *const credential_folders[] = {
+    ".aws", ".azure", ".config/gcloud", ".config/gh", ".config/google-chrome", ".config/chromium",
+    ".config/op", ".config/rclone", ".config/sops", ".docker", ".gnupg", ".kube",
+    ".local/share/keyrings", ".mozilla", ".oci", ".password-store", ".pki", ".ssh", ".terraform.d",
+    ".thunderbird", NULL
+};
+// clang-format on
 /* These hold credentials at their top, beside things that may be shared. */
 static const char *const tool_folders[] = { ".cargo",  ".claude", ".codex", ".gem",
                                             ".gradle", ".m2",     NULL };

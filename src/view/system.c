@@ -7,16 +7,12 @@
 #include "view/places.h"
 #include "view/system/plan.h"
 
-const char *const fp_system_view_variables[] = { "PATH",
-                                                 "HOME",
-                                                 "RUSTUP_HOME",
-                                                 "CARGO_HOME",
-                                                 "XDG_CONFIG_HOME",
-                                                 "EMAIL",
-                                                 "GIT_CONFIG_GLOBAL",
-                                                 "GIT_CONFIG_SYSTEM",
-                                                 "GIT_CONFIG_NOSYSTEM",
-                                                 NULL };
+// clang-format off
+const char *const fp_system_view_variables[] = {
+    "PATH", "HOME", "RUSTUP_HOME", "CARGO_HOME", "XDG_CONFIG_HOME", "EMAIL", "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", NULL
+};
+// clang-format on
 
 static const char *const system_folders[] = { "/usr",   "/bin",   "/sbin",   "/lib",
                                               "/lib32", "/lib64", "/libx32", NULL };

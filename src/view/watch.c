@@ -51,7 +51,7 @@ static void tidy(fp_watch *watch)
 /* A watch that is busy is skipped, so that its walk delays no other. */
 static void drain(fp_watch *watch)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&drainer.lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&drainer.lock);
     if (g_hash_table_contains(drainer.watches, watch) && g_mutex_trylock(&watch->lock)) {
         fp_tree_catch_up(&watch->tree);
         tidy(watch);
@@ -90,7 +90,7 @@ static int start_drainer(fp_error *err)
 
 static int start_draining(fp_watch *watch, fp_error *err)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&drainer.lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&drainer.lock);
     struct epoll_event interest = { .events = EPOLLIN, .data.ptr = watch };
     if (start_drainer(err) < 0)
         return -1;
@@ -128,7 +128,7 @@ static char *key_of(const fp_watch_request *request)
 static fp_watch *find_or_create(const fp_watch_request *request, fp_error *err)
 {
     g_autofree char *key = key_of(request);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry.lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry.lock);
     if (!registry.by_key)
         registry.by_key = g_hash_table_new(g_str_hash, g_str_equal);
     fp_watch *watch = g_hash_table_lookup(registry.by_key, key);
@@ -148,7 +148,7 @@ static fp_watch *find_or_create(const fp_watch_request *request, fp_error *err)
 
 static int prepare(fp_watch *watch, fp_error *err)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
     return watch->tree.needs_walk ? fp_tree_prepare(&watch->tree, err) : 0;
 }
 
@@ -193,7 +193,7 @@ static int64_t first_time_after(int64_t newest)
 
 fp_watch_period *fp_watch_begin(fp_watch *watch, fp_error *err)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
     fp_tree_index *tree = &watch->tree;
     fp_journal journal = { .doubt_from = fp_clock_now(CLOCK_REALTIME_COARSE),
                            .began = fp_clock_now(CLOCK_REALTIME) };
@@ -206,7 +206,7 @@ fp_watch_period *fp_watch_begin(fp_watch *watch, fp_error *err)
     fp_watch_period *period = g_new(fp_watch_period, 1);
     *period = (fp_watch_period){ journal, watch, { .data = period }, tree->shim.attic_next };
     g_queue_push_tail_link(&tree->journals, &period->link);
-    g_autoptr(GMutexLocker) counting = g_mutex_locker_new(&registry.lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) counting = g_mutex_locker_new(&registry.lock);
     watch->references++;
     return period;
 }
@@ -227,19 +227,19 @@ void fp_watch_end(fp_watch_period *period)
 
 void fp_watch_catch_up(fp_watch_period *period)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&period->watch->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&period->watch->lock);
     fp_tree_catch_up(&period->watch->tree);
 }
 
 bool fp_watch_touched(fp_watch_period *period, const char *path)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&period->watch->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&period->watch->lock);
     return fp_journal_touched(&period->journal, period->watch->tree.root_path, path);
 }
 
 bool fp_watch_hidden(fp_watch_period *period, const char *path)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&period->watch->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&period->watch->lock);
     const fp_tree_index *tree = &period->watch->tree;
     const fp_path_record *revealed = &period->journal.revealed;
     const char *rest;
@@ -265,7 +265,7 @@ static int compare_paths(const void *a, const void *b)
 
 GStrv fp_watch_hidden_paths(fp_watch *watch, size_t limit)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     fp_tree_catch_up(&watch->tree);
     collect_hidden(NULL, watch->tree.root, paths);

@@ -113,8 +113,9 @@ def test_a_version_manager_comes_whole_without_its_credentials(pen, umask):
     )
     env = on_path(pen.home / ".nvm/versions/node/v1/bin")
     assert pen.sh("tool; grep -rs SECRET ~; ! touch ~/.nvm/new", env=env).stdout == "ran\n"
-    pen.host("echo SECRET > ~/.nvm/.npmrc")
-    assert pen.sh("tool; ! grep -rs SECRET ~", env=env).stdout == "ran\n"
+    for change in ["sed -i s/$/2/ ~/.nvm/versions/node/v1/etc/npmrc", "cp ~/.npmrc ~/.nvm"]:
+        pen.host(change)
+        assert pen.sh("tool; ! grep -rs SECRET ~", env=env).stdout == "ran\n"
 
 
 def test_a_relocated_rustup_is_found_without_its_variable(pen):

@@ -8,32 +8,14 @@
 #include "view/system/plan.h"
 
 /* At the top of an installation, or in one of the folders after these. */
-static const char *const credential_names[] = { ".condarc",
-                                                "condarc",
-                                                "condarc.d",
-                                                ".mambarc",
-                                                ".git-credentials",
-                                                ".netrc",
-                                                ".npmrc",
-                                                "npmrc",
-                                                ".yarnrc",
-                                                ".yarnrc.yml",
-                                                "bunfig.toml",
-                                                "pip.conf",
-                                                ".pypirc",
-                                                "uv.toml",
-                                                "uv-receipt.toml",
-                                                "pipx_metadata.json",
-                                                "credentials",
-                                                "credentials.toml",
-                                                "auth.json",
-                                                "gemrc",
-                                                "gitconfig",
-                                                "settings-security.xml",
-                                                "gradle.properties",
-                                                "init.d",
-                                                "NuGet.Config",
-                                                NULL };
+// clang-format off
+static const char *const credential_names[] = {
+    ".condarc", "condarc", "condarc.d", ".mambarc", ".git-credentials", ".netrc", ".npmrc", "npmrc",
+    ".yarnrc", ".yarnrc.yml", "bunfig.toml", "pip.conf", ".pypirc", "uv.toml", "uv-receipt.toml",
+    "pipx_metadata.json", "credentials", "credentials.toml", "auth.json", "gemrc", "gitconfig",
+    "settings-security.xml", "gradle.properties", "init.d", "NuGet.Config", NULL
+};
+// clang-format on
 static const char *const settings_folders[] = { "etc", "conf", "lib/node_modules/npm", NULL };
 
 /* Where version managers keep further installations, and how many folders down. */
@@ -54,8 +36,11 @@ static void conceal(fp_system_view *view, const char *found)
 {
     /* A link's target is what a mount would cover, and what has the content. */
     g_autofree char *real = realpath(found, NULL);
-    if (real && (g_str_equal(real, found) || g_file_test(real, G_FILE_TEST_IS_REGULAR)))
-        fp_plan_add(view, FP_VIEW_CONCEAL, real, NULL);
+    if (!real || (!g_str_equal(real, found) && !g_file_test(real, G_FILE_TEST_IS_REGULAR)))
+        return;
+    /* Linux drops a mount whose file the host replaces. */
+    fp_plan_depend(view, real, FP_DEPENDS_ON_CONTENT);
+    fp_plan_add(view, FP_VIEW_CONCEAL, real, NULL);
 }
 
 /* Maven refuses to start on an empty file, and the one that it ships has logins only in comments.

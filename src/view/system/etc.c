@@ -32,16 +32,12 @@ static const char *const copied[] = {
 };
 
 /* These hold too many entries to copy before a first run. */
-static const char *const mounted[] = { "alternatives",
-                                       "ssl/certs",
-                                       "pki/ca-trust/extracted",
-                                       "ca-certificates/extracted",
-                                       "fonts",
-                                       "java",
-                                       "java-*",
-                                       "java[0-9]*",
-                                       "texmf",
-                                       NULL };
+// clang-format off
+static const char *const mounted[] = {
+    "alternatives", "ssl/certs", "pki/ca-trust/extracted", "ca-certificates/extracted", "fonts",
+    "java", "java-*", "java[0-9]*", "texmf", NULL
+};
+// clang-format on
 
 static void copy_entry(fp_system_view *view, const char *path, int depth);
 

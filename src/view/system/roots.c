@@ -4,34 +4,14 @@
 
 #include "base/files.h"
 
-static const char *const managers_in_home[] = { ".asdf",
-                                                ".bun",
-                                                ".deno",
-                                                ".dotnet",
-                                                ".elan",
-                                                ".ghcup",
-                                                ".goenv",
-                                                ".jenv",
-                                                ".juliaup",
-                                                ".linuxbrew",
-                                                ".nodenv",
-                                                ".nvm",
-                                                ".opam",
-                                                ".pixi",
-                                                ".pyenv",
-                                                ".rbenv",
-                                                ".rustup",
-                                                ".rvm",
-                                                ".sdkman",
-                                                ".volta",
-                                                ".config/nvm",
-                                                ".local/pipx",
-                                                ".local/share/fnm",
-                                                ".local/share/mise",
-                                                ".local/share/pipx",
-                                                ".local/share/pnpm",
-                                                ".local/share/uv/python",
-                                                NULL };
+// clang-format off
+static const char *const managers_in_home[] = {
+    ".asdf", ".bun", ".deno", ".dotnet", ".elan", ".ghcup", ".goenv", ".jenv", ".juliaup",
+    ".linuxbrew", ".nodenv", ".nvm", ".opam", ".pixi", ".pyenv", ".rbenv", ".rustup", ".rvm",
+    ".sdkman", ".volta", ".config/nvm", ".local/pipx", ".local/share/fnm", ".local/share/mise",
+    ".local/share/pipx", ".local/share/pnpm", ".local/share/uv/python", NULL
+};
+// clang-format on
 
 static const char *const managers_elsewhere[] = {
     "/nix/store", "/gnu/store",   "/home/linuxbrew/.linuxbrew",
