@@ -24,6 +24,7 @@ enum {
 
 fp_cgroup_hierarchy fp_hierarchy = { .parents = { -1, -1, -1, -1 } };
 
+static GString *made;    /* the same list, because the state folder may be deleted first */
 static int vacated = -1; /* the v2 cgroup that the server left for a leaf beneath it */
 
 /* A dead server's sandboxes may take a moment to die. */
@@ -41,12 +42,9 @@ static bool remove_cgroup(int parent, const char *name, gint64 deadline)
     return true;
 }
 
-static void remove_recorded(void)
+static bool remove_listed(const char *list)
 {
-    g_autoptr(GString) record = fp_read_file(fp_state.fd, RECORD, 1 << 20);
-    if (!record)
-        return;
-    g_auto(GStrv) lines = g_strsplit(record->str, "\n", -1);
+    g_auto(GStrv) lines = g_strsplit(list, "\n", -1);
     gint64 deadline = g_get_monotonic_time() + REMOVAL_PATIENCE_US;
     bool all_gone = true;
     for (char **line = lines; *line; line++) {
@@ -58,7 +56,13 @@ static void remove_recorded(void)
         if (parent >= 0 && !remove_cgroup(parent, name, deadline))
             all_gone = false;
     }
-    if (all_gone)
+    return all_gone;
+}
+
+static void remove_recorded(void)
+{
+    g_autoptr(GString) record = fp_read_file(fp_state.fd, RECORD, 1 << 20);
+    if (record && remove_listed(record->str))
         unlinkat(fp_state.fd, RECORD, 0);
 }
 
@@ -67,11 +71,14 @@ static int make_recorded(const char *own, const char *name)
     if (!own || access(own, W_OK) < 0)
         return -1;
     g_autofree char *path = g_build_filename(own, name, NULL);
+    made = made ? made : g_string_new(NULL);
+    g_string_append_printf(made, "%s\n", path);
+    /* A full disk is no reason to go without cgroups. */
     fp_autoclose int record =
         openat(fp_state.fd, RECORD, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
-    if (record < 0 ||
-        dprintf(record, "%s%s\n", lseek(record, 0, SEEK_END) ? "" : RECORD_FORMAT "\n", path) < 0 ||
-        (mkdir(path, 0755) < 0 && errno != EEXIST))
+    if (record >= 0)
+        dprintf(record, "%s%s\n", lseek(record, 0, SEEK_END) ? "" : RECORD_FORMAT "\n", path);
+    if (mkdir(path, 0755) < 0 && errno != EEXIST)
         return -1;
     return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
@@ -175,5 +182,8 @@ void fp_hierarchy_close(void)
     for (fp_controller i = 0; i < FP_CONTROLLER_COUNT; i++)
         fp_close(&fp_hierarchy.parents[i]);
     fp_hierarchy.version = 0;
+    g_autoptr(GString) ours = g_steal_pointer(&made);
+    if (ours)
+        remove_listed(ours->str);
     remove_recorded();
 }

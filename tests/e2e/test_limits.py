@@ -301,6 +301,13 @@ def test_cgroups_do_not_pile_up_and_go_with_the_server(pen, cgroups):
     wait_for(lambda: not any(folder.exists() for folder in cgroups))
 
 
+def test_cgroups_go_also_when_the_state_folder_goes_first(pen, cgroups):
+    pen.state.rename(pen.folder / "doomed")
+    for name in "cgroups", "server.lock":
+        (pen.folder / "doomed" / name).unlink()
+    wait_for(lambda: not any(folder.exists() for folder in cgroups))
+
+
 def test_the_next_server_removes_a_killed_ones_cgroups_and_no_others(pen, cgroups, folder):
     neighbour = type(pen)(folder, state="neighbour")
     try:
