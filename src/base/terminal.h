@@ -7,6 +7,7 @@
 typedef enum {
     FP_STREAM_PIPE,
     FP_STREAM_TERMINAL,
+    FP_STREAM_NULL,        /* programs such as rg act otherwise on an empty pipe */
     FP_STREAM_WITH_STDOUT, /* stderr, when both go to one place and their order matters */
 } fp_stream_kind;
 

@@ -38,6 +38,18 @@ char *fp_printable(const char *text)
     return g_string_free(out, FALSE);
 }
 
+char *fp_shell_line(char *const *words)
+{
+    static const char harmless[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "%+,-./:=@_";
+    GString *line = g_string_new(NULL);
+    for (char *const *word = words; *word; word++) {
+        bool plain = **word && !(*word)[strspn(*word, harmless)];
+        g_autofree char *quoted = plain ? NULL : g_shell_quote(*word);
+        g_string_append(g_string_append(line, word == words ? "" : " "), plain ? *word : quoted);
+    }
+    return g_string_free(line, FALSE);
+}
+
 enum {
     LONGEST_COMPARED = 64
 };

@@ -13,5 +13,8 @@ void fp_append_printable(GString *out, const char *text, size_t size, const char
 /* The same for one line. */
 char *fp_printable(const char *text);
 
+/* Words as a line that a shell would split into them again. */
+char *fp_shell_line(char *const *words);
+
 /* The candidate that `word` is most likely a typo of, or NULL. */
 const char *fp_nearest(const char *word, const char *const *candidates);

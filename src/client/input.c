@@ -30,6 +30,8 @@ static size_t lent, lent_in_all;
 void fp_input_start(int to, bool is_terminal)
 {
     struct stat st = { 0 };
+    if (to < 0)
+        return;
     fstat(0, &st);
     sink = to;
     source = is_terminal            ? FROM_TERMINAL
@@ -46,7 +48,7 @@ void fp_input_start(int to, bool is_terminal)
 
 struct pollfd fp_input_awaited(void)
 {
-    if (sink < 0 || (source == FROM_TERMINAL && !fp_terminal_in_foreground()))
+    if (sink < 0 || (source == FROM_TERMINAL && !fp_terminal_is_ours()))
         return (struct pollfd){ -1 };
     return written < buffered || lent ? (struct pollfd){ sink, POLLOUT }
                                       : (struct pollfd){ 0, POLLIN };
@@ -88,6 +90,8 @@ static void fill(void)
     ssize_t size = read(0, buffer, sizeof buffer);
     written = 0;
     buffered = size > 0 ? (size_t)size : 0;
+    if (source == FROM_TERMINAL)
+        fp_terminal_note_keys(buffer, buffered);
     if (size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR)))
         return;
     if (source != FROM_TERMINAL)
@@ -109,6 +113,8 @@ static void flush(void)
 
 void fp_input_advance(void)
 {
+    if (source == FROM_TERMINAL && !fp_terminal_is_ours())
+        return;
     if (lent)
         settle_loan();
     else if (source == FROM_PIPE)

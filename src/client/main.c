@@ -9,6 +9,7 @@
 #include "client/connect.h"
 #include "client/protocol.h"
 #include "client/relay.h"
+#include "client/signals.h"
 #include "client/terminal.h"
 
 enum {
@@ -119,7 +120,7 @@ static int converse(int server, const greeting *hello)
         return AGAIN;
     while (status == 0 && message.type != FP_CLIENT_EXIT) {
         if (message.type == FP_CLIENT_STREAMS) {
-            status = fp_relay(server, &hello->head->terminal, &message);
+            status = fp_relay(server, &message);
         } else {
             obey(server, &message);
             fp_message_clear(&message);
@@ -141,6 +142,7 @@ int main(int argc, char **argv)
     for (long attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
         fp_autoclose int server = fp_client_connect();
         int status = converse(server, &hello);
+        fp_signals_follow_exit(status);
         if (status != AGAIN)
             _exit(status);
         nanosleep(&(struct timespec){ .tv_nsec = attempt * 1000000 }, NULL);

@@ -67,6 +67,7 @@ typedef struct {
  * then the master of its pseudo-terminal if it has one.
  */
 typedef struct {
+    uint8_t streams[3];            /* fp_stream_kind, as the server made them */
     uint32_t activity_interval_ms; /* 0 if the server needs no ACTIVITY */
 } fp_streams_header;
 

@@ -1,11 +1,12 @@
 #include "client/relay.h"
 
-#include <signal.h>
+#include <limits.h>
 #include <time.h>
 
 #include "client/connect.h"
 #include "client/input.h"
 #include "client/protocol.h"
+#include "client/signals.h"
 #include "client/terminal.h"
 
 enum {
@@ -21,62 +22,22 @@ typedef struct {
 } output;
 
 static int server_socket = -1, master = -1;
-static volatile sig_atomic_t suspension_asked;
 static int write_error;
 
-static void send_signal(int32_t number)
+/* False if the command has ended on a signal meanwhile, when nobody waits for a stalled reader. */
+static bool await_room(int fd)
 {
-    fp_wire_send(server_socket, FP_CLIENT_SIGNAL, &number, sizeof number);
-}
-
-/* Acts at once, because the main loop may be blocked on a slow reader. */
-static void on_signal(int number)
-{
-    int saved = errno;
-    if (number == SIGWINCH)
-        fp_terminal_copy_size(master);
-    else
-        send_signal(number);
-    suspension_asked |= number == SIGTSTP;
-    errno = saved;
-}
-
-static void forward_signals(void)
-{
-    static const int forwarded[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
-                                     SIGUSR1, SIGUSR2, SIGTSTP, SIGWINCH };
-    struct sigaction forward = { .sa_handler = on_signal, .sa_flags = SA_RESTART }, before;
-    for (size_t i = 0; i < sizeof forwarded / sizeof *forwarded; i++)
-        if (sigaction(forwarded[i], &forward, &before) == 0 && before.sa_handler == SIG_IGN)
-            sigaction(forwarded[i], &before, NULL); /* as under nohup */
-    signal(SIGPIPE, SIG_IGN);
-}
-
-/* Only for Ctrl-Z: a command that stops itself must not be able to stop a script that runs it. */
-static void follow_suspension(int32_t number)
-{
-    if (!suspension_asked && !(number == SIGTSTP && fp_terminal_is_interactive()))
-        return;
-    suspension_asked = false;
-    fp_terminal_restore();
-    struct sigaction stop = { .sa_handler = SIG_DFL }, before;
-    sigaction(SIGTSTP, &stop, &before);
-    raise(SIGTSTP);
-    sigaction(SIGTSTP, &before, NULL);
-    fp_terminal_take();
-    fp_terminal_copy_size(master);
-    send_signal(SIGCONT);
-}
-
-static void await_room(int fd)
-{
-    poll(&(struct pollfd){ fd, POLLOUT }, 1, -1);
+    struct pollfd awaited[] = { { fd, POLLOUT }, { server_socket, POLLIN } };
+    return poll(awaited, fp_signals_asked_to_end() ? 2 : 1, -1) < 0 || awaited[0].revents;
 }
 
 int fp_relay_write(int fd, const char *data, size_t size)
 {
     while (size > 0) {
-        ssize_t written = write(fd, data, size);
+        bool hurried = fp_signals_asked_to_end();
+        if (hurried && !await_room(fd))
+            return 0;
+        ssize_t written = write(fd, data, hurried && size > PIPE_BUF ? PIPE_BUF : size);
         if (written >= 0) {
             data += written;
             size -= (size_t)written;
@@ -93,7 +54,9 @@ int fp_relay_write(int fd, const char *data, size_t size)
 static ssize_t move_some(output *out)
 {
     static char buffer[1 << 17];
-    ssize_t size = out->spliced ? splice(out->from, NULL, out->to, NULL, BULK_PIPE, 0) : -1;
+    ssize_t size = out->spliced && !fp_signals_asked_to_end()
+                       ? splice(out->from, NULL, out->to, NULL, BULK_PIPE, 0)
+                       : -1;
     if (size <= 0) {
         size = read(out->from, buffer, sizeof buffer);
         if (size < 0 && errno == EAGAIN)
@@ -117,6 +80,17 @@ static ssize_t move_some(output *out)
         fcntl(out->from, F_SETPIPE_SZ, BULK_PIPE);
     }
     return size;
+}
+
+/* For a command that reads its terminal while its stdin is something else. */
+static void pass_keys(int *keys)
+{
+    char typed[256];
+    ssize_t size = read(*keys, typed, sizeof typed);
+    if (size > 0)
+        fp_write_all(master, typed, (size_t)size);
+    else if (size == 0 || errno != EAGAIN)
+        fp_close(keys);
 }
 
 static void report_activity(uint32_t interval_ms)
@@ -157,35 +131,39 @@ static int hear_server(fp_message *message)
         return 0;
     memcpy(&number, message->data, sizeof number);
     fp_message_clear(message);
-    follow_suspension(number);
+    fp_signals_follow_stop(number);
     return 1;
 }
 
-int fp_relay(int server, const fp_terminal *terminal, fp_message *message)
+int fp_relay(int server, fp_message *message)
 {
     fp_streams_header head;
     output outputs[OUTPUT_COUNT];
     server_socket = server;
     memcpy(&head, message->data, sizeof head);
-    take_streams(terminal, message, outputs);
+    fp_terminal made = { { head.streams[0], head.streams[1], head.streams[2] } };
+    take_streams(&made, message, outputs);
     fp_message_clear(message);
-    forward_signals();
+    fp_signals_forward(server, master);
     fp_terminal_take();
 
-    int status = 1;
+    int status = 1, keys = -1;
     while (status == 1) {
-        struct pollfd awaited[] = { { outputs[0].from, POLLIN },
-                                    { outputs[1].from, POLLIN },
-                                    { outputs[2].from, POLLIN },
-                                    fp_input_awaited(),
-                                    { server, POLLIN } };
-        /* Nothing announces that a background job has been brought to the foreground. */
-        bool in_background = awaited[3].fd < 0 && terminal->streams[0] == FP_STREAM_TERMINAL;
-        if (poll(awaited, 5, in_background ? 200 : -1) <= 0)
+        struct pollfd awaited[] = { { outputs[0].from, POLLIN }, { outputs[1].from, POLLIN },
+                                    { outputs[2].from, POLLIN }, fp_input_awaited(),
+                                    { server, POLLIN },          { keys, POLLIN } };
+        /* Nothing announces that the terminal is ours again. */
+        bool set_aside = awaited[3].fd < 0 && made.streams[0] == FP_STREAM_TERMINAL;
+        if (poll(awaited, 6, set_aside ? 200 : -1) <= 0)
             continue;
         for (int i = 0; i < OUTPUT_COUNT; i++)
             if (awaited[i].revents && move_some(&outputs[i]) > 0 && head.activity_interval_ms)
                 report_activity(head.activity_interval_ms);
+        if (awaited[2].revents && fp_terminal_follow(master) &&
+            made.streams[0] != FP_STREAM_TERMINAL)
+            keys = open("/dev/tty", O_RDONLY | O_NONBLOCK);
+        if (awaited[5].revents)
+            pass_keys(&keys);
         if (awaited[3].revents)
             fp_input_advance();
         if (awaited[4].revents)

@@ -1,14 +1,13 @@
 /* Stands between the caller and a command: streams, signals and the terminal. */
 #pragma once
 
-#include "base/terminal.h"
 #include "base/wire.h"
 
 /*
  * Relays the streams that `*message` carries until the server says something else, which then
  * replaces `*message`. Returns -1 if the server has gone. All output is written either way.
  */
-int fp_relay(int server, const fp_terminal *terminal, fp_message *message);
+int fp_relay(int server, fp_message *message);
 
 /* Writes everything, also to a descriptor that the caller left non-blocking. */
 int fp_relay_write(int fd, const char *data, size_t size);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "base/terminal.h"
 
@@ -10,8 +11,16 @@ const fp_terminal *fp_terminal_describe(void);
 /* Whether keys go to the command as they are typed: both stdin and stdout are the terminal. */
 bool fp_terminal_is_interactive(void);
 
-/* Whether reading the terminal would not stop this process. */
-bool fp_terminal_in_foreground(void);
+/* Whether typing is meant for the command: not in the background, nor while a pager has the keys.
+ */
+bool fp_terminal_is_ours(void);
+
+/* Turns interactive, and says so, when a command such as `less` at the end of a pipe wants keys. */
+bool fp_terminal_follow(int master);
+
+/* In raw mode Ctrl-C signals nobody on this side, so it is noticed among the keys. */
+void fp_terminal_note_keys(const char *keys, size_t count);
+bool fp_terminal_saw_interrupt(void);
 
 /* Raw mode if interactive, and back. */
 void fp_terminal_take(void);

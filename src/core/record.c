@@ -179,3 +179,10 @@ json_t *fp_call_redact(const fp_call *call, json_t *value)
 {
     return call->record ? fp_redact(call->record->redactor, value) : json_incref(value);
 }
+
+void fp_call_add_secret(const fp_call *call, const char *value)
+{
+    g_autoptr(json_t) secret = fp_json_bytes(value);
+    if (call->record)
+        json_decref(fp_redact_whole(call->record->redactor, secret));
+}

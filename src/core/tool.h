@@ -108,5 +108,8 @@ void fp_call_mark_started(fp_call *call);
 /* The same for a call that must not go on unless that was written. */
 int fp_call_require_started(fp_call *call, fp_error *err);
 
+/* Keeps a value that the call did not pass out of the rest of its ledger row. */
+void fp_call_add_secret(const fp_call *call, const char *value);
+
 /* A copy without the call's secrets, for what a tool stores and a later call may return. */
 json_t *fp_call_redact(const fp_call *call, json_t *value);

@@ -6,7 +6,6 @@
 
 #include <fcntl.h>
 #include <net/if.h>
-#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -17,7 +16,7 @@
 #include <sys/syscall.h>
 
 #include "base/fd.h"
-#include "isolate/command.h"
+#include "isolate/dispatch.h"
 #include "isolate/failure.h"
 #include "isolate/landlock.h"
 #include "isolate/layers.h"
@@ -59,7 +58,7 @@ static void mount_layers(const fp_plan *plan)
         fp_give_up(FP_CAUSE_OTHER, "mount %u layers", head.sealed_count);
     }
     char **layers = fp_request_strings(&request, 1 + head.sealed_count);
-    fp_layers_mount(plan, layers);
+    fp_layers_mount(plan, layers, head.frozen);
     free(layers);
     fp_message_clear(&request.message);
 }
@@ -140,11 +139,7 @@ void fp_init_main(const fp_plan *plan, const fp_create_request *request, fp_mess
     /* Only now, because changing user clears it. */
     MUST(prctl(PR_SET_PDEATHSIG, SIGKILL), "follow the spawner");
     fp_landlock_restrict(plan);
-    fp_init_events events = { .renames = fp_seccomp_seal(), .children = listen_for_children() };
+    fp_keeper_events events = { .renames = fp_seccomp_seal(), .children = listen_for_children() };
     report_ready();
-
-    fp_command_serve(&events);
-    /* Tearing down takes longer than a short command does: let the server answer first. */
-    poll(&(struct pollfd){ fp_server_socket, POLLRDHUP }, 1, -1);
-    _exit(0);
+    fp_init_dispatch(&events);
 }

@@ -36,11 +36,6 @@ static int landlock_abi(void)
     return (int)syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
 }
 
-bool fp_landlock_fences_sockets(void)
-{
-    return landlock_abi() >= ABI_RESOLVE_UNIX;
-}
-
 static void allow(int ruleset, const char *path, uint64_t access)
 {
     fp_autoclose int folder = MUST(open(path, O_PATH | O_CLOEXEC), "open %s", path);

@@ -7,6 +7,7 @@
 #include <sys/fsuid.h>
 
 #include "base/fd.h"
+#include "base/wire.h"
 #include "isolate/failure.h"
 #include "isolate/mounts.h"
 
@@ -16,7 +17,7 @@
 typedef struct {
     const char *path;
     const char *folder;       /* in each layer; NULL for a carried step */
-    const fp_plan_tree *tree; /* NULL for home and /tmp */
+    const fp_plan_tree *tree; /* what lies beneath the layers, if anything */
     const fp_plan_step *step;
     int step_mount;
 } placement;
@@ -67,6 +68,16 @@ static void mount_overlay(int target, int upper, int work, const int *lowers, si
              "mount an overlay on %s", path);
 }
 
+/* A mounted overlay goes stale as the host changes, so the server gets the means to refresh it. */
+static void offer_refresh(const char *path, bool is_tree)
+{
+    fp_autoclose int context =
+        MUST(fspick(AT_FDCWD, path, FSPICK_CLOEXEC), "prepare to refresh %s", path);
+    MUST(fp_wire_send_fds(fp_server_socket, FP_ISOLATE_OVERLAY, &is_tree, sizeof is_tree, &context,
+                          1),
+         "reach the server");
+}
+
 /* Under root, a mount point made in the sandbox's home must belong to the sandbox. */
 static int make_mount_point(const fp_plan *plan, const char *path, bool is_folder)
 {
@@ -98,6 +109,22 @@ static void mount_writable(const fp_plan *plan, const placement *item, char *con
     mount_overlay(target, upper, work, lowers, count, item->path);
     while (count > 0)
         close(lowers[--count]);
+    if (item->tree)
+        offer_refresh(item->path, true);
+}
+
+static void mount_share(const fp_plan *plan, const fp_plan_step *step)
+{
+    char options[128];
+    int number = (int)(step - plan->steps);
+    fp_autoclose int target = make_mount_point(plan, step->path, true);
+    snprintf(options, sizeof options, "userxattr,lowerdir=" FP_STAGE_MASK ":" FP_STAGE_SHARE,
+             number, number);
+    if (mount("overlay", fp_name_of_fd(target).text, "overlay", MS_RDONLY | MS_NOSUID | MS_NODEV,
+              options) == 0)
+        offer_refresh(step->path, false);
+    else if (step->kind == FP_STEP_DATA || errno != EINVAL)
+        fp_give_up(FP_CAUSE_OTHER, "share %s (if it holds a mount, share it in parts)", step->path);
 }
 
 static void carry_over(const fp_plan *plan, const placement *item)
@@ -122,7 +149,7 @@ static int outermost_first(const void *a, const void *b)
     return order ? order : (left->step != NULL) - (right->step != NULL);
 }
 
-void fp_layers_mount(const fp_plan *plan, char *const *layers)
+void fp_layers_mount(const fp_plan *plan, char *const *layers, bool frozen)
 {
     placement *items = calloc(2 + plan->head.tree_count + plan->head.step_count, sizeof *items);
     if (!items)
@@ -131,12 +158,13 @@ void fp_layers_mount(const fp_plan *plan, char *const *layers)
     items[count++] = (placement){ .path = "/tmp", .folder = "tmp" };
     items[count++] = (placement){ .path = plan->home, .folder = "home" };
     for (const fp_plan_tree *tree = plan->trees; tree < plan->trees + plan->head.tree_count; tree++)
-        items[count++] = (placement){ .path = tree->path, .folder = tree->folder, .tree = tree };
+        items[count++] =
+            (placement){ .path = tree->path, .folder = tree->folder, .tree = frozen ? NULL : tree };
     for (const fp_plan_step *step = plan->steps; step->path; step++) {
-        if (!step->carried)
+        if (!step->carried && !fp_step_shares_folder(step))
             continue;
         /* Found now, before anything covers it. */
-        int step_mount = fp_step_mounts(step)
+        int step_mount = fp_step_mounts(step) && !fp_step_shares_folder(step)
                              ? MUST(fp_look_up(AT_FDCWD, step->path, 0), "find %s", step->path)
                              : -1;
         items[count++] = (placement){ .path = step->path, .step = step, .step_mount = step_mount };
@@ -145,7 +173,9 @@ void fp_layers_mount(const fp_plan *plan, char *const *layers)
 
     MUST(chdir("/proc/self/fd"), "enter /proc");
     for (size_t i = 0; i < count; i++) {
-        if (items[i].step)
+        if (items[i].step && fp_step_shares_folder(items[i].step))
+            mount_share(plan, items[i].step);
+        else if (items[i].step)
             carry_over(plan, &items[i]);
         else
             mount_writable(plan, &items[i], layers);

@@ -14,18 +14,27 @@ static const char *deeper_holder(const char *path, const char *holder, const cha
                : holder;
 }
 
-/* Whether the nearest mount above a step is a sandbox's own, and not an earlier step's. */
-static bool is_carried(const fp_plan *plan, size_t index)
+/* Finds the nearest mount above a step: a sandbox's own, a shared folder, or another step's. */
+static void place_step(fp_plan *plan, int index)
 {
-    const char *path = plan->steps[index].path;
-    const char *own = deeper_holder(path, deeper_holder(path, NULL, "/tmp"), plan->home);
+    fp_plan_step *step = &plan->steps[index];
+    const char *holder =
+        deeper_holder(step->path, deeper_holder(step->path, NULL, "/tmp"), plan->home);
     for (size_t i = 0; i < plan->head.tree_count; i++)
-        own = deeper_holder(path, own, plan->trees[i].path);
-    for (size_t i = 0; own && i < index; i++)
-        if (fp_step_mounts(&plan->steps[i]) && fp_path_within(path, plan->steps[i].path) &&
-            fp_path_within(plan->steps[i].path, own))
-            return false;
-    return own != NULL;
+        holder = deeper_holder(step->path, holder, plan->trees[i].path);
+    step->carried = holder != NULL;
+    step->share = -1;
+    for (int i = 0; i < index; i++) {
+        const fp_plan_step *earlier = &plan->steps[i];
+        if (!fp_step_mounts(earlier) || !fp_path_within(step->path, earlier->path) ||
+            (holder && !fp_path_within(earlier->path, holder)))
+            continue;
+        holder = earlier->path;
+        step->carried = fp_step_shares_folder(earlier);
+        step->share = step->carried ? i : -1;
+    }
+    if (step->kind == FP_STEP_CONCEAL && step->share >= 0)
+        step->carried = false;
 }
 
 fp_plan fp_plan_receive(void)
@@ -48,7 +57,7 @@ fp_plan fp_plan_receive(void)
                                         .as_owner = next[0][1] == FP_STEP_AS_OWNER,
                                         .path = next[1],
                                         .source = next[2] };
-        plan.steps[i].carried = is_carried(&plan, i);
+        place_step(&plan, (int)i);
     }
     free(strings);
     return plan;

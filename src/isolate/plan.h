@@ -23,6 +23,7 @@ typedef struct {
     const char *path, *source;
     /* It lies where each sandbox mounts something of its own, so init carries it over. */
     bool carried;
+    int share; /* the step of the shared folder that it lies in, or -1 */
 } fp_plan_step;
 
 typedef struct {
@@ -34,6 +35,19 @@ typedef struct {
 } fp_plan;
 
 fp_plan fp_plan_receive(void);
+
+/*
+ * A shared folder is an overlay of each sandbox's own: through it a host socket or FIFO is only a
+ * name, and a concealed file stays concealed when the host replaces it.
+ */
+static inline bool fp_step_shares_folder(const fp_plan_step *step)
+{
+    return step->kind == FP_STEP_TOOLCHAIN || step->kind == FP_STEP_DATA;
+}
+
+/* The layers of the folder that step number N shares, for printf. */
+#define FP_STAGE_SHARE FP_STAGE "/share-%d"
+#define FP_STAGE_MASK FP_STAGE "/mask-%d"
 
 static inline bool fp_step_mounts(const fp_plan_step *step)
 {

@@ -1,10 +1,12 @@
 /*
  * What the server and forkpen-init say to each other, in the order in which they say it.
  *
- *   server -> spawner   PLAN, once; answered by any number of OVERLAY, then READY
+ *   server -> spawner   PLAN, once; answered by READY
  *                       CREATE, for each sandbox; not answered
- *   server -> init      MOUNT; answered by READY
- *                       SPAWN, then any number of SIGNAL; answered by STOPPED and at last EXITED
+ *   server -> init      MOUNT; answered by any number of OVERLAY, then READY
+ *                       SPAWN, which makes init the keeper of the sandbox's only command;
+ *                       or any number of KEEP, and AWAIT_IDLE, answered by IDLE
+ *   server -> keeper    SPAWN, then any number of SIGNAL; answered by STOPPED and at last EXITED
  *
  * FAILED may take the place of READY. Until SPAWN no untrusted code has run, so the server believes
  * READY. From then on it takes only fixed-size messages without descriptors.
@@ -23,13 +25,16 @@ enum {
 
 typedef enum {
     FP_ISOLATE_PLAN = 1,
-    FP_ISOLATE_OVERLAY, /* carries a context that refreshes a read-only overlay */
     FP_ISOLATE_CREATE,
     FP_ISOLATE_MOUNT,
     FP_ISOLATE_READY,
+    FP_ISOLATE_OVERLAY, /* bool: whether it is a tree's. Carries a context that refreshes it */
     FP_ISOLATE_FAILED,
+    FP_ISOLATE_KEEP, /* carries a new keeper's socket */
+    FP_ISOLATE_AWAIT_IDLE,
+    FP_ISOLATE_IDLE, /* uint32_t: init is alone, after starting this many keepers in all */
     FP_ISOLATE_SPAWN,
-    FP_ISOLATE_SIGNAL,  /* int32_t */
+    FP_ISOLATE_SIGNAL,  /* int32_t; SIGKILL ends all that the command started */
     FP_ISOLATE_STOPPED, /* int32_t: the signal that stopped the command */
     FP_ISOLATE_EXITED,
 } fp_isolate_message;
@@ -41,8 +46,9 @@ typedef enum {
     FP_STEP_COPY = 'c',
     FP_STEP_LINK = 'l',
     FP_STEP_SYSTEM = 'y',
-    FP_STEP_TOOLCHAIN = 't', /* may hold sockets */
-    FP_STEP_DATA = 'o',      /* may hold sockets and FIFOs */
+    FP_STEP_TOOLCHAIN = 't', /* a folder that is left out if it cannot be shared safely */
+    FP_STEP_DATA = 'o',      /* a folder that was asked for */
+    FP_STEP_SINGLE_FILE = 's',
     FP_STEP_CONCEAL = 'x',
 } fp_step_kind;
 #define FP_STEP_AS_OWNER '+'
@@ -70,6 +76,7 @@ typedef struct {
 /* Followed by the ids of the layer to write to and of the sealed ones, newest first. */
 typedef struct {
     uint32_t sealed_count;
+    bool frozen; /* the layers hold the whole project: leave out the host's */
 } fp_mount_header;
 
 /* The descriptors that come with init's READY. */
@@ -98,12 +105,14 @@ typedef struct {
     char action[512];
 } fp_failure;
 
-/* Carries stdin, stdout and stderr. Followed by the folder, the arguments and the environment. */
+/* Carries the streams that are not null. Followed by the folder, the arguments and the environment.
+ */
 typedef struct {
     uint32_t argument_count;
     uint32_t variable_count;
     uint32_t umask;
-    int32_t terminal; /* the stream that becomes the controlling terminal, or -1 */
+    uint32_t null_streams; /* a bit for each that is the sandbox's /dev/null */
+    int32_t terminal;      /* the stream that becomes the controlling terminal, or -1 */
     /* Resource limits; 0 for none. */
     int64_t processes, open_files, cpu_seconds, file_size;
 } fp_spawn_header;
@@ -115,12 +124,12 @@ typedef enum {
     FP_START_EXEC,
 } fp_start_stage;
 
-/* Sent once no process of the command is left. */
 typedef struct {
     uint32_t failed_stage; /* fp_start_stage */
     int32_t errnum;
     int32_t wait_status;
-    int32_t stragglers;
+    int32_t stragglers; /* processes that it left, which were killed */
+    uint32_t lingers;   /* it left some that run on */
     int64_t cpu_us;
     int64_t peak_rss;
 } fp_exit_report;

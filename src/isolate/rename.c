@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/xattr.h>
 
 #include "base/fd.h"
 #include "isolate/filters/pass.h"
@@ -48,21 +49,56 @@ static int move_folder(int from, const char *name, int to, int depth)
     return locked && fchmodat(status == 0 ? to : from, name, st.st_mode, 0) < 0 ? -1 : status;
 }
 
+static const struct dirent *next_entry(DIR *listing)
+{
+    const struct dirent *entry;
+    do
+        entry = readdir(listing);
+    while (entry && (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0));
+    return entry;
+}
+
 static int move_entries(int from, int to, int depth)
 {
     DIR *listing = opendir(fp_name_of_fd(from).text);
     if (!listing)
         return -1;
     int status = 0;
-    for (const struct dirent *entry; status == 0 && (entry = readdir(listing));) {
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-            continue;
+    for (const struct dirent *entry; status == 0 && (entry = next_entry(listing));) {
         status = rename_unheard(from, entry->d_name, to, entry->d_name, 0);
         if (status < 0 && (errno == EXDEV || errno == EACCES))
             status = move_folder(from, entry->d_name, to, depth);
     }
     closedir(listing);
     return status;
+}
+
+static void copy_attributes(int from, int to)
+{
+    static char names[XATTR_LIST_MAX], value[XATTR_SIZE_MAX];
+    ssize_t length = listxattr(fp_name_of_fd(from).text, names, sizeof names);
+    for (const char *name = names; name < names + length; name += strlen(name) + 1) {
+        ssize_t size = getxattr(fp_name_of_fd(from).text, name, value, sizeof value);
+        if (size >= 0)
+            setxattr(fp_name_of_fd(to).text, name, value, (size_t)size, 0);
+    }
+}
+
+/*
+ * The slow part, done first and in place, where being killed does no harm. What it cannot reach is
+ * copied up when it is moved.
+ */
+static void copy_up_entries(int parent, const char *name, int depth)
+{
+    fp_autoclose int folder = fp_look_up(parent, name, RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+    DIR *listing = depth > DEEPEST_REBUILT ? NULL : opendir(fp_name_of_fd(folder).text);
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = next_entry(listing));)
+        if (fchownat(folder, entry->d_name, (uid_t)-1, (gid_t)-1, AT_SYMLINK_NOFOLLOW) == 0 &&
+            entry->d_type == DT_DIR)
+            copy_up_entries(folder, entry->d_name, depth + 1);
+    closedir(listing);
 }
 
 /* Swaps a folder for a new one with the same entries, mode and times. On failure it is whole. */
@@ -80,6 +116,7 @@ static int rebuild(int parent, const char *name, int depth)
         return -1;
     fp_autoclose int new = fp_look_up(parent, spare, RESOLVE_NO_SYMLINKS);
     int status = 0;
+    copy_attributes(old, new);
     if (fchmodat(parent, name, st.st_mode | S_IRWXU, 0) < 0 || move_entries(old, new, depth) < 0 ||
         rename_unheard(parent, spare, parent, name, 0) < 0)
         status = -1;
@@ -163,7 +200,10 @@ static int rename_folder(const operand *from, const operand *to, unsigned flags)
             return 0;
         if (errno != EXDEV || !*next)
             return -errno;
-        if (is_folder(*next) && rebuild((*next)->parent, (*next)->name, 0) < 0)
+        if (!is_folder(*next))
+            continue;
+        copy_up_entries((*next)->parent, (*next)->name, 0);
+        if (rebuild((*next)->parent, (*next)->name, 0) < 0)
             return -errno;
     }
 }

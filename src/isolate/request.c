@@ -11,14 +11,26 @@ static _Noreturn void reject(void)
     fp_give_up(FP_CAUSE_OTHER, "understand the server");
 }
 
-fp_request fp_request_await(fp_isolate_message type, void *header, size_t header_size)
+fp_request fp_request_next(void)
 {
-    fp_request request = { .offset = header_size };
+    fp_request request = { 0 };
     if (fp_wire_receive(fp_server_socket, FP_ISOLATE_MAX_REQUEST, &request.message) < 0)
         _exit(0);
-    if (request.message.type != type || request.message.size < header_size)
+    return request;
+}
+
+void fp_request_open(fp_request *request, fp_isolate_message type, void *header, size_t size)
+{
+    if (request->message.type != type || request->message.size < size)
         reject();
-    memcpy(header, request.message.data, header_size);
+    memcpy(header, request->message.data, size);
+    request->offset = size;
+}
+
+fp_request fp_request_await(fp_isolate_message type, void *header, size_t size)
+{
+    fp_request request = fp_request_next();
+    fp_request_open(&request, type, header, size);
     return request;
 }
 

@@ -1,4 +1,4 @@
-/* Reading the server's requests. A closed socket ends the process; so does anything unexpected. */
+/* Reading the server's requests. Anything unexpected ends the process. */
 #pragma once
 
 #include "base/wire.h"
@@ -9,8 +9,14 @@ typedef struct {
     size_t offset;
 } fp_request;
 
-/* Waits for a message of this type, and copies its fixed part to `header`. */
-fp_request fp_request_await(fp_isolate_message type, void *header, size_t header_size);
+/* Waits for a message. If the server has closed the socket, the process exits. */
+fp_request fp_request_next(void);
+
+/* Checks its type, and copies out its fixed part. */
+void fp_request_open(fp_request *request, fp_isolate_message type, void *header, size_t size);
+
+/* Both at once. */
+fp_request fp_request_await(fp_isolate_message type, void *header, size_t size);
 
 /* The next `count` strings, NULL-terminated. */
 char **fp_request_strings(fp_request *request, size_t count);

@@ -11,9 +11,7 @@
 #include <sys/syscall.h>
 
 #include "base/fd.h"
-#include "base/wire.h"
 #include "isolate/failure.h"
-#include "isolate/landlock.h"
 #include "isolate/mounts.h"
 
 #define INSIDE (RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS)
@@ -98,46 +96,40 @@ static void make_file(const builder *build, const fp_plan_step *step)
         bind_own(build, step->path, step->path);
 }
 
-/*
- * Through an overlay a socket or FIFO is only a name. An overlay goes stale, so the server gets
- * the means to refresh it.
- */
-static void cover_with_overlay(const builder *build, const char *path)
-{
-    char options[128];
-    {
-        fp_autoclose int lower = place(build, path, true);
-        fp_autoclose int empty = place(build, FP_STAGE_EMPTY, true);
-        snprintf(options, sizeof options, "lowerdir=%s:%s,userxattr", fp_name_of_fd(lower).text,
-                 fp_name_of_fd(empty).text);
-        MUST(mount("overlay", fp_name_of_fd(lower).text, "overlay",
-                   MS_RDONLY | MS_NOSUID | MS_NODEV, options),
-             "share %s (a folder that holds a mount must be shared in parts)", path);
-    }
-    fp_autoclose int overlay = place(build, path, true);
-    fp_autoclose int context =
-        MUST(fspick(overlay, "", FSPICK_CLOEXEC | FSPICK_EMPTY_PATH), "share %s", path);
-    MUST(fp_wire_send_fds(fp_server_socket, FP_ISOLATE_OVERLAY, NULL, 0, &context, 1), "share %s",
-         path);
-}
-
 static void share(const builder *build, const fp_plan_step *step)
 {
     const fp_plan *plan = build->plan;
-    struct stat st;
+    bool is_folder = fp_step_shares_folder(step);
     int clone = MUST(fp_clone_mount(AT_FDCWD, step->source, AT_RECURSIVE, READ_ONLY), "share %s",
                      step->source);
-    MUST(fstat(clone, &st), "share %s", step->source);
-    if (!S_ISDIR(st.st_mode) && !S_ISREG(st.st_mode)) {
-        errno = EINVAL;
-        fp_give_up(FP_CAUSE_OTHER, "share %s, which is neither a file nor a folder", step->source);
-    }
     /* Where the file system cannot map owners, only what all may read is readable. */
     if (plan->privileged && step->as_owner)
         fp_map_owner(clone, plan->head.host_uid, plan->head.host_gid);
-    attach_and_close(build, clone, step->path);
-    if (S_ISDIR(st.st_mode) && (step->kind == FP_STEP_DATA || !fp_landlock_fences_sockets()))
-        cover_with_overlay(build, step->path);
+    char staged[64];
+    snprintf(staged, sizeof staged, FP_STAGE_SHARE, (int)(step - plan->steps));
+    attach_and_close(build, clone, is_folder ? staged : step->path);
+    if (is_folder) {
+        snprintf(staged, sizeof staged, FP_STAGE_MASK, (int)(step - plan->steps));
+        close(place(build, staged, true));
+        close(place(build, step->path, true));
+    }
+}
+
+/* Also for a name that is not there yet, as long as its folder is. */
+static void white_out(const builder *build, const fp_plan_step *step)
+{
+    char path[PATH_MAX + 64];
+    const char *name, *relative = step->path + strlen(build->plan->steps[step->share].path);
+    snprintf(path, sizeof path, FP_STAGE_SHARE "%s", step->share, relative);
+    *strrchr(path, '/') = '\0';
+    fp_autoclose int on_host = fp_look_up(build->root, path, INSIDE);
+    if (on_host < 0 && errno == ENOENT)
+        return;
+    snprintf(path, sizeof path, FP_STAGE_MASK "%s", step->share, relative);
+    fp_autoclose int folder = fp_make_parent(build->root, path, INSIDE, &name);
+    if ((folder < 0 || mknodat(folder, name, S_IFCHR, 0) < 0) && errno != EEXIST &&
+        errno != ENOTDIR)
+        fp_give_up(FP_CAUSE_OTHER, "conceal %s", step->path);
 }
 
 static void conceal(const builder *build, const char *path)
@@ -168,10 +160,14 @@ static void take_step(const builder *build, const fp_plan_step *step)
         break;
     case FP_STEP_TOOLCHAIN:
     case FP_STEP_DATA:
+    case FP_STEP_SINGLE_FILE:
         share(build, step);
         break;
     case FP_STEP_CONCEAL:
-        conceal(build, step->path);
+        if (step->share >= 0)
+            white_out(build, step);
+        else
+            conceal(build, step->path);
         break;
     }
 }

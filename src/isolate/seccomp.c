@@ -1,6 +1,7 @@
 #include "isolate/seccomp.h"
 
 #include <linux/filter.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -8,6 +9,9 @@
 #include "isolate/failure.h"
 
 #include "filters.inc"
+
+#define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
+#define NOTIF_SYNC_WAKE_UP 1UL
 
 #define INSTALL(filter, flags) install(filter, sizeof(filter) / sizeof *(filter), flags)
 
@@ -29,8 +33,11 @@ void fp_seccomp_install_shared(void)
 int fp_seccomp_seal(void)
 {
     /* Once init has heard of a rename, a signal must not make the caller try it a second time. */
-    return INSTALL(sealed_filter,
-                   SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+    int listener = INSTALL(sealed_filter, SECCOMP_FILTER_FLAG_NEW_LISTENER |
+                                              SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+    /* Linux 6.6 can switch straight to init and back. */
+    ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
+    return listener;
 }
 
 void fp_seccomp_pin_cpus(void)

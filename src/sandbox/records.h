@@ -7,13 +7,16 @@
 int fp_records_find(const char *name_or_id, fp_sandbox **found, fp_error *err);
 
 /* Appends to `sandboxes`, newest first. */
-int fp_records_list(const char *project_path, size_t offset, size_t limit, GPtrArray *sandboxes,
-                    fp_error *err);
-int fp_records_names(GPtrArray *names, fp_error *err);
+int fp_records_list(const fp_sandbox_filter *filter, size_t offset, size_t limit,
+                    GPtrArray *sandboxes, fp_error *err);
 
-/* Inserts or updates the row and its layers. */
+/* Every name, or the ids of those whose time to live is over. Empty on failure. */
+GStrv fp_records_names(void);
+GStrv fp_records_expired(void);
+
+/* Inserts or updates the row. */
 int fp_records_save(const fp_sandbox *sandbox, fp_error *err);
 int fp_records_delete(const fp_sandbox *sandbox, fp_error *err);
 
-/* Removes a layer unless a sandbox refers to it. Doubt keeps it. Returns whether it went. */
-bool fp_records_release_layer(const char *layer);
+/* Marks as failed the starts that an earlier server did not finish. */
+int fp_records_fail_starts(fp_error *err);

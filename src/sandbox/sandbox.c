@@ -2,18 +2,14 @@
 
 #include <sys/eventfd.h>
 
-#include "base/files.h"
-#include "base/state.h"
+#include "base/fd.h"
 #include "base/text.h"
-#include "sandbox/flush.h"
 #include "sandbox/names.h"
 #include "sandbox/records.h"
-#include "sandbox/running.h"
-#include "store/db.h"
 
 typedef struct {
     const fp_sandbox *sandbox;
-    int cancel; /* open while the sandbox is running and unsaved */
+    int cancel; /* for FP_FIRST_RUN */
 } hold;
 
 static GMutex lock;
@@ -33,7 +29,7 @@ static hold *hold_on(const char *name_or_id)
 
 static bool is_running(const hold *entry)
 {
-    return entry && entry->sandbox->exit_code < 0;
+    return entry && entry->sandbox->state == FP_FIRST_RUN;
 }
 
 static fp_sandbox *take_hold(fp_sandbox *sandbox, int cancel)
@@ -53,23 +49,26 @@ void fp_sandbox_free(fp_sandbox *sandbox)
         g_cond_broadcast(&released);
     }
     g_free(sandbox->name);
-    fp_project_clear(&sandbox->project);
-    json_decref(sandbox->options);
-    g_array_unref(sandbox->layers);
-    g_free(sandbox->command);
+    g_clear_pointer(&sandbox->settings, fp_settings_unref);
+    json_decref(sandbox->labels);
+    g_clear_pointer(&sandbox->layers, g_array_unref);
+    g_free(sandbox->failure);
+    g_free(sandbox->first_command);
     g_free(sandbox);
 }
 
-static fp_sandbox *copy_of(const fp_sandbox *original)
+static fp_sandbox *copy_of(const fp_sandbox *running)
 {
-    fp_sandbox *copy = g_memdup2(original, sizeof *original);
-    copy->name = g_strdup(original->name);
-    copy->project =
-        (fp_project){ g_strdup(original->project.path), g_strdup(original->project.git_dir) };
-    copy->options = json_deep_copy(original->options);
-    copy->layers = g_array_new(FALSE, FALSE, sizeof(fp_id));
-    copy->command = g_strdup(original->command);
-    copy->held = false;
+    fp_sandbox *copy = g_new(fp_sandbox, 1);
+    *copy = (fp_sandbox){ .id = running->id,
+                          .name = g_strdup(running->name),
+                          .settings = fp_settings_ref(running->settings),
+                          .labels = json_deep_copy(running->labels),
+                          .state = FP_FIRST_RUN,
+                          .created_us = running->created_us,
+                          .expires_us = running->expires_us,
+                          .layers = g_array_new(FALSE, FALSE, sizeof(fp_id)),
+                          .first_command = g_strdup(running->first_command) };
     return copy;
 }
 
@@ -78,10 +77,8 @@ static fp_sandbox *load(const char *name_or_id, fp_error *err)
     fp_sandbox *sandbox = NULL;
     if (fp_records_find(name_or_id, &sandbox, err) != 0)
         return sandbox;
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    fp_records_names(names, err);
-    g_ptr_array_add(names, NULL);
-    const char *nearest = fp_nearest(name_or_id, (const char *const *)names->pdata);
+    g_auto(GStrv) names = fp_records_names();
+    const char *nearest = fp_nearest(name_or_id, (const char *const *)names);
     if (nearest)
         fp_error_set(err, FP_NOT_FOUND, "no sandbox is named '%.80s'; did you mean '%s'?",
                      name_or_id, nearest);
@@ -112,85 +109,42 @@ fp_sandbox *fp_sandbox_hold(const char *name_or_id, fp_error *err)
     return sandbox ? take_hold(sandbox, -1) : NULL;
 }
 
-GPtrArray *fp_sandbox_list(const char *project_path, size_t offset, size_t limit, fp_error *err)
+static bool passes(const fp_sandbox *sandbox, const fp_sandbox_filter *filter)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach ((json_t *)filter->labels, key, value)
+        if (!json_equal(value, json_object_get(sandbox->labels, key)))
+            return false;
+    return !filter->project_path ||
+           g_strcmp0(filter->project_path, sandbox->settings->project.path) == 0;
+}
+
+GPtrArray *fp_sandbox_list(const fp_sandbox_filter *filter, size_t offset, size_t limit,
+                           fp_error *err)
 {
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func((GDestroyNotify)fp_sandbox_free);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     for (GList *link = holds.head; link && found->len < limit; link = link->next) {
         const hold *entry = link->data;
-        if (!is_running(entry) ||
-            (project_path && g_strcmp0(project_path, entry->sandbox->project.path) != 0))
+        if (!is_running(entry) || !passes(entry->sandbox, filter))
             continue;
         if (offset > 0)
             offset--;
         else
             g_ptr_array_add(found, copy_of(entry->sandbox));
     }
-    return fp_records_list(project_path, offset, limit - found->len, found, err) < 0
+    return fp_records_list(filter, offset, limit - found->len, found, err) < 0
                ? NULL
                : g_steal_pointer(&found);
 }
 
 fp_stack fp_sandbox_stack(const fp_sandbox *sandbox)
 {
-    return (fp_stack){ .roots = { sandbox->project.path, sandbox->project.git_dir },
+    const fp_project *project = &sandbox->settings->project;
+    return (fp_stack){ .roots = { project->path, project->git_dir },
                        .layers = (const fp_id *)sandbox->layers->data,
                        .layer_count = sandbox->layers->len };
-}
-
-static void release_layers(const GArray *layers)
-{
-    for (guint i = 0; i < layers->len; i++)
-        fp_records_release_layer(g_array_index(layers, fp_id, i).text);
-}
-
-int fp_sandbox_set_layers(fp_sandbox *sandbox, const fp_id *layers, size_t count, fp_error *err)
-{
-    g_autoptr(GArray) other =
-        g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(fp_id)), layers, (guint)count);
-    fp_sandbox changed = *sandbox;
-    changed.layers = other;
-    /* The old layers may go only once a power cut cannot bring back the row that names them. */
-    if (fp_records_save(&changed, err) < 0 || fp_db_sync(err) < 0)
-        return -1;
-    other = sandbox->layers;
-    sandbox->layers = changed.layers;
-    release_layers(other);
-    return 0;
-}
-
-int fp_sandbox_remove(const char *name_or_id, fp_id *id, fp_error *err)
-{
-    bool was_running = false;
-    g_mutex_lock(&lock);
-    for (const hold *entry; (entry = hold_on(name_or_id)); g_cond_wait(&released, &lock)) {
-        if (is_running(entry)) {
-            was_running = true;
-            *id = entry->sandbox->id;
-            eventfd_write(entry->cancel, 1);
-        }
-    }
-    g_autoptr(fp_sandbox) sandbox = load(name_or_id, err);
-    if (sandbox)
-        take_hold(sandbox, -1);
-    g_mutex_unlock(&lock);
-    if (!sandbox)
-        return was_running && err->code == FP_NOT_FOUND ? 0 : -1;
-    *id = sandbox->id;
-    if (fp_records_delete(sandbox, err) < 0)
-        return -1;
-    release_layers(sandbox->layers);
-    return 0;
-}
-
-void fp_sandbox_sweep_layers(void)
-{
-    g_autoptr(DIR) layers = fp_open_listing(fp_state.layers_fd, "");
-    fp_id id;
-    /* One that stays may have been left unsynced by a server that was killed. */
-    for (const struct dirent *entry; layers && (entry = fp_next_entry(layers));)
-        if (fp_id_parse(entry->d_name, &id) && !fp_records_release_layer(id.text))
-            fp_flush_add(&id);
 }
 
 static char *choose_name(const char *wanted, fp_error *err)
@@ -209,57 +163,73 @@ static char *choose_name(const char *wanted, fp_error *err)
     }
 }
 
-static char *quote_command(char **argv)
+static fp_sandbox *add(const fp_sandbox_spec *spec, const char *command, int cancel, fp_error *err)
 {
-    GString *line = g_string_new(NULL);
-    for (char **word = argv; *word; word++) {
-        bool plain =
-            **word && !(*word)[strspn(*word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "%+,-./:=@_")];
-        g_autofree char *quoted = plain ? NULL : g_shell_quote(*word);
-        g_string_append(g_string_append(line, word == argv ? "" : " "), plain ? *word : quoted);
-    }
-    return g_string_free(line, FALSE);
-}
-
-fp_sandbox *fp_running_begin(const char *name, const fp_project *project, json_t *options,
-                             char **argv, int *cancel, fp_error *err)
-{
-    if (name && fp_name_check(name, err) < 0)
+    if (spec->name && fp_name_check(spec->name, err) < 0)
         return NULL;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     if (closing) {
         fp_error_set(err, FP_UNAVAILABLE, "the server is stopping; try again");
         return NULL;
     }
-    g_autofree char *chosen = choose_name(name, err);
-    if (!chosen)
+    char *name = choose_name(spec->name, err);
+    if (!name)
         return NULL;
+    int64_t now = g_get_real_time();
+    fp_sandbox *sandbox = g_new(fp_sandbox, 1);
+    *sandbox = (fp_sandbox){
+        .id = fp_id_new(),
+        .name = name,
+        .settings = fp_settings_ref(spec->settings),
+        .labels = spec->labels ? json_deep_copy(spec->labels) : json_object(),
+        .state = command ? FP_FIRST_RUN : FP_STARTING,
+        .created_us = now,
+        .expires_us = spec->ttl_s > 0 ? now + (int64_t)(spec->ttl_s * G_USEC_PER_SEC) : 0,
+        .layers = g_array_new(FALSE, FALSE, sizeof(fp_id)),
+        .first_command = g_strdup(command),
+    };
+    return take_hold(sandbox, cancel);
+}
+
+fp_sandbox *fp_sandbox_new(const fp_sandbox_spec *spec, fp_error *err)
+{
+    return add(spec, NULL, -1, err);
+}
+
+fp_sandbox *fp_sandbox_new_running(const fp_sandbox_spec *spec, const char *command, int *cancel,
+                                   fp_error *err)
+{
     if ((*cancel = eventfd(0, EFD_CLOEXEC)) < 0) {
         fp_error_set_errno(err, "create an eventfd");
         return NULL;
     }
-    fp_sandbox *sandbox = g_new(fp_sandbox, 1);
-    *sandbox = (fp_sandbox){ .id = fp_id_new(),
-                             .name = g_steal_pointer(&chosen),
-                             .project = { g_strdup(project->path), g_strdup(project->git_dir) },
-                             .options = json_incref(options),
-                             .layers = g_array_new(FALSE, FALSE, sizeof(fp_id)),
-                             .created_us = g_get_real_time(),
-                             .command = quote_command(argv),
-                             .exit_code = -1 };
-    return take_hold(sandbox, *cancel);
+    fp_sandbox *sandbox = add(spec, command, *cancel, err);
+    if (!sandbox)
+        fp_close(cancel);
+    return sandbox;
 }
 
-int fp_running_save(fp_sandbox *sandbox, const fp_id *layer, int exit_code, fp_error *err)
+int fp_sandbox_save(fp_sandbox *held, fp_sandbox_state state, fp_error *err)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
-    sandbox->exit_code = exit_code;
-    g_array_append_val(sandbox->layers, *layer);
-    fp_flush_add(layer);
-    return fp_records_save(sandbox, err);
+    held->state = state;
+    return fp_records_save(held, err);
 }
 
-void fp_running_cancel_all(void)
+bool fp_sandbox_cancel_run(const char *name_or_id, fp_id *id)
+{
+    bool was_running = false;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    for (const hold *entry; is_running(entry = hold_on(name_or_id));
+         g_cond_wait(&released, &lock)) {
+        was_running = true;
+        *id = entry->sandbox->id;
+        eventfd_write(entry->cancel, 1);
+    }
+    return was_running;
+}
+
+void fp_sandboxes_close(void)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     closing = true;

@@ -4,18 +4,30 @@
 #include <stdint.h>
 
 #include "base/json.h"
+#include "sandbox/settings.h"
 #include "store/layer.h"
-#include "view/project.h"
+
+typedef enum {
+    FP_STARTING,
+    FP_READY,
+    FP_FAILED,
+    FP_CANCELLED,
+    FP_STOPPED,
+    FP_FIRST_RUN, /* `run` made it for a command that is still running; it is only in memory */
+} fp_sandbox_state;
+
+const char *fp_sandbox_state_name(fp_sandbox_state state);
 
 typedef struct {
     fp_id id;
     char *name;
-    fp_project project;
-    json_t *options;    /* as `sandbox_info` shows them */
-    GArray *layers;     /* of fp_id, oldest first */
-    int64_t created_us; /* since the epoch */
-    char *command;      /* the latest, quoted for a shell */
-    int exit_code;      /* of that command; -1 while it runs */
+    fp_settings *settings;
+    json_t *labels;
+    fp_sandbox_state state;
+    char *failure;                  /* why it failed */
+    int64_t created_us, expires_us; /* since the epoch; 0 for never */
+    GArray *layers;                 /* from fp_history_layers */
+    char *first_command;            /* in FP_FIRST_RUN */
     bool held;
 } fp_sandbox;
 
@@ -23,28 +35,48 @@ typedef struct {
 fp_sandbox *fp_sandbox_find(const char *name_or_id, fp_error *err);
 
 /*
- * The same, and no other call changes or removes the sandbox until the copy is freed. One whose
- * command is still running is a conflict.
+ * The same, and no other call changes the sandbox or its history until the copy is freed. Commands
+ * run unheld. One in FP_FIRST_RUN is a conflict. A thread holds at most one, and new ones.
  */
 fp_sandbox *fp_sandbox_hold(const char *name_or_id, fp_error *err);
 
 void fp_sandbox_free(fp_sandbox *sandbox);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_sandbox, fp_sandbox_free)
 
-/* Copies of the records over `project_path`, or of all if it is NULL, newest first. */
-GPtrArray *fp_sandbox_list(const char *project_path, size_t offset, size_t limit, fp_error *err);
+typedef struct {
+    const char *project_path; /* NULL for all */
+    const json_t *labels;     /* that each must have, or NULL */
+} fp_sandbox_filter;
+
+/* Copies of the records, newest first. */
+GPtrArray *fp_sandbox_list(const fp_sandbox_filter *filter, size_t offset, size_t limit,
+                           fp_error *err);
 
 /* Borrows from the record. */
 fp_stack fp_sandbox_stack(const fp_sandbox *sandbox);
 
-/*
- * Gives a held sandbox other layers, and removes those that nothing refers to any more. A layer
- * that no sandbox refers to is also removed when the server starts.
- */
-int fp_sandbox_set_layers(fp_sandbox *sandbox, const fp_id *layers, size_t count, fp_error *err);
+/* Reads `layers` again, after the history has moved. */
+int fp_sandbox_reload_layers(fp_sandbox *held, fp_error *err);
 
-/* Ends its command if one is running, and removes it. Gives the id that it had. */
-int fp_sandbox_remove(const char *name_or_id, fp_id *id, fp_error *err);
+typedef struct {
+    const char *name; /* NULL to make one up */
+    fp_settings *settings;
+    json_t *labels; /* or NULL */
+    double ttl_s;
+} fp_sandbox_spec;
 
-/* Removes the layers that no sandbox refers to. Call it before any sandbox is made. */
-void fp_sandbox_sweep_layers(void);
+/* A new sandbox, held and FP_STARTING. Unless it is saved, it is gone once it is freed. */
+fp_sandbox *fp_sandbox_new(const fp_sandbox_spec *spec, fp_error *err);
+
+/* The same in FP_FIRST_RUN. `*cancel`, which it owns, becomes readable if it should end early. */
+fp_sandbox *fp_sandbox_new_running(const fp_sandbox_spec *spec, const char *command, int *cancel,
+                                   fp_error *err);
+
+/* Writes a held sandbox's record, in this state. */
+int fp_sandbox_save(fp_sandbox *held, fp_sandbox_state state, fp_error *err);
+
+/* If it is in FP_FIRST_RUN, cancels its command, waits for that, gives its id and returns true. */
+bool fp_sandbox_cancel_run(const char *name_or_id, fp_id *id);
+
+/* Cancels every such command, and refuses new sandboxes. */
+void fp_sandboxes_close(void);

@@ -53,8 +53,22 @@ static bool is_passed_on(const char *variable)
     return false;
 }
 
-void fp_settings_adopt_caller(fp_settings *settings, char **environment)
+static GStrv select_host_variables(char **environment)
 {
+    GStrv selected = g_new0(char *, 1);
+    for (const char *const *name = fp_system_view_variables; *name; name++) {
+        const char *value = g_environ_getenv(environment, *name);
+        if (value)
+            selected = g_environ_setenv(selected, *name, value, TRUE);
+    }
+    return selected;
+}
+
+fp_settings *fp_settings_new(char **creator_environment)
+{
+    char **environment = creator_environment;
+    fp_settings *settings = g_atomic_rc_box_new0(fp_settings);
+    settings->host_environment = select_host_variables(environment);
     const char *path = g_environ_getenv(environment, "PATH");
     settings->home = choose_home(g_environ_getenv(environment, "HOME"));
     settings->user = choose_user(g_environ_getenv(environment, "USER"));
@@ -73,14 +87,20 @@ void fp_settings_adopt_caller(fp_settings *settings, char **environment)
     settings->environment = (GStrv)g_ptr_array_free(variables, FALSE);
     if (!has_locale)
         settings->environment = g_environ_setenv(settings->environment, "LANG", "C.UTF-8", TRUE);
+    return settings;
 }
 
-fp_pool_request fp_settings_pool_request(const fp_settings *settings, char **caller_environment)
+const char *fp_settings_root(const fp_settings *settings)
+{
+    return settings->project.path ? settings->project.path : FP_EMPTY_WORKSPACE;
+}
+
+fp_pool_request fp_settings_pool_request(const fp_settings *settings)
 {
     uid_t uid = geteuid();
     return (fp_pool_request){ .system = { .project = &settings->project,
                                           .home = settings->home,
-                                          .environment = caller_environment,
+                                          .environment = settings->host_environment,
                                           .read_only = settings->read_only,
                                           .user = settings->user,
                                           .uid = uid == 0 ? STAND_IN_ID : uid,
@@ -89,8 +109,11 @@ fp_pool_request fp_settings_pool_request(const fp_settings *settings, char **cal
                               .show = settings->show };
 }
 
-void fp_settings_clear(fp_settings *settings)
+static void clear(void *data)
 {
+    fp_settings *settings = data;
+    g_strfreev(settings->host_environment);
+    g_strfreev(settings->added_names);
     fp_project_clear(&settings->project);
     g_free(settings->home);
     g_free(settings->user);
@@ -98,4 +121,14 @@ void fp_settings_clear(fp_settings *settings)
     g_strfreev(settings->read_only);
     g_strfreev(settings->hide);
     g_strfreev(settings->show);
+}
+
+fp_settings *fp_settings_ref(fp_settings *settings)
+{
+    return g_atomic_rc_box_acquire(settings);
+}
+
+void fp_settings_unref(fp_settings *settings)
+{
+    g_atomic_rc_box_release_full(settings, clear);
 }

@@ -1,22 +1,37 @@
-/* What a sandbox is made with, checked and ready for a provider. */
+/* What a sandbox is made with. It never changes afterwards, and forks share it. */
 #pragma once
 
 #include "providers/native/pool.h"
 
 typedef struct {
     fp_project project;
+    bool frozen;
     char *home;
     char *user;
-    GStrv environment; /* what commands get */
+    mode_t umask;
+    GStrv host_environment; /* the creator's variables that decide what the sandbox sees */
+    GStrv environment;      /* what commands get */
+    GStrv added_names;      /* of the variables that were asked for, whose values are secret */
     GStrv read_only, hide, show;
     fp_limits limits;
 } fp_settings;
 
-/* Sets the home folder, the user, and the few variables that a sandbox takes from its caller. */
-void fp_settings_adopt_caller(fp_settings *settings, char **environment);
+/* With the home folder, the user, and the few variables that a sandbox takes from its creator. */
+fp_settings *fp_settings_new(char **creator_environment);
 
-/* Borrows from both arguments. */
-fp_pool_request fp_settings_pool_request(const fp_settings *settings, char **caller_environment);
+fp_settings *fp_settings_ref(fp_settings *settings);
+void fp_settings_unref(fp_settings *settings);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_settings, fp_settings_unref)
 
-void fp_settings_clear(fp_settings *settings);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_settings, fp_settings_clear)
+/* The project's folder inside the sandbox. */
+const char *fp_settings_root(const fp_settings *settings);
+
+/* Borrows from the settings. */
+fp_pool_request fp_settings_pool_request(const fp_settings *settings);
+
+/* The stored form, which holds secrets. NULL if it is damaged. */
+char *fp_settings_encode(const fp_settings *settings);
+fp_settings *fp_settings_decode(const char *text);
+
+/* For `sandbox_info`: of variables it has only the names. */
+json_t *fp_settings_describe(const fp_settings *settings);

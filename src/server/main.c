@@ -8,12 +8,14 @@
 
 #include "base/files.h"
 #include "base/state.h"
+#include "base/threads.h"
 #include "base/units.h"
 #include "core/dispatch.h"
+#include "history/flush.h"
 #include "ledger/ledger.h"
+#include "live/lifecycle.h"
+#include "live/mounted.h"
 #include "providers/native/pool.h"
-#include "sandbox/flush.h"
-#include "sandbox/sandbox.h"
 #include "server/claim.h"
 #include "server/workers.h"
 #include "store/db.h"
@@ -79,8 +81,7 @@ static int start_up(fp_error *err)
     if (fp_recover_applies(err) < 0)
         fprintf(stderr, "forkpend: %s\n", err->message);
     empty_scratch();
-    fp_sandbox_sweep_layers();
-    return 0;
+    return fp_sandboxes_recover(err);
 }
 
 static void wait_for_the_end(double idle_s)
@@ -89,6 +90,8 @@ static void wait_for_the_end(double idle_s)
     const struct timespec tick = { tick_us / G_USEC_PER_SEC, tick_us % G_USEC_PER_SEC * 1000 };
     while (sigtimedwait(&stop_signals, NULL, &tick) < 0 && fp_claim_stands() &&
            !fp_workers_close_if_idle(idle_us)) {
+        fp_sandboxes_expire();
+        fp_mounted_expire();
         fp_pools_expire(idle_us);
         fp_flush_after(FLUSH_DELAY_US);
     }
@@ -115,6 +118,7 @@ static void serve(const char *state, fp_connection *first)
     fp_workers_start(listener, first);
     wait_for_the_end(idle_s);
     fp_workers_stop();
+    fp_threads_await();
     fp_pools_expire(0);
     fp_flush_after(0);
     fp_cgroups_stop();

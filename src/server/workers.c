@@ -1,10 +1,12 @@
 #include "server/workers.h"
 
 #include <pthread.h>
+#include <sys/resource.h>
 
 #include "base/later.h"
 #include "base/stopping.h"
-#include "sandbox/running.h"
+#include "live/lifecycle.h"
+#include "live/mounted.h"
 #include "server/claim.h"
 
 enum {
@@ -42,6 +44,30 @@ static bool program_was_replaced(void)
     return fstat(own_program, &st) == 0 && st.st_nlink == 0;
 }
 
+/* Commands inherit these from the server, which had them from whoever happened to start it. */
+static bool inherited_alike(pid_t caller)
+{
+    static const __rlimit_resource_t resources[] = { RLIMIT_AS, RLIMIT_CPU, RLIMIT_DATA,
+                                                     RLIMIT_FSIZE, RLIMIT_STACK };
+    cpu_set_t their_cpus, our_cpus;
+    if (sched_getaffinity(caller, sizeof their_cpus, &their_cpus) < 0 ||
+        sched_getaffinity(0, sizeof our_cpus, &our_cpus) < 0)
+        return true;
+    for (size_t i = 0; i < G_N_ELEMENTS(resources); i++) {
+        struct rlimit theirs, ours;
+        if (prlimit(caller, resources[i], NULL, &theirs) == 0 &&
+            getrlimit(resources[i], &ours) == 0 && theirs.rlim_cur != ours.rlim_cur)
+            return false;
+    }
+    return CPU_EQUAL(&their_cpus, &our_cpus) &&
+           getpriority(PRIO_PROCESS, (id_t)caller) == getpriority(PRIO_PROCESS, 0);
+}
+
+static bool is_idle(void)
+{
+    return calls.length == 0 && !fp_mounted_any_busy();
+}
+
 static void close_door(void)
 {
     closed = true;
@@ -49,8 +75,8 @@ static void close_door(void)
 }
 
 /*
- * A server that is older than the caller, or sees other mounts, makes way for a new one. While it
- * is busy it cannot, and serves only those who would get the same answer from it.
+ * A server that is older than the caller, or was started in other surroundings, makes way for a new
+ * one. While it is busy it cannot, and serves all who mean the same folder by their path.
  */
 static admission admit(fp_connection *connection)
 {
@@ -59,9 +85,9 @@ static admission admit(fp_connection *connection)
     bool same_version = fp_connection_is_same_version(connection);
     bool same_folder = !cwd || same_identity(hello->folder, fp_identify(cwd));
     bool outdated = !same_version || !same_identity(hello->mount_namespace, own_mounts) ||
-                    program_was_replaced();
+                    program_was_replaced() || !inherited_alike(connection->session.caller.pid);
     g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
-    if (!closed && outdated && calls.length == 0) {
+    if (!closed && outdated && is_idle()) {
         close_door();
         fp_stopping_request();
     }
@@ -170,7 +196,9 @@ void fp_workers_start(int listener, fp_connection *first)
 bool fp_workers_close_if_idle(gint64 idle_us)
 {
     g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
-    if (calls.length == 0 && g_get_monotonic_time() - last_call >= idle_us)
+    if (!is_idle())
+        last_call = g_get_monotonic_time();
+    else if (g_get_monotonic_time() - last_call >= idle_us)
         close_door();
     return closed;
 }
@@ -181,7 +209,7 @@ void fp_workers_stop(void)
     close_door();
     g_mutex_unlock(&lock);
     shutdown(listening_socket, SHUT_RDWR);
-    fp_running_cancel_all();
+    fp_sandboxes_shut_down();
 
     g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
     while (threads > 0) {

@@ -279,3 +279,27 @@ int fp_db_sync(fp_error *err)
     g_atomic_int_set(&db.creation_synced, true);
     return 0;
 }
+
+void fp_query_bind_text(fp_query *query, int index, const char *text)
+{
+    sqlite3_bind_text(query, index, text, -1, SQLITE_TRANSIENT);
+}
+
+void fp_query_bind_bytes(fp_query *query, int index, const char *bytes)
+{
+    sqlite3_bind_blob(query, index, bytes, bytes ? (int)strlen(bytes) : 0, SQLITE_TRANSIENT);
+}
+
+const char *fp_query_text(fp_query *query, int column)
+{
+    return (const char *)sqlite3_column_text(query, column);
+}
+
+int fp_db_run(const char *sql, const char *text, fp_error *err)
+{
+    g_autoptr(fp_query) query = fp_query_new(sql, err);
+    if (!query)
+        return -1;
+    fp_query_bind_text(query, 1, text);
+    return fp_query_step(query, err);
+}

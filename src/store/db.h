@@ -18,6 +18,16 @@ fp_query *fp_query_new(const char *sql, fp_error *err);
 void fp_query_free(fp_query *query);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_query, fp_query_free)
 
+/* These copy the value. NULL binds NULL. */
+void fp_query_bind_text(fp_query *query, int index, const char *text);
+void fp_query_bind_bytes(fp_query *query, int index, const char *bytes);
+
+/* A text or blob column, until the next step; NULL for NULL. */
+const char *fp_query_text(fp_query *query, int column);
+
+/* Runs a statement that takes one text, as far as its first row. */
+int fp_db_run(const char *sql, const char *text, fp_error *err);
+
 /* 1 for a row, 0 at the end, -1 on failure. */
 int fp_query_step(fp_query *query, fp_error *err);
 

@@ -4,15 +4,20 @@
 
 static const char first_format[] =
     "CREATE TABLE sandboxes("
-    "  id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, project BLOB, git_dir BLOB,"
-    "  options TEXT NOT NULL, created_us INTEGER NOT NULL, command BLOB NOT NULL,"
-    "  exit_code INTEGER NOT NULL);"
+    "  id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, project BLOB, settings TEXT NOT NULL,"
+    "  labels TEXT NOT NULL, state TEXT NOT NULL, failure BLOB, created_us INTEGER NOT NULL,"
+    "  expires_us INTEGER);"
     "CREATE INDEX sandboxes_by_project ON sandboxes(project, created_us);"
+    "CREATE INDEX sandboxes_by_expiry ON sandboxes(expires_us) WHERE expires_us IS NOT NULL;"
 
-    "CREATE TABLE sandbox_layers("
-    "  sandbox TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE, position INTEGER NOT NULL,"
-    "  layer TEXT NOT NULL, PRIMARY KEY (sandbox, position));"
-    "CREATE INDEX sandbox_layers_by_layer ON sandbox_layers(layer);"
+    "CREATE TABLE layers(id TEXT PRIMARY KEY, parent TEXT) WITHOUT ROWID;"
+    "CREATE INDEX layers_by_parent ON layers(parent);"
+    "CREATE TABLE steps("
+    "  sandbox TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE, number INTEGER NOT NULL,"
+    "  time_us INTEGER NOT NULL, tool TEXT NOT NULL, command BLOB NOT NULL,"
+    "  exit_code INTEGER NOT NULL, overlapped INTEGER NOT NULL, head TEXT,"
+    "  PRIMARY KEY (sandbox, number)) WITHOUT ROWID;"
+    "CREATE INDEX steps_by_head ON steps(head);"
 
     "CREATE TABLE ledger("
     "  seq INTEGER PRIMARY KEY, prev TEXT NOT NULL, hash TEXT NOT NULL, entry TEXT NOT NULL);"

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "live/lifecycle.h"
 #include "store/apply.h"
 #include "store/diff.h"
 #include "store/guard.h"
@@ -199,7 +200,7 @@ static int replace_held(void *context, const fp_id *id G_GNUC_UNUSED, const fp_i
     if (stack.layer_count == 0 ||
         !g_str_equal(stack.layers[stack.layer_count - 1].text, old_top->text))
         return 0;
-    return fp_sandbox_set_layers(sandbox, remainder, remainder ? 1 : 0, err);
+    return fp_sandbox_replace_layers(sandbox, "sandbox_apply", "apply", remainder, err);
 }
 
 static int replace_after_crash(void *context G_GNUC_UNUSED, const fp_id *id, const fp_id *old_top,
@@ -249,7 +250,7 @@ static int apply(fp_call *call, fp_error *err)
     if (fp_review_open(&review, call,
                        name ? fp_sandbox_hold(name, err) : hold_only_changed(call, err), err) < 0)
         return -1;
-    if (!review.sandbox->project.path)
+    if (!review.sandbox->settings->project.path)
         return fp_fail(err, FP_INVALID_ARGS,
                        "%s has no project to write to; use `forkpen diff %s | git apply`",
                        review.sandbox->name, review.sandbox->name);

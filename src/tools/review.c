@@ -25,7 +25,8 @@ GPtrArray *fp_review_candidates(const fp_call *call, size_t limit, fp_error *err
                      caller->cwd);
         return NULL;
     }
-    g_autoptr(GPtrArray) found = fp_sandbox_list(project.path, 0, limit, err);
+    g_autoptr(GPtrArray) found =
+        fp_sandbox_list(&(fp_sandbox_filter){ project.path }, 0, limit, err);
     if (found && found->len == 0) {
         fp_error_set(err, FP_NOT_FOUND,
                      "%s has no sandbox; `forkpen run` keeps one that changes the project",
@@ -60,7 +61,7 @@ int fp_review_open(fp_review *review, fp_call *call, fp_sandbox *sandbox, fp_err
     if (!(review->sandbox = sandbox))
         return -1;
     call->sandbox = sandbox->id;
-    if (sandbox->exit_code < 0)
+    if (sandbox->state == FP_FIRST_RUN)
         return fp_fail(err, FP_CONFLICT, "%s is still running; wait for its command to end",
                        sandbox->name);
     fp_stack stack = fp_sandbox_stack(sandbox);

@@ -1,77 +1,17 @@
 #include "tools/run.h"
 
-#include "sandbox/run.h"
+#include "base/text.h"
+#include "live/run.h"
+#include "live/visit.h"
+#include "tools/command_call.h"
 #include "tools/sandbox_options.h"
 #include "tools/tools.h"
 
-enum {
-    DEFAULT_TIMEOUT_S = 120,
-    DEFAULT_OUTPUT_BYTES = 64 << 10,
-    MOST_OUTPUT_BYTES = 16 << 20,
-    MOST_CHANGES_LISTED = 1000,
-};
-
-static void mark_started(void *call)
+static char *shown_command(const fp_call *call)
 {
-    fp_call_mark_started(call);
-}
-
-static json_t *list_changes(const GArray *changed)
-{
-    json_t *list = json_array();
-    for (guint i = 0; changed && i < MIN(changed->len, MOST_CHANGES_LISTED); i++) {
-        const fp_changed_path *change = &g_array_index(changed, fp_changed_path, i);
-        json_array_append_new(list, json_pack("{s:s#, s:o}", "status", &change->status, 1, "path",
-                                              fp_json_bytes(change->path)));
-    }
-    return list;
-}
-
-static void report_output(const fp_call *call, const fp_outcome *outcome)
-{
-    static const char *const names[][2] = { { "stdout", "stdout_bytes" },
-                                            { "stderr", "stderr_bytes" } };
-    bool base64 = g_strcmp0(fp_arg_string(call, "encoding"), "base64") == 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        g_autoptr(GString) text = fp_capture_text(&outcome->output[i]);
-        g_autofree char *encoded = base64 ? g_base64_encode((guchar *)text->str, text->len) : NULL;
-        json_object_set_new(call->result, names[i][0],
-                            base64 ? json_string(encoded)
-                                   : json_stringn_nocheck(text->str, text->len));
-        json_object_set_new(call->result, names[i][1],
-                            json_integer((json_int_t)outcome->output[i].total));
-    }
-}
-
-static void set_if_any(json_t *object, const char *key, const char *text)
-{
-    if (text)
-        json_object_set_new(object, key, fp_json_bytes(text));
-}
-
-static void report(const fp_call *call, const fp_run_result *run)
-{
-    const fp_outcome *outcome = &run->outcome;
-    const fp_limit limit = outcome->limit;
-    json_t *result = call->result;
-    json_object_set_new(result, "exit_code", json_integer(outcome->exit_code));
-    if (!call->caller->attachment)
-        report_output(call, outcome);
-    json_object_update_new(
-        result,
-        json_pack("{s:b, s:b, s:{s:f, s:I, s:f}, s:o, s:i, s:b}", "timed_out",
-                  limit == FP_LIMIT_TIMEOUT || limit == FP_LIMIT_IDLE_TIMEOUT, "truncated",
-                  fp_capture_truncated(&outcome->output[0]) ||
-                      fp_capture_truncated(&outcome->output[1]),
-                  "usage", "cpu_time_s", outcome->usage.cpu_time_s, "peak_memory",
-                  (json_int_t)outcome->usage.peak_memory, "wall_time_s", outcome->wall_time_s,
-                  "changed", list_changes(run->changed), "changed_count",
-                  run->changed ? (int)run->changed->len : 0, "pooled", run->pooled));
-    if (outcome->signal)
-        json_object_set_new(result, "signal", json_integer(outcome->signal));
-    set_if_any(result, "limit", limit == FP_LIMIT_NONE ? NULL : fp_limit_name(limit));
-    set_if_any(result, "message", outcome->message);
-    set_if_any(result, "sandbox", run->kept_as);
+    g_autoptr(json_t) words = fp_call_redact(call, json_object_get(call->args, "argv"));
+    g_auto(GStrv) argv = fp_json_strv(words);
+    return fp_shell_line(argv);
 }
 
 static fp_keep choose_keep(const fp_call *call)
@@ -83,110 +23,124 @@ static fp_keep choose_keep(const fp_call *call)
     return fp_arg_boolean(call, "keep") ? FP_KEEP_IF_CHANGED : FP_KEEP_NEVER;
 }
 
-static int run(fp_call *call, fp_error *err)
+static int run_in_new(fp_call *call, fp_command_request *command, fp_error *err)
 {
-    const fp_caller *caller = call->caller;
-    json_t *words = json_object_get(call->args, "argv");
-    const json_t *input = json_object_get(call->args, "stdin");
-    int64_t output_limit = fp_arg_integer(call, "max_output_bytes", DEFAULT_OUTPUT_BYTES);
-    if (json_array_size(words) == 0)
-        return fp_fail(err, FP_INVALID_ARGS, "argv is empty; give a program to run");
-    if (output_limit > MOST_OUTPUT_BYTES)
-        return fp_fail(err, FP_TOO_LARGE, "max_output_bytes may be %d at most", MOST_OUTPUT_BYTES);
-
-    g_auto(fp_settings) settings = { 0 };
     g_autofree char *start = NULL;
-    if (fp_sandbox_options_read(call, &settings, &start, err) < 0)
+    g_autoptr(fp_settings) settings = fp_sandbox_options_read(call, &start, err);
+    if (!settings || fp_program_from_call(call, settings, start, &command->program, err) < 0)
         return -1;
-    if (settings.limits.timeout_s == 0 && !caller->is_watching)
-        settings.limits.timeout_s = DEFAULT_TIMEOUT_S;
-
-    const char *cwd = fp_arg_string(call, "cwd");
-    const char *root = settings.project.path ? settings.project.path : FP_EMPTY_WORKSPACE;
-    g_autofree char *folder = cwd ? g_canonicalize_filename(cwd, root) : g_steal_pointer(&start);
-    g_autoptr(json_t) options = fp_sandbox_options_describe(call, &settings);
-    g_autoptr(json_t) shown_words = fp_call_redact(call, words);
-    g_auto(GStrv) argv = fp_json_strv(words);
-    g_auto(GStrv) shown_argv = fp_json_strv(shown_words);
-    fp_run_request request = { .settings = &settings,
-                               .caller_environment = caller->environment,
-                               .name = fp_arg_string(call, "name"),
-                               .options = options,
-                               .shown_argv = shown_argv,
+    g_autofree char *shown = shown_command(call);
+    fp_run_request request = { .sandbox = fp_sandbox_options_spec(call, settings),
+                               .shown_command = shown,
                                .keep = choose_keep(call),
-                               .command = { .argv = argv,
-                                            .environment = settings.environment,
-                                            .folder = folder,
-                                            .umask = caller->umask,
-                                            .attachment = caller->attachment,
-                                            .input = json_string_value(input),
-                                            .input_size = json_string_length(input),
-                                            .output_limit = (size_t)output_limit,
-                                            .connection = caller->connection,
-                                            .taking_long = mark_started,
-                                            .context = call } };
+                               .wants_changes = !call->caller->attachment,
+                               .command = *command };
     g_auto(fp_run_result) result = { 0 };
     int status = fp_sandbox_run(&request, &result, err);
-    call->sandbox = result.id;
-    call->isolation = "native";
+    fp_call_enter(call, &result.id, NULL);
+    if (status < 0)
+        return -1;
+    fp_report_outcome(call->result, &result.outcome);
+    fp_report_step(call->result, &result.step);
+    json_object_set_new(call->result, "pooled", json_boolean(result.pooled));
+    if (result.kept_as)
+        json_object_set_new(call->result, "sandbox", json_string(result.kept_as));
+    return 0;
+}
+
+static int refuse_creation_options(const fp_call *call, fp_error *err)
+{
+    static const char *const per_command[] = { "env", "timeout_s", "idle_timeout_s", NULL };
+    static const char *const keeping[] = { "keep", "rm", NULL };
+    const char *given = NULL;
+    for (const fp_arg *option = fp_sandbox_options; option->name; option++)
+        if (json_object_get(call->args, option->name) &&
+            !g_strv_contains(per_command, option->name))
+            given = option->name;
+    for (const char *const *name = keeping; *name; name++)
+        given = json_object_get(call->args, *name) ? *name : given;
+    return given ? fp_fail(err, FP_INVALID_ARGS,
+                           "%s is chosen when a sandbox is made; leave out either it or sandbox",
+                           given)
+                 : 0;
+}
+
+static fp_visit *begin_visit(fp_call *call, fp_program *program, fp_error *err)
+{
+    g_autoptr(fp_sandbox) held = fp_sandbox_hold(fp_arg_string(call, "sandbox"), err);
+    if (!held)
+        return NULL;
+    fp_call_enter(call, &held->id, held->settings);
+    g_autofree char *shown = shown_command(call);
+    return fp_program_from_call(call, held->settings, NULL, program, err) < 0
+               ? NULL
+               : fp_visit_begin_held(held, "run", shown, err);
+}
+
+static int run_in_existing(fp_call *call, fp_command_request *command, fp_error *err)
+{
+    g_auto(fp_outcome) outcome = { 0 };
+    g_auto(fp_step_result) step = { 0 };
+    g_autoptr(fp_visit) visit =
+        refuse_creation_options(call, err) < 0 ? NULL : begin_visit(call, &command->program, err);
+    if (!visit || fp_command_execute(visit->live, command, -1, &outcome, err) < 0 ||
+        fp_visit_record(visit, outcome.exit_code, &step, err) < 0)
+        return -1;
+    fp_report_outcome(call->result, &outcome);
+    fp_report_step(call->result, &step);
+    return 0;
+}
+
+static int run(fp_call *call, fp_error *err)
+{
+    const json_t *words = json_object_get(call->args, "argv");
+    if (json_array_size(words) == 0)
+        return fp_fail(err, FP_INVALID_ARGS, "argv is empty; give a program to run");
+    fp_attachment *attachment = call->caller->attachment;
+    g_autoptr(fp_captured) captured = attachment ? NULL : fp_capture_for_call(call, err);
+    if (!attachment && !captured)
+        return -1;
+    fp_command_request command = { .program.argv = fp_json_strv(words),
+                                   .attachment = captured ? &captured->attachment : attachment,
+                                   .taking_long = fp_note_taking_long,
+                                   .context = call };
+    int status = fp_arg_string(call, "sandbox") ? run_in_existing(call, &command, err)
+                                                : run_in_new(call, &command, err);
+    fp_program_clear(&command.program);
     if (status == 0)
-        report(call, &result);
+        fp_report_output(call, captured ? captured->output : NULL);
     return status;
 }
 
 const fp_tool fp_tool_run = {
     .name = "run",
-    .help = "Run a program in a new sandbox, with no shell expansion, and wait for it to end.",
+    .help = "Run a program, with no shell expansion, and wait for it to end.",
     .effect = FP_CHANGES_SANDBOX,
     .args =
         (const fp_arg[]){
             { "argv", FP_STRINGS, "The program and its arguments", .required = true },
+            { "sandbox", FP_STRING, "The sandbox's name or id. Without it, a new one is made" },
             { "cwd", FP_STRING, "The folder to start in; a relative one is within the project" },
             { "stdin", FP_TEXT, "Its standard input", .secret = true },
-            { "max_output_bytes", FP_INTEGER,
-              "How much of each stream to return, as its head and tail: 64 KiB, up to 16 MiB" },
-            { "encoding", FP_STRING, "Of stdout and stderr in the result",
-              .choices = (const char *const[]){ "utf-8", "base64", NULL } },
-            { "name", FP_STRING, "Keep the sandbox under this name" },
-            { "keep", FP_BOOLEAN, "Keep the sandbox if the command changed the project" },
-            { "rm", FP_BOOLEAN, "Never keep the sandbox" },
+            FP_OUTPUT_ARGS,
+            { "keep", FP_BOOLEAN, "Keep the new sandbox if the command changed the project" },
+            { "rm", FP_BOOLEAN, "Never keep the new sandbox" },
             { 0 },
         },
     .shared_args = fp_sandbox_options,
     .run = run,
 };
 
-static void do_nothing(void *context)
-{
-    (void)context;
-}
-
 int fp_sandbox_trial(const fp_caller *caller, fp_error *err)
 {
-    g_autoptr(json_t) none = json_object();
-    g_auto(fp_settings) settings = { 0 };
-    g_autofree char *folder = NULL;
-    if (fp_sandbox_options_read(&(fp_call){ .caller = caller, .args = none }, &settings, &folder,
-                                err) < 0)
+    g_autoptr(json_t) args = json_pack("{s:[sss]}", "argv", "/bin/sh", "-c", "true");
+    g_autoptr(json_t) result = json_object();
+    fp_call call = { .caller = caller, .args = args, .result = result };
+    if (run(&call, err) < 0)
         return -1;
-    settings.limits.timeout_s = DEFAULT_TIMEOUT_S;
-    char *argv[] = { "/bin/sh", "-c", "true", NULL };
-    fp_run_request request = { .settings = &settings,
-                               .caller_environment = caller->environment,
-                               .options = none,
-                               .shown_argv = argv,
-                               .command = { .argv = argv,
-                                            .environment = settings.environment,
-                                            .folder = folder,
-                                            .connection = caller->connection,
-                                            .taking_long = do_nothing } };
-    g_auto(fp_run_result) result = { 0 };
-    if (fp_sandbox_run(&request, &result, err) < 0)
-        return -1;
-    const fp_outcome *outcome = &result.outcome;
-    return outcome->exit_code == 0
-               ? 0
-               : fp_fail(err, FP_UNAVAILABLE, "a trial command exited with %d: %s",
-                         outcome->exit_code,
-                         outcome->message ? outcome->message : "no reason given");
+    json_int_t exit_code = json_integer_value(json_object_get(result, "exit_code"));
+    const char *message = json_string_value(json_object_get(result, "message"));
+    return exit_code == 0 ? 0
+                          : fp_fail(err, FP_UNAVAILABLE, "a trial command exited with %lld: %s",
+                                    exit_code, message ? message : "no reason given");
 }

@@ -6,6 +6,7 @@
 #include "base/path.h"
 
 const fp_arg fp_sandbox_options[] = {
+    { "name", FP_STRING, "A name for the new sandbox, which is then kept" },
     { "project", FP_STRING,
       "A folder of the host. The sandbox sees the project that holds it, copy-on-write, and starts "
       "there. Without it the sandbox is empty",
@@ -15,6 +16,8 @@ const fp_arg fp_sandbox_options[] = {
     { "hide", FP_STRINGS, "More of the project to hide, as .gitignore patterns" },
     { "show", FP_STRINGS, "Paths of the project to show though they would be hidden",
       .role = FP_OPERATOR },
+    { "labels", FP_STRING_MAP, "Labels to find it by" },
+    { "ttl_s", FP_DURATION, "Remove it, with its changes, this long after it was made" },
     { "timeout_s", FP_DURATION,
       "Wall time for a command. 120 s for a tool call; none from the command line" },
     { "idle_timeout_s", FP_DURATION, "How long a command may print nothing" },
@@ -57,6 +60,9 @@ static int read_shared_paths(const fp_call *call, fp_settings *settings, fp_erro
             return fp_fail_prefix(err, "--ro");
         g_free(*path);
         *path = real;
+        if (!g_file_test(real, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR))
+            return fp_fail(err, FP_INVALID_ARGS, "--ro shares files and folders, and %s is neither",
+                           real);
     }
     return 0;
 }
@@ -80,7 +86,7 @@ static int read_shown_paths(const fp_call *call, fp_settings *settings, const ch
     return 0;
 }
 
-static int read_variables(const fp_call *call, fp_settings *settings, fp_error *err)
+int fp_add_variables(const fp_call *call, GStrv *environment, fp_error *err)
 {
     const char *name;
     json_t *value;
@@ -88,10 +94,19 @@ static int read_variables(const fp_call *call, fp_settings *settings, fp_error *
         if (!*name || strchr(name, '='))
             return fp_fail(err, FP_INVALID_ARGS,
                            "a name in env is empty or holds '='; write NAME=VALUE");
-        settings->environment =
-            g_environ_setenv(settings->environment, name, json_string_value(value), TRUE);
+        *environment = g_environ_setenv(*environment, name, json_string_value(value), TRUE);
     }
     return 0;
+}
+
+static GStrv list_added_names(const fp_call *call)
+{
+    const char *name;
+    json_t *value;
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    json_object_foreach (json_object_get(call->args, "env"), name, value)
+        g_strv_builder_add(names, name);
+    return g_strv_builder_end(names);
 }
 
 static int read_limits(const fp_call *call, fp_limits *limits, fp_error *err)
@@ -109,35 +124,35 @@ static int read_limits(const fp_call *call, fp_limits *limits, fp_error *err)
     return fp_limits_complete(limits, err);
 }
 
-int fp_sandbox_options_read(const fp_call *call, fp_settings *settings, char **folder,
-                            fp_error *err)
+fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_error *err)
 {
-    fp_settings_adopt_caller(settings, call->caller->environment);
+    g_autofree char *start = NULL;
+    g_autoptr(fp_settings) settings = fp_settings_new(call->caller->environment);
+    settings->umask = call->caller->umask;
     settings->hide = fp_json_strv(json_object_get(call->args, "hide"));
-    if (read_project(call, settings, folder, err) < 0 ||
+    settings->added_names = list_added_names(call);
+    if (read_project(call, settings, &start, err) < 0 ||
         read_shared_paths(call, settings, err) < 0 ||
-        read_shown_paths(call, settings, *folder, err) < 0 ||
-        read_variables(call, settings, err) < 0)
-        return -1;
-    return read_limits(call, &settings->limits, err);
+        read_shown_paths(call, settings, start, err) < 0 ||
+        fp_add_variables(call, &settings->environment, err) < 0 ||
+        read_limits(call, &settings->limits, err) < 0)
+        return NULL;
+    if (folder)
+        *folder = g_steal_pointer(&start);
+    return g_steal_pointer(&settings);
 }
 
-json_t *fp_sandbox_options_describe(const fp_call *call, const fp_settings *settings)
+fp_sandbox_spec fp_sandbox_options_spec(const fp_call *call, fp_settings *settings)
 {
-    const fp_limits *limits = &settings->limits;
-    json_t *variables = json_array(), *value;
-    const char *name;
-    json_object_foreach (json_object_get(call->args, "env"), name, value)
-        json_array_append_new(variables, fp_json_bytes(name));
-    json_t *options =
-        json_pack("{s:o, s:o, s:o, s:o, s:I, s:I, s:I}", "env", variables, "ro",
-                  fp_json_strings(settings->read_only), "hide", fp_json_strings(settings->hide),
-                  "show", fp_json_strings(settings->show), "memory", (json_int_t)limits->memory,
-                  "pids", (json_int_t)limits->pids, "disk", (json_int_t)limits->disk);
-    static const char *const as_given[] = { "timeout_s", "idle_timeout_s", "cpu_time_s", "cpus",
-                                            "open_files" };
-    for (size_t i = 0; i < G_N_ELEMENTS(as_given); i++)
-        if ((value = json_object_get(call->args, as_given[i])))
-            json_object_set_new(options, as_given[i], json_copy(value));
-    return options;
+    return (fp_sandbox_spec){ fp_arg_string(call, "name"), settings,
+                              json_object_get(call->args, "labels"),
+                              fp_arg_number(call, "ttl_s", 0) };
+}
+
+void fp_call_enter(fp_call *call, const fp_id *sandbox, const fp_settings *settings)
+{
+    call->sandbox = *sandbox;
+    call->isolation = "native";
+    for (char **name = settings ? settings->added_names : NULL; name && *name; name++)
+        fp_call_add_secret(call, g_environ_getenv(settings->environment, *name));
 }

@@ -2,13 +2,23 @@
 #pragma once
 
 #include "core/tool.h"
-#include "sandbox/settings.h"
+#include "sandbox/sandbox.h"
+
+#define FP_SANDBOX_ARG                                                     \
+    {                                                                      \
+        "sandbox", FP_STRING, "The sandbox's name or id", .required = true \
+    }
 
 extern const fp_arg fp_sandbox_options[];
 
-/* Fills in `settings`, and gives the folder in which commands start. */
-int fp_sandbox_options_read(const fp_call *call, fp_settings *settings, char **folder,
-                            fp_error *err);
+/* `folder`, unless NULL, gets the one that `project` named, or else the sandbox's root. */
+fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_error *err);
 
-/* For the record, and so for `sandbox_info`: of variables it has only the names. */
-json_t *fp_sandbox_options_describe(const fp_call *call, const fp_settings *settings);
+/* The name, labels and time to live of a new sandbox. Borrows from both arguments. */
+fp_sandbox_spec fp_sandbox_options_spec(const fp_call *call, fp_settings *settings);
+
+/* Adds the call's `env` to an environment. */
+int fp_add_variables(const fp_call *call, GStrv *environment, fp_error *err);
+
+/* Tells the ledger which sandbox a call acts in, and that sandbox's secrets. */
+void fp_call_enter(fp_call *call, const fp_id *sandbox, const fp_settings *settings);

@@ -1,5 +1,8 @@
-/* Tools that list, describe and remove sandboxes. */
-#include "sandbox/sandbox.h"
+/* Tools that list and describe sandboxes. */
+#include "tools/sandboxes.h"
+
+#include "base/later.h"
+#include "history/history.h"
 #include "store/changes.h"
 #include "tools/sandbox_options.h"
 #include "tools/tools.h"
@@ -10,44 +13,50 @@ enum {
     MOST_HIDDEN_LISTED = 100,
 };
 
-#define SANDBOX_ARG                                              \
-    {                                                            \
-        "sandbox", FP_STRING, "Its name or id", .required = true \
-    }
+static json_t *describe_time(int64_t time_us)
+{
+    g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(time_us / G_USEC_PER_SEC);
+    g_autofree char *text = g_date_time_format_iso8601(time);
+    return time_us ? json_string(text) : NULL;
+}
 
-static json_t *describe(const fp_sandbox *sandbox)
+json_t *fp_sandbox_describe(const fp_sandbox *sandbox)
 {
     fp_error ignored;
     fp_change_count count;
     fp_stack stack = fp_sandbox_stack(sandbox);
-    bool running = sandbox->exit_code < 0;
+    bool running = sandbox->state == FP_FIRST_RUN;
     bool counted = !running && fp_stack_count(&stack, &count, &ignored) == 0;
-    g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(sandbox->created_us / G_USEC_PER_SEC);
-    g_autofree char *created = g_date_time_format_iso8601(time);
-    return json_pack(
-        "{s:s, s:s, s:s, s:o, s:s, s:o, s:o?, s:o?}", "id", sandbox->id.text, "name", sandbox->name,
-        "state", running ? "running" : "ready", "project", fp_json_bytes(sandbox->project.path),
-        "created", created, "command", fp_json_bytes(sandbox->command), "exit_code",
-        running ? NULL : json_integer(sandbox->exit_code), "changes",
+    json_t *description = json_pack(
+        "{s:s, s:s, s:s, s:o*, s:o, s:O, s:o, s:o*, s:o?}", "id", sandbox->id.text, "name",
+        sandbox->name, "state", fp_sandbox_state_name(sandbox->state), "failure",
+        sandbox->failure ? fp_json_bytes(sandbox->failure) : NULL, "project",
+        fp_json_bytes(sandbox->settings->project.path), "labels", sandbox->labels, "created",
+        describe_time(sandbox->created_us), "expires", describe_time(sandbox->expires_us),
+        "changes",
         counted ? json_integer((json_int_t)(count.added + count.modified + count.deleted)) : NULL);
+    fp_history_describe(&sandbox->id, description, &ignored);
+    if (running)
+        json_object_set_new(description, "command", fp_json_bytes(sandbox->first_command));
+    return description;
 }
 
 static int list(fp_call *call, fp_error *err)
 {
-    g_auto(fp_settings) settings = { 0 };
-    g_autofree char *folder = NULL;
+    g_autoptr(fp_settings) settings = NULL;
     size_t offset = (size_t)fp_arg_integer(call, "offset", 0);
     int64_t asked = fp_arg_integer(call, "limit", DEFAULT_PAGE);
     size_t limit = (size_t)CLAMP(asked, 1, LARGEST_PAGE);
-    if (fp_arg_string(call, "project") &&
-        fp_sandbox_options_read(call, &settings, &folder, err) < 0)
+    if (fp_arg_string(call, "project") && !(settings = fp_sandbox_options_read(call, NULL, err)))
         return -1;
-    g_autoptr(GPtrArray) found = fp_sandbox_list(settings.project.path, offset, limit + 1, err);
+    fp_sandbox_filter filter = { settings ? settings->project.path : NULL,
+                                 json_object_get(call->args, "labels") };
+    g_autoptr(GPtrArray) found = fp_sandbox_list(&filter, offset, limit + 1, err);
     if (!found)
         return -1;
     json_t *page = json_array();
     for (guint i = 0; i < MIN(found->len, limit); i++)
-        json_array_append_new(page, describe(found->pdata[i]));
+        json_array_append_new(page, fp_sandbox_describe(found->pdata[i]));
     json_object_set_new(call->result, "sandboxes", page);
     if (found->len > limit)
         json_object_set_new(call->result, "next_offset",
@@ -62,6 +71,7 @@ const fp_tool fp_tool_sandbox_list = {
     .args =
         (const fp_arg[]){
             { "project", FP_STRING, "Only those over the project that holds this folder" },
+            { "labels", FP_STRING_MAP, "Only those that have all of these" },
             { "offset", FP_INTEGER, "Where to start: the previous page's next_offset" },
             { "limit", FP_INTEGER, "How many to return: 100, up to 1,000" },
             { 0 },
@@ -73,14 +83,15 @@ const fp_tool fp_tool_sandbox_list = {
 static json_t *list_hidden(const fp_sandbox *sandbox)
 {
     fp_error ignored;
-    g_auto(GStrv) hide = fp_json_strv(json_object_get(sandbox->options, "hide"));
-    g_auto(GStrv) show = fp_json_strv(json_object_get(sandbox->options, "show"));
-    fp_watch_request request = { .root = sandbox->project.path, .hide = hide, .show = show };
+    const fp_settings *settings = sandbox->settings;
+    fp_watch_request request = { .root = settings->project.path,
+                                 .hide = settings->hide,
+                                 .show = settings->show };
     fp_watch *watch = request.root ? fp_watch_open(&request, &ignored) : NULL;
     if (!watch)
         return json_array();
     g_auto(GStrv) paths = fp_watch_hidden_paths(watch, MOST_HIDDEN_LISTED);
-    fp_watch_unref(watch);
+    fp_later((GDestroyNotify)fp_watch_unref, watch); /* closing inotify takes milliseconds */
     return fp_json_strings(paths);
 }
 
@@ -90,32 +101,17 @@ static int info(fp_call *call, fp_error *err)
     if (!sandbox)
         return -1;
     call->sandbox = sandbox->id;
-    json_object_update_new(call->result, describe(sandbox));
+    json_object_update_new(call->result, fp_sandbox_describe(sandbox));
     return json_object_update_new(call->result,
-                                  json_pack("{s:s, s:O?, s:o}", "provider", "native", "options",
-                                            sandbox->options, "hidden", list_hidden(sandbox)));
+                                  json_pack("{s:s, s:o, s:o}", "provider", "native", "options",
+                                            fp_settings_describe(sandbox->settings), "hidden",
+                                            list_hidden(sandbox)));
 }
 
 const fp_tool fp_tool_sandbox_info = {
     .name = "sandbox_info",
     .help = "Describe a sandbox: its project, options and latest command, and what it hides.",
     .role = FP_OPERATOR,
-    .args = (const fp_arg[]){ SANDBOX_ARG, { 0 } },
+    .args = (const fp_arg[]){ FP_SANDBOX_ARG, { 0 } },
     .run = info,
-};
-
-static int remove_sandbox(fp_call *call, fp_error *err)
-{
-    if (fp_sandbox_remove(fp_arg_string(call, "sandbox"), &call->sandbox, err) < 0)
-        return -1;
-    return json_object_set_new(call->result, "id", json_string(call->sandbox.text));
-}
-
-const fp_tool fp_tool_sandbox_remove = {
-    .name = "sandbox_remove",
-    .help = "End a sandbox's command if it is running, and discard its changes.",
-    .role = FP_OPERATOR,
-    .effect = FP_CHANGES_SANDBOX,
-    .args = (const fp_arg[]){ SANDBOX_ARG, { 0 } },
-    .run = remove_sandbox,
 };

@@ -5,6 +5,10 @@
 
 #define FP_TOOLS(X)   \
     X(run)            \
+    X(sandbox_create) \
+    X(sandbox_wait)   \
+    X(sandbox_cancel) \
+    X(sandbox_stop)   \
     X(sandbox_list)   \
     X(sandbox_info)   \
     X(sandbox_remove) \

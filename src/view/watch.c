@@ -231,6 +231,13 @@ void fp_watch_catch_up(fp_watch_period *period)
     fp_tree_catch_up(&period->watch->tree);
 }
 
+bool fp_watch_saw_changes(fp_watch_period *period)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&period->watch->lock);
+    const fp_journal *journal = &period->journal;
+    return journal->changed.paths || journal->changed.overflowed || journal->root_replaced;
+}
+
 bool fp_watch_touched(fp_watch_period *period, const char *path)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&period->watch->lock);

@@ -33,6 +33,20 @@ def processes_running(*argv):
     return found
 
 
+def unique_seconds():
+    """A sleep that no other test, nor the other user's pass, is running."""
+    return f"300.{os.getpid()}{time.monotonic_ns() % 100000}"
+
+
+def descendants(pid):
+    rows = subprocess.check_output(["ps", "-e", "-o", "pid=,ppid="], text=True).splitlines()
+    pairs = [tuple(map(int, row.split())) for row in rows]
+    found = [pid]
+    for parent in found:
+        found += [child for child, its_parent in pairs if its_parent == parent]
+    return found[1:]
+
+
 class Pen:
     def __init__(self, folder, project="project", state="state"):
         self.folder = folder
@@ -78,6 +92,10 @@ class Pen:
     def sh(self, script, *flags, **options):
         """Runs a script in a new sandbox."""
         return self("run", *flags, "--", "sh", "-c", script, **options)
+
+    def exec(self, sandbox, script, *flags, **options):
+        """Runs a script in a sandbox that exists."""
+        return self("exec", sandbox, *flags, "--", "sh", "-c", script, **options)
 
     def host(self, script, status=0, **options):
         """Runs a script in the project on the host, and returns what it printed."""

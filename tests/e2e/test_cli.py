@@ -50,7 +50,7 @@ def test_the_reference_is_current(pen):
     ("run --timeout -- true", 125, "--timeout needs a value"),
     ("run --timeout=0 true", 125, "--timeout must be a duration above 0"),
     ("run --memory 12x true", 125, "--memory: '12x' is not a size"),
-    ("run --env =x true", 125, "NAME=VALUE"),
+    ("run --env =x true", 125, "NAME[=VALUE]"),
     ("run -C /dev/null true", 125, "Not a directory"),
     ("run no-such-program", 127, "no-such-program"),
 ])

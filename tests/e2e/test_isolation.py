@@ -169,14 +169,28 @@ def test_the_hosts_unix_sockets_are_out_of_reach(pen):
 
 
 def test_a_fifo_of_the_host_is_only_a_name(pen):
-    shared = pen.home / "shared"
+    shared, tools = pen.home / "shared", pen.home / "bin"
     shared.mkdir()
-    for place in (pen.project, shared):
+    tools.mkdir()
+    pen.env["PATH"] += f":{tools}"
+    for place in (pen.project, shared, tools):
         os.mkfifo(place / "fifo", 0o666)
         reader = os.open(place / "fifo", os.O_RDONLY | os.O_NONBLOCK)
         pen.sh(f"echo inside 1<> {place}/fifo", "--ro", str(shared), status=None)
         assert os.read(reader, 100) == b""
         os.close(reader)
+
+
+def test_a_credential_stays_concealed_when_the_host_replaces_it(pen):
+    root = pen.home / ".nvm/versions/node/v1"
+    pen.host(f"mkdir -p {root}/bin {root}/etc; cp /bin/true {root}/bin/node; "
+             f"echo _authToken=old > {root}/etc/npmrc; echo open > {root}/etc/other")
+    script = f"echo up; read _; cat {root}/etc/*"
+    with pen.start("run", "--", "sh", "-c", script, stdin=subprocess.PIPE,
+                   env={"PATH": f"{pen.env['PATH']}:{root}/bin"}) as running:
+        assert running.stdout.readline() == "up\n"
+        pen.host(f"echo _authToken=new > {root}/etc/new; mv {root}/etc/new {root}/etc/npmrc")
+        assert running.communicate("\n")[0] == "open\n"
 
 
 def test_it_is_inside_a_landlock_domain(pen):

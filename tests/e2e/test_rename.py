@@ -44,3 +44,16 @@ def test_a_rename_that_must_fail_changes_nothing(tree, old, new, error):
 
 def test_a_new_folder_keeps_its_identity(pen):
     assert pen.sh("mkdir a; cd a; mv ../a ../b; touch f; /bin/pwd").stdout == f"{pen.project}/b\n"
+
+
+def test_extended_attributes_move_with_a_folder(tree):
+    tree.host("""python3 -c 'import os; os.setxattr("src/deep", "user.k", b"v")'""")
+    code = 'import os; os.rename("src", "lib"); print(os.getxattr("lib/deep", "user.k"))'
+    assert tree("run", "--rm", "--", "python3", "-c", code).stdout == "b'v'\n"
+
+
+def test_a_timeout_never_leaves_a_folder_in_halves(pen):
+    pen.host("mkdir big; cd big; seq 3000 | xargs touch")
+    pen("run", "--name", "n", "--timeout", "30ms", "--", "perl", "-e",
+        "rename 'big', 'moved'; sleep 30", status=124)
+    assert pen("exec", "n", "--", "sh", "-c", "ls -A | wc -l; ls * | wc -l").stdout == "1\n3000\n"

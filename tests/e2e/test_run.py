@@ -4,20 +4,14 @@ import base64
 import json
 import os
 import subprocess
-import time
 
 import pytest
 
-from harness import Pen, processes_running, wait_for
+from harness import Pen, processes_running, unique_seconds, wait_for
 
 
 def names(pen):
     return pen("ls", "-q").stdout.split()
-
-
-def unique_seconds():
-    """A sleep that no other test, nor the other user's pass, is running."""
-    return f"300.{os.getpid()}{time.monotonic_ns() % 100000}"
 
 
 def test_the_project_is_seen_but_not_changed(pen):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BIN, FORKPEN, Pen, processes_running, wait_for
+from harness import BIN, FORKPEN, Pen, descendants, processes_running, wait_for
 
 
 def alive(pid):
@@ -17,15 +17,6 @@ def alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except OSError:
         return False
-
-
-def descendants(pid):
-    rows = subprocess.check_output(["ps", "-e", "-o", "pid=,ppid="], text=True).splitlines()
-    pairs = [tuple(map(int, row.split())) for row in rows]
-    found = [pid]
-    for parent in found:
-        found += [child for child, its_parent in pairs if its_parent == parent]
-    return found[1:]
 
 
 def servers(pen):
@@ -107,6 +98,13 @@ def test_a_killed_spawner_or_pool_is_replaced(pen):
                 pass
         wait_for(lambda: not any(map(alive, family[victims])))
         assert pen.sh("echo ok").stdout == "ok\n"
+
+
+def test_commands_do_not_inherit_an_earlier_callers_limits(pen):
+    look = "nice; ulimit -s; nproc"
+    limited = pen.host(f"ulimit -s 999; nice -n 15 {FORKPEN} run -- sh -c '{look}'")
+    assert limited.split()[1] == "999"
+    assert pen.sh(look).stdout == pen.host(look) != limited
 
 
 def test_an_upgrade_replaces_the_server(pen):

@@ -84,7 +84,7 @@ def test_signals_reach_the_command(pen, name):
 
 
 def test_a_command_that_stops_itself_does_not_stop_its_caller(pen):
-    pen.sh("kill -TSTP $$", "--timeout", "300ms", status=124, start_new_session=True)
+    pen.sh("kill -STOP $$", "--timeout", "300ms", status=124, start_new_session=True)
 
 
 class Terminal:
@@ -143,10 +143,12 @@ def test_a_resize_arrives_at_once(pen):
 
 
 def test_typing_and_ctrl_c(pen):
-    with on_terminal(pen, 'echo up; read word; echo "<$word>"; cat') as terminal:
+    with on_terminal(pen, 'echo up; read word; echo "<$word>"; tr a b') as terminal:
         terminal.expect("up\r\n")
         terminal.type("hellp\x7fo\r")
         assert terminal.expect("<hello>").count("hell") == 1
+        terminal.type("aaa\r")
+        terminal.expect("bbb")
         terminal.type("\x03")
         assert terminal.process.wait(timeout=10) == 130
         assert termios.tcgetattr(terminal.slave) == terminal.modes
@@ -180,3 +182,53 @@ def test_a_background_job_leaves_the_terminal_alone(pen):
         terminal.expect("up2")
         terminal.type("wait $!; echo status$?\r")
         terminal.expect("status5")
+
+
+def test_no_input_is_dev_null_and_not_an_empty_pipe(pen):
+    """ripgrep, for one, searches a pipe instead of the folder."""
+    assert pen.sh("readlink /proc/$$/fd/0").stdout == "/dev/null\n"
+    assert pen.call("run", argv=["readlink", "/proc/self/fd/0"])["stdout"] == "/dev/null\n"
+
+
+def test_discarded_output_still_counts_as_activity(pen):
+    pen.sh("for i in 1 2 3 4 5 6 7 8 9 10 11 12; do echo; sleep 0.1; done", "--idle-timeout", "1s",
+           stdout=subprocess.DEVNULL)
+
+
+def test_a_command_can_start_a_session(pen):
+    assert pen("run", "--", "setsid", "sh", "-c", "sleep 0.1; echo done").stdout == "done\n"
+
+
+def test_a_signal_ends_it_though_nobody_reads(pen):
+    with pen.start("run", "--", "yes") as running:
+        running.stdout.readline()
+        running.terminate()
+        assert running.wait(timeout=10) == 143
+
+
+@pytest.mark.parametrize("redirection", ["", "< /dev/null"])
+def test_ctrl_c_ends_a_script_too(pen, redirection):
+    command = f"{FORKPEN} run -- perl -le '$| = 1; print q(up); sleep 30' {redirection}"
+    with Terminal(pen, "bash", "-c", f"{command}; {command}; true") as terminal:
+        terminal.expect("up")
+        terminal.type("\x03")
+        assert terminal.process.wait(timeout=10) == -signal.SIGINT
+
+
+PAGER = "stty -icanon < /dev/tty; echo up; head -c 1 /dev/tty | tr a-z A-Z"
+
+
+def test_a_pager_inside_gets_the_keys(pen):
+    with Terminal(pen, "sh", "-c", f"echo | {FORKPEN} run -- sh -c '{PAGER}'") as terminal:
+        terminal.expect("up")
+        terminal.type("q")
+        terminal.expect("Q")
+
+
+def test_a_pager_outside_keeps_the_keys(pen):
+    source = f"{FORKPEN} run -- sh -c 'echo; sleep 30'"
+    with Terminal(pen, "sh", "-c", f"{source} | (read _; {PAGER})") as terminal:
+        terminal.expect("up")
+        terminal.type("q")
+        terminal.expect("Q")
+        terminal.type("\x03")

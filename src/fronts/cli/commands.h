@@ -5,8 +5,11 @@
 
 extern const fp_command fp_command_apply;
 extern const fp_command fp_command_call;
+extern const fp_command fp_command_cancel;
+extern const fp_command fp_command_create;
 extern const fp_command fp_command_diff;
 extern const fp_command fp_command_doctor;
+extern const fp_command fp_command_exec;
 extern const fp_command fp_command_help;
 extern const fp_command fp_command_info;
 extern const fp_command fp_command_ledger;
@@ -16,7 +19,9 @@ extern const fp_command fp_command_ls;
 extern const fp_command fp_command_rm;
 extern const fp_command fp_command_run;
 extern const fp_command fp_command_server_stop;
+extern const fp_command fp_command_stop;
 extern const fp_command fp_command_version;
+extern const fp_command fp_command_wait;
 
 /* In the order of `forkpen --help`; ends with NULL. */
 extern const fp_command *const fp_all_commands[];

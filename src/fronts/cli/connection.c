@@ -8,11 +8,13 @@ enum {
     LARGEST_PIECE = 1 << 20
 };
 
-static void hand_over(fp_attachment *self, const int *fds, size_t count,
+static void hand_over(fp_attachment *self, const fp_terminal *made, fp_streams *streams,
                       unsigned activity_interval_ms)
 {
-    fp_streams_header head = { activity_interval_ms };
-    fp_wire_send_fds(self->fd, FP_CLIENT_STREAMS, &head, sizeof head, fds, count);
+    fp_streams_header head = { .activity_interval_ms = activity_interval_ms };
+    memcpy(head.streams, made->streams, sizeof head.streams);
+    fp_wire_send_fds(self->fd, FP_CLIENT_STREAMS, &head, sizeof head, streams->far,
+                     streams->far_count);
 }
 
 /* A command can stop over and over while the client is not reading; that must not block us. */
@@ -103,8 +105,12 @@ static int read_greeting(fp_connection *connection)
     session->err_is_terminal = hello->terminal.streams[2] == FP_STREAM_TERMINAL;
     session->columns = hello->terminal.size.ws_col;
     session->attachment = &connection->attachment;
-    connection->attachment = (fp_attachment){ hello->terminal, session->caller.connection,
-                                              hand_over, report_stop, hear };
+    connection->attachment = (fp_attachment){ .terminal = hello->terminal,
+                                              .fd = session->caller.connection,
+                                              .hears_late = true,
+                                              .hand_over = hand_over,
+                                              .hear = hear,
+                                              .report_stop = report_stop };
     return 0;
 }
 

@@ -4,7 +4,7 @@
 #include "base/wire.h"
 #include "client/protocol.h"
 #include "fronts/cli/session.h"
-#include "sandbox/attachment.h"
+#include "live/attachment.h"
 
 typedef struct {
     int socket;

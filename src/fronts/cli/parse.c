@@ -118,8 +118,8 @@ static int add_variable(fp_invocation *cli, const fp_option *option, const char 
 {
     g_autofree char *name = g_strndup(text, strcspn(text, "="));
     const char *rest = text + strlen(name);
-    if (!*name)
-        return fp_fail(err, FP_INVALID_ARGS, "%s takes NAME or NAME=VALUE", option->flag);
+    if (!*name || (!*rest && !strchr(option->value, '[')))
+        return fp_fail(err, FP_INVALID_ARGS, "%s takes %s", option->flag, option->value);
     const char *value = *rest ? rest + 1 : g_environ_getenv(cli->caller.environment, name);
     if (value)
         json_object_set_new_nocheck(member(cli->args, option->arg, json_object), name,

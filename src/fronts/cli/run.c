@@ -1,4 +1,5 @@
 #include "fronts/cli/commands.h"
+#include "fronts/cli/options.h"
 #include "tools/tools.h"
 
 static void hint_at_review(const fp_invocation *cli, const json_t *result)
@@ -17,47 +18,19 @@ static void hint_at_review(const fp_invocation *cli, const json_t *result)
 
 static int run(fp_invocation *cli)
 {
-    fp_error err;
-    if (!fp_cli_option(cli, "--empty")) {
-        g_autofree char *project = fp_caller_path(&cli->caller, ".", &err);
-        if (!project)
-            return fp_cli_fail(cli, "%s", err.message);
-        json_object_set_new(cli->args, "project", fp_json_bytes(project));
-    }
+    if (fp_cli_choose_project(cli) < 0)
+        return FP_EXIT_NOT_RUN;
     if (!fp_cli_option(cli, "--rm"))
         json_object_set_new(cli->args, "keep", json_true());
-    cli->caller.is_watching = true;
-    if (!cli->json)
-        cli->caller.attachment = cli->session->attachment;
-
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    if (!result)
-        return FP_EXIT_NOT_RUN;
-    const char *message = json_string_value(json_object_get(result, "message"));
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else if (message)
-        fp_cli_note(cli, "forkpen: %s", message);
+    g_autoptr(json_t) result = fp_cli_call_attached(cli);
+    int status = fp_cli_conclude(cli, result);
     hint_at_review(cli, result);
-    return (int)json_integer_value(json_object_get(result, "exit_code"));
+    return status;
 }
 
 static const fp_option run_options[] = {
     { "--name", "NAME", "name" },
     { "--rm", NULL, "rm" },
-    { "--empty", .help = "Start in an empty folder, with no project" },
-    { "--env", "NAME[=VALUE]", "env", "Set a variable; with no value, pass yours if it is set" },
-    { "--ro", "PATH", "ro" },
-    { "--hide", "GLOB", "hide" },
-    { "--show", "PATH", "show" },
-    { "--timeout", "D", "timeout_s", "End the command after this long; by default, never" },
-    { "--idle-timeout", "D", "idle_timeout_s" },
-    { "--cpu-time", "D", "cpu_time_s" },
-    { "--memory", "SIZE", "memory" },
-    { "--cpus", "N", "cpus" },
-    { "--pids", "N", "pids" },
-    { "--open-files", "N", "open_files" },
-    { "--disk", "SIZE", "disk" },
     { 0 },
 };
 
@@ -80,9 +53,44 @@ const fp_command fp_command_run = {
         "refused, 126 if the command cannot be executed and 127 if it is not found.",
     .examples = run_examples,
     .options = run_options,
+    .shared_options = fp_sandbox_flags,
     .tool = &fp_tool_run,
     .rest_arg = "argv",
     .runs_command = true,
     .reports = true,
     .run = run,
+};
+
+static int exec(fp_invocation *cli)
+{
+    g_autoptr(json_t) result = fp_cli_call_attached(cli);
+    return fp_cli_conclude(cli, result);
+}
+
+static const fp_option exec_options[] = {
+    { "--env", "NAME[=VALUE]", "env", "Set a variable for this command" },
+    { "--cwd", "DIR", "cwd" },
+    { "--timeout", "D", "timeout_s", "End the command after this long" },
+    { "--idle-timeout", "D", "idle_timeout_s" },
+    { 0 },
+};
+
+const fp_command fp_command_exec = {
+    .name = "exec",
+    .usage = "NAME [--] COMMAND [ARG...]",
+    .summary = "Run a command in a sandbox, as its next step",
+    .details = "It starts in your current folder if that is in the project. What it leaves running "
+               "stays. The exit status is as for `run`.",
+    .examples =
+        (const fp_example[]){ { "forkpen exec work -- make test", "Build on earlier steps" },
+                              { 0 } },
+    .options = exec_options,
+    .tool = &fp_tool_run,
+    .min_operands = 1,
+    .max_operands = 1,
+    .operand_arg = "sandbox",
+    .rest_arg = "argv",
+    .runs_command = true,
+    .reports = true,
+    .run = exec,
 };

@@ -69,6 +69,7 @@ static int list(fp_invocation *cli)
 
 static const fp_option ls_options[] = {
     { "--here", .help = "Only those of the current project" },
+    { "--label", "KEY=VALUE", "labels" },
     { "-q", .help = "Only their names" },
     { 0 },
 };

@@ -1,34 +1,42 @@
 #include "providers/native/instance.h"
 
-#include <math.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/mount.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 
 #include "base/files.h"
 #include "providers/native/channel.h"
 
-enum {
-    REPORT_GRACE_MS = 200
-};
-
-static int send_layers(const fp_instance *instance, const fp_id *layers, size_t count)
+static int send_layers(const fp_instance *instance, const fp_lower_layers *lower)
 {
-    fp_mount_header head = { .sealed_count = (uint32_t)count };
+    fp_mount_header head = { (uint32_t)lower->count, lower->frozen };
     g_autoptr(GString) message = fp_channel_compose(&head, sizeof head);
     fp_channel_add(message, instance->workspace.layer.text);
-    while (count > 0)
-        fp_channel_add(message, layers[--count].text);
+    for (size_t i = lower->count; i-- > 0;)
+        fp_channel_add(message, lower->layers[i].text);
     return fp_wire_send(instance->socket, FP_ISOLATE_MOUNT, message->str, message->len);
 }
 
+static GArray *descriptor_list(void)
+{
+    GArray *list = g_array_new(FALSE, FALSE, sizeof(int));
+    g_array_set_clear_func(list, (GDestroyNotify)fp_close);
+    return list;
+}
+
 fp_instance *fp_instance_order(fp_spawner *spawner, const fp_limits *limits, fp_workspace workspace,
-                               const fp_id *layers, size_t layer_count, fp_error *err)
+                               const fp_lower_layers *lower, fp_error *err)
 {
     fp_instance *instance = g_new(fp_instance, 1);
     *instance = (fp_instance){
-        .socket = -1, .handles = { -1, -1, -1, -1, -1 }, .workspace = workspace, .limits = *limits
+        .socket = -1,
+        .handles = { -1, -1, -1, -1, -1 },
+        .workspace = workspace,
+        .limits = *limits,
+        .tree_overlays = descriptor_list(),
+        .shared_overlays = descriptor_list(),
     };
     /* The layer is made last, while init is busy with its namespaces. */
     if (!(instance->cgroup = fp_cgroup_new(limits, err)) ||
@@ -40,7 +48,7 @@ fp_instance *fp_instance_order(fp_spawner *spawner, const fp_limits *limits, fp_
         return NULL;
     }
     /* If init has already failed, waiting for it tells why. */
-    send_layers(instance, layers, layer_count);
+    send_layers(instance, lower);
     return instance;
 }
 
@@ -49,8 +57,15 @@ int fp_instance_await_ready(fp_instance *instance, fp_error *err)
     fp_automessage fp_message ready = { 0 };
     if (instance->handles[FP_READY_PIDFD] >= 0)
         return 0;
-    if (fp_channel_await(instance->socket, &ready, NULL, err) < 0)
-        return -1;
+    for (;; fp_message_clear(&ready)) {
+        if (fp_channel_await(instance->socket, &ready, NULL, err) < 0)
+            return -1;
+        if (ready.type != FP_ISOLATE_OVERLAY)
+            break;
+        g_array_append_vals(*ready.data ? instance->tree_overlays : instance->shared_overlays,
+                            ready.fds, (guint)ready.fd_count);
+        ready.fd_count = 0;
+    }
     if (ready.type != FP_ISOLATE_READY || ready.fd_count != FP_READY_FD_COUNT)
         return fp_fail(err, FP_UNAVAILABLE, "forkpen-init does not match this server; reinstall");
     for (size_t i = 0; i < FP_READY_FD_COUNT; i++)
@@ -58,65 +73,39 @@ int fp_instance_await_ready(fp_instance *instance, fp_error *err)
     return 0;
 }
 
-int fp_instance_spawn(fp_instance *instance, const fp_instance_command *command, fp_error *err)
+static int refresh_each(const GArray *overlays, fp_error *err)
 {
-    const fp_limits *limits = &instance->limits;
-    fp_spawn_header head = { .argument_count = g_strv_length(command->argv),
-                             .variable_count = g_strv_length(command->environment),
-                             .umask = command->umask,
-                             .terminal = command->terminal,
-                             .processes = fp_cgroup_process_rlimit(instance->cgroup),
-                             .open_files = limits->open_files,
-                             .cpu_seconds = (int64_t)ceil(limits->cpu_time_s),
-                             .file_size = limits->disk };
-    g_autoptr(GString) message = fp_channel_compose(&head, sizeof head);
-    fp_channel_add(message, command->folder);
-    for (char **word = command->argv; *word; word++)
-        fp_channel_add(message, *word);
-    for (char **variable = command->environment; *variable; variable++)
-        fp_channel_add(message, *variable);
-    if (message->len > FP_ISOLATE_MAX_REQUEST)
-        return fp_fail(err, FP_TOO_LARGE, "the command and its environment exceed %d MiB",
-                       FP_ISOLATE_MAX_REQUEST >> 20);
-    fp_workspace_expose(&instance->workspace);
-    if (fp_wire_send_fds(instance->socket, FP_ISOLATE_SPAWN, message->str, message->len,
-                         command->streams, 3) < 0)
-        return fp_fail_errno(err, "reach the sandbox");
-    /* From here on init shares a sandbox with hostile code, and must not be able to stall us. */
-    return fcntl(instance->socket, F_SETFL, O_NONBLOCK) < 0 ? fp_fail_errno(err, "use a socket")
-                                                            : 0;
+    /* Reconfiguring a file system, even to what it was, drops its cache of names. */
+    for (guint i = 0; i < overlays->len; i++)
+        if (fsconfig(g_array_index(overlays, int, i), FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) < 0)
+            return fp_fail_errno(err, "refresh the sandbox's view of the host");
+    return 0;
 }
 
-void fp_instance_signal(fp_instance *instance, int signal_number)
+int fp_instance_refresh(fp_instance *instance, bool trees_too, fp_error *err)
 {
-    int32_t number = signal_number;
-    fp_wire_send(instance->socket, FP_ISOLATE_SIGNAL, &number, sizeof number);
+    return trees_too && refresh_each(instance->tree_overlays, err) < 0
+               ? -1
+               : refresh_each(instance->shared_overlays, err);
 }
 
-fp_init_news fp_instance_hear(fp_instance *instance, fp_exit_report *report, int *stop_signal)
+bool fp_instance_is_alive(const fp_instance *instance)
+{
+    return poll(&(struct pollfd){ instance->socket, POLLRDHUP }, 1, 0) == 0;
+}
+
+void fp_instance_await_idle(fp_instance *instance)
+{
+    fp_wire_send(instance->socket, FP_ISOLATE_AWAIT_IDLE, NULL, 0);
+}
+
+int fp_instance_hear_idle(fp_instance *instance)
 {
     fp_automessage fp_message message = { 0 };
-    if (fp_wire_receive(instance->socket, sizeof *report, &message) < 0 || message.fd_count > 0)
-        return FP_INIT_LOST;
-    if (message.type == FP_ISOLATE_STOPPED && message.size == sizeof *stop_signal) {
-        memcpy(stop_signal, message.data, message.size);
-        return FP_INIT_STOPPED;
-    }
-    if (message.type == FP_ISOLATE_EXITED && message.size == sizeof *report) {
-        memcpy(report, message.data, message.size);
-        return FP_INIT_EXITED;
-    }
-    return FP_INIT_LOST;
-}
-
-void fp_instance_kill(fp_instance *instance, fp_exit_report *report)
-{
-    int ignored;
-    fp_instance_signal(instance, SIGKILL);
-    if (poll(&(struct pollfd){ instance->socket, POLLIN }, 1, REPORT_GRACE_MS) <= 0 ||
-        fp_instance_hear(instance, report, &ignored) != FP_INIT_EXITED)
-        *report = (fp_exit_report){ .wait_status = SIGKILL };
-    fp_instance_end(instance);
+    if (fp_wire_receive(instance->socket, sizeof instance->keepers, &message) < 0 ||
+        message.type != FP_ISOLATE_IDLE || message.size != sizeof instance->keepers)
+        return -1;
+    return memcmp(message.data, &instance->keepers, message.size) == 0;
 }
 
 void fp_instance_end(fp_instance *instance)
@@ -136,7 +125,9 @@ void fp_instance_end(fp_instance *instance)
     struct pollfd gone = pidfd >= 0 ? (struct pollfd){ pidfd, POLLIN }
                                     : (struct pollfd){ instance->socket, POLLRDHUP };
     TEMP_FAILURE_RETRY(poll(&gone, 1, -1));
-    fp_close(&instance->socket);
+    /* Each context keeps its overlay, and so the layer, in use. */
+    g_array_set_size(instance->tree_overlays, 0);
+    g_array_set_size(instance->shared_overlays, 0);
 }
 
 bool fp_instance_salvage(fp_instance *instance, fp_workspace *workspace)
@@ -152,6 +143,9 @@ bool fp_instance_salvage(fp_instance *instance, fp_workspace *workspace)
 void fp_instance_free(fp_instance *instance)
 {
     fp_instance_end(instance);
+    fp_close(&instance->socket);
+    g_array_unref(instance->tree_overlays);
+    g_array_unref(instance->shared_overlays);
     for (size_t i = 0; i < FP_READY_FD_COUNT; i++)
         fp_close(&instance->handles[i]);
     if (instance->cgroup)

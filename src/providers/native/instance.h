@@ -11,40 +11,36 @@ typedef struct {
     fp_cgroup *cgroup;
     fp_workspace workspace;
     fp_limits limits;
+    GArray *tree_overlays, *shared_overlays; /* contexts that refresh them */
+    uint32_t keepers;                        /* how many init has been asked for */
 } fp_instance;
 
 typedef struct {
-    char **argv;
-    char **environment;
-    const char *folder;
-    mode_t umask;
-    int streams[3];
-    int terminal; /* the stream that becomes the controlling terminal, or -1 */
-} fp_instance_command;
+    const fp_id *layers; /* sealed, oldest first */
+    size_t count;
+    bool frozen; /* they hold the whole project */
+} fp_lower_layers;
 
 /*
- * Starts building one over these sealed layers, oldest first, and does not wait for it. It takes
+ * Starts building one, and does not wait for it. It takes
  * over the workspace, and creates it if it is only a shape so far.
  */
 fp_instance *fp_instance_order(fp_spawner *spawner, const fp_limits *limits, fp_workspace workspace,
-                               const fp_id *layers, size_t layer_count, fp_error *err);
+                               const fp_lower_layers *lower, fp_error *err);
 
 int fp_instance_await_ready(fp_instance *instance, fp_error *err);
 
-int fp_instance_spawn(fp_instance *instance, const fp_instance_command *command, fp_error *err);
-void fp_instance_signal(fp_instance *instance, int signal_number);
+/* Makes its overlays forget what they have seen of the host: the shared folders', and the trees'.
+ */
+int fp_instance_refresh(fp_instance *instance, bool trees_too, fp_error *err);
 
-typedef enum {
-    FP_INIT_STOPPED,
-    FP_INIT_EXITED,
-    FP_INIT_LOST, /* it died, or said something that it should not */
-} fp_init_news;
+bool fp_instance_is_alive(const fp_instance *instance);
 
-/* Call when the socket is readable. Never blocks. */
-fp_init_news fp_instance_hear(fp_instance *instance, fp_exit_report *report, int *stop_signal);
+/* Asks init to say when it is alone. Its socket then becomes readable. */
+void fp_instance_await_idle(fp_instance *instance);
 
-/* Kills the command. Init gets a moment to report what it used; then the instance is ended. */
-void fp_instance_kill(fp_instance *instance, fp_exit_report *report);
+/* 1 if init is alone, 0 if it has been asked for a keeper since it said so, -1 if it is lost. */
+int fp_instance_hear_idle(fp_instance *instance);
 
 /* Kills it, and returns once no process is left. */
 void fp_instance_end(fp_instance *instance);

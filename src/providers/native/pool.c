@@ -1,7 +1,5 @@
 #include "providers/native/pool.h"
 
-#include <poll.h>
-
 #include "base/files.h"
 #include "base/later.h"
 #include "providers/native/channel.h"
@@ -132,7 +130,7 @@ static int build(fp_pool *pool, const fp_pool_request *request, fp_error *err)
     return cause == FP_CAUSE_IDMAP ? start_spawner(pool, request, true, &cause, err) : -1;
 }
 
-static bool is_current(const fp_pool *pool, const fp_project *project)
+bool fp_pool_is_current(const fp_pool *pool, const fp_project *project)
 {
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++) {
         const struct stat *then = &pool->roots[tree];
@@ -178,7 +176,7 @@ fp_pool *fp_pool_acquire(const fp_pool_request *request, fp_error *err)
         bool is_new = !pool->spawner;
         int status = is_new ? build(pool, request, err) : 0;
         g_mutex_unlock(&pool->building);
-        if (is_new ? status == 0 : is_current(pool, request->system.project))
+        if (is_new ? status == 0 : fp_pool_is_current(pool, request->system.project))
             return pool;
         unlist(pool);
         fp_pool_release(pool);
@@ -192,17 +190,20 @@ fp_watch *fp_pool_watch(const fp_pool *pool, fp_tree tree)
     return pool->watches[tree];
 }
 
-static fp_instance *order(fp_pool *pool, const fp_limits *limits, fp_error *err)
+static fp_instance *order(fp_pool *pool, const fp_limits *limits, const fp_lower_layers *lower,
+                          fp_error *err)
 {
-    fp_workspace workspace = { .fd = -1, .shape.tree_modes[FP_TREE_PROJECT] = 0755 };
+    fp_workspace workspace = { .fd = -1,
+                               .shape = { .tree_modes[FP_TREE_PROJECT] = 0755,
+                                          .over_sealed_layers = lower->count > 0 } };
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++)
         if (pool->watches[tree])
             workspace.shape.tree_modes[tree] = pool->roots[tree].st_mode;
     g_mutex_lock(&lock);
-    if (pool->salvaged_count > 0)
+    if (pool->salvaged_count > 0 && lower->count == 0)
         workspace = pool->salvaged[--pool->salvaged_count];
     g_mutex_unlock(&lock);
-    return fp_instance_order(pool->spawner, limits, workspace, NULL, 0, err);
+    return fp_instance_order(pool->spawner, limits, workspace, lower, err);
 }
 
 /* The other limits are set when the command starts. */
@@ -229,19 +230,17 @@ static fp_instance *take_spare(fp_pool *pool, const fp_limits *limits, bool matc
 static bool is_usable(fp_instance *spare)
 {
     fp_error ignored;
-    return fp_instance_await_ready(spare, &ignored) == 0 &&
-           poll(&(struct pollfd){ spare->socket, POLLRDHUP }, 1, 0) == 0;
+    return fp_instance_await_ready(spare, &ignored) == 0 && fp_instance_is_alive(spare);
 }
 
-fp_instance *fp_pool_take(fp_pool *pool, const fp_limits *limits, bool *pooled, fp_error *err)
+fp_instance *fp_pool_take(fp_pool *pool, const fp_limits *limits, const fp_lower_layers *lower,
+                          bool *pooled, fp_error *err)
 {
-    if (fp_spawner_refresh(pool->spawner, err) < 0)
-        return NULL;
-    fp_instance *instance;
-    while ((instance = take_spare(pool, limits, true)) && !is_usable(instance))
+    fp_instance *instance = NULL;
+    while (lower->count == 0 && (instance = take_spare(pool, limits, true)) && !is_usable(instance))
         fp_instance_free(instance);
     *pooled = instance != NULL;
-    if (!instance && (instance = order(pool, limits, err)) &&
+    if (!instance && (instance = order(pool, limits, lower, err)) &&
         fp_instance_await_ready(instance, err) < 0)
         g_clear_pointer(&instance, fp_instance_free);
     if (instance)
@@ -257,11 +256,11 @@ static bool claim_order(fp_pool *pool)
     return wanted;
 }
 
-static void refill(fp_pool *pool, const fp_limits *limits)
+static void order_spares(fp_pool *pool, const fp_limits *limits)
 {
     fp_error ignored;
     for (bool failed = false; !failed && claim_order(pool);) {
-        fp_instance *spare = order(pool, limits, &ignored);
+        fp_instance *spare = order(pool, limits, &(fp_lower_layers){ 0 }, &ignored);
         g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
         pool->ordering--;
         failed = !spare;
@@ -281,12 +280,13 @@ static void put_by(fp_pool *pool, fp_workspace workspace)
         fp_workspace_discard(&workspace);
 }
 
-void fp_pool_replace(fp_pool *pool, fp_instance *used)
+void fp_pool_give_back(fp_pool *pool, fp_instance *used, bool refill)
 {
     fp_workspace workspace;
-    fp_instance *unsuitable = take_spare(pool, &used->limits, false);
-    refill(pool, &used->limits);
-    if (fp_instance_salvage(used, &workspace))
+    fp_instance *unsuitable = refill ? take_spare(pool, &used->limits, false) : NULL;
+    if (refill)
+        order_spares(pool, &used->limits);
+    if (!used->workspace.shape.over_sealed_layers && fp_instance_salvage(used, &workspace))
         put_by(pool, workspace);
     fp_instance_free(used);
     if (unsuitable)

@@ -18,14 +18,19 @@ typedef struct fp_pool fp_pool;
 fp_pool *fp_pool_acquire(const fp_pool_request *request, fp_error *err);
 void fp_pool_release(fp_pool *pool);
 
+/* Whether acquiring it again would give the same view. */
+bool fp_pool_is_current(const fp_pool *pool, const fp_project *project);
+
 /* NULL where there is no such tree on the host. */
 fp_watch *fp_pool_watch(const fp_pool *pool, fp_tree tree);
 
-/* A ready instance over no sealed layers. `*pooled` says whether it had been built ahead. */
-fp_instance *fp_pool_take(fp_pool *pool, const fp_limits *limits, bool *pooled, fp_error *err);
+/* A ready instance. `*pooled` says whether it had been built ahead, as only one with no layers is.
+ */
+fp_instance *fp_pool_take(fp_pool *pool, const fp_limits *limits, const fp_lower_layers *lower,
+                          bool *pooled, fp_error *err);
 
-/* Frees a used instance, and builds others like it for the next callers. */
-void fp_pool_replace(fp_pool *pool, fp_instance *used);
+/* Frees a used instance, and with `refill` builds others for the next callers. */
+void fp_pool_give_back(fp_pool *pool, fp_instance *used, bool refill);
 
 /* Ends the pools that nobody has used for this long. */
 void fp_pools_expire(gint64 idle_us);

@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
-#include <sys/mount.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -14,8 +13,6 @@
 struct fp_spawner {
     pid_t pid;
     int socket;
-    GMutex refreshing;
-    GArray *overlays; /* of file system contexts */
 };
 
 static int launch(fp_spawner *spawner, fp_error *err)
@@ -54,14 +51,16 @@ static int launch(fp_spawner *spawner, fp_error *err)
 static fp_step_kind step_for(const fp_view_entry *entry, char **read_only)
 {
     static const fp_step_kind kinds[] = {
-        [FP_VIEW_FOLDER] = FP_STEP_FOLDER,   [FP_VIEW_FILE] = FP_STEP_FILE,
-        [FP_VIEW_COPY] = FP_STEP_COPY,       [FP_VIEW_LINK] = FP_STEP_LINK,
-        [FP_VIEW_SYSTEM] = FP_STEP_SYSTEM,   [FP_VIEW_SHARE] = FP_STEP_TOOLCHAIN,
-        [FP_VIEW_CONCEAL] = FP_STEP_CONCEAL,
+        [FP_VIEW_FOLDER] = FP_STEP_FOLDER, [FP_VIEW_FILE] = FP_STEP_FILE,
+        [FP_VIEW_COPY] = FP_STEP_COPY,     [FP_VIEW_LINK] = FP_STEP_LINK,
+        [FP_VIEW_SYSTEM] = FP_STEP_SYSTEM, [FP_VIEW_CONCEAL] = FP_STEP_CONCEAL,
     };
-    bool asked_for = entry->kind == FP_VIEW_SHARE &&
-                     g_strv_contains((const char *const *)read_only, entry->source);
-    return asked_for ? FP_STEP_DATA : kinds[entry->kind];
+    if (entry->kind != FP_VIEW_SHARE)
+        return kinds[entry->kind];
+    if (g_file_test(entry->source, G_FILE_TEST_IS_REGULAR))
+        return FP_STEP_SINGLE_FILE;
+    return g_strv_contains((const char *const *)read_only, entry->source) ? FP_STEP_DATA
+                                                                          : FP_STEP_TOOLCHAIN;
 }
 
 static void add_tree(GString *message, fp_tree tree, const char *path, const char *shim)
@@ -104,23 +103,14 @@ static int hand_over(fp_spawner *spawner, const fp_spawner_plan *plan, fp_failur
     g_autoptr(GString) encoded = encode(plan);
     if (fp_wire_send(spawner->socket, FP_ISOLATE_PLAN, encoded->str, encoded->len) < 0)
         return fp_fail_errno(err, "reach forkpen-init");
-    for (;;) {
-        fp_automessage fp_message answer = { 0 };
-        if (fp_channel_await(spawner->socket, &answer, cause, err) < 0)
-            return -1;
-        if (answer.type == FP_ISOLATE_READY)
-            return 0;
-        g_array_append_vals(spawner->overlays, answer.fds, answer.fd_count);
-        answer.fd_count = 0;
-    }
+    fp_automessage fp_message answer = { 0 };
+    return fp_channel_await(spawner->socket, &answer, cause, err);
 }
 
 fp_spawner *fp_spawner_start(const fp_spawner_plan *plan, fp_failure_cause *cause, fp_error *err)
 {
     fp_spawner *spawner = g_new0(fp_spawner, 1);
     spawner->socket = -1;
-    spawner->overlays = g_array_new(FALSE, FALSE, sizeof(int));
-    g_array_set_clear_func(spawner->overlays, (GDestroyNotify)fp_close);
     if (launch(spawner, err) == 0 && hand_over(spawner, plan, cause, err) == 0)
         return spawner;
     fp_spawner_stop(spawner);
@@ -132,7 +122,6 @@ void fp_spawner_stop(fp_spawner *spawner)
     fp_close(&spawner->socket);
     if (spawner->pid > 0 && kill(spawner->pid, SIGKILL) == 0)
         waitpid(spawner->pid, NULL, 0);
-    g_array_unref(spawner->overlays);
     g_free(spawner);
 }
 
@@ -162,16 +151,4 @@ int fp_spawner_create(fp_spawner *spawner, const fp_limits *limits,
         0)
         return fp_fail_errno(err, "reach forkpen-init");
     return fp_take_fd(&near_end);
-}
-
-int fp_spawner_refresh(fp_spawner *spawner, fp_error *err)
-{
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&spawner->refreshing);
-    for (guint i = 0; i < spawner->overlays->len; i++) {
-        int context = g_array_index(spawner->overlays, int, i);
-        if (fsconfig(context, FSCONFIG_SET_FLAG, "ro", NULL, 0) < 0 ||
-            fsconfig(context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) < 0)
-            return fp_fail_errno(err, "refresh a shared folder");
-    }
-    return 0;
 }

@@ -25,6 +25,3 @@ bool fp_spawner_is_alive(const fp_spawner *spawner);
 /* Asks for a new init, and returns the socket to it without waiting. */
 int fp_spawner_create(fp_spawner *spawner, const fp_limits *limits,
                       const fp_cgroup_entrance *entrance, fp_error *err);
-
-/* Makes the read-only overlays forget what they have seen of the host. */
-int fp_spawner_refresh(fp_spawner *spawner, fp_error *err);

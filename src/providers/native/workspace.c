@@ -65,6 +65,35 @@ bool fp_workspace_trees_written(const fp_workspace *workspace)
     return false;
 }
 
+/* Adds the entries beneath a folder to `*count`, and stops once that has passed `most`. */
+static void count_entries(int dir, const char *name, size_t most, size_t *count)
+{
+    g_autoptr(DIR) listing = fp_open_listing(dir, name);
+    *count += !listing;
+    for (const struct dirent *entry; listing && *count <= most && (entry = fp_next_entry(listing));)
+        if (++*count <= most && entry->d_type == DT_DIR)
+            count_entries(dirfd(listing), entry->d_name, most, count);
+}
+
+static size_t count_private_entries(const fp_workspace *workspace, size_t most)
+{
+    size_t count = 0;
+    count_entries(workspace->fd, "home", most, &count);
+    count_entries(workspace->fd, "tmp", most, &count);
+    return count;
+}
+
+void fp_workspace_count_mount_points(fp_workspace *workspace)
+{
+    workspace->mount_points = count_private_entries(workspace, G_MAXINT);
+}
+
+bool fp_workspace_written(const fp_workspace *workspace)
+{
+    return fp_workspace_trees_written(workspace) ||
+           count_private_entries(workspace, workspace->mount_points) != workspace->mount_points;
+}
+
 static int64_t clock_offset_us(void)
 {
     return g_get_real_time() - g_get_monotonic_time();
@@ -72,6 +101,8 @@ static int64_t clock_offset_us(void)
 
 void fp_workspace_expose(fp_workspace *workspace)
 {
+    if (workspace->exposed_ns)
+        return;
     workspace->exposed_ns = fp_clock_now(CLOCK_REALTIME_COARSE);
     workspace->clock_offset_us = clock_offset_us();
 }
@@ -108,6 +139,7 @@ bool fp_workspace_reset(fp_workspace *workspace)
         if (*folders[i].work && fp_remove_tree(workspace->fd, used) < 0)
             return false;
     }
+    workspace->exposed_ns = 0;
     return true;
 }
 

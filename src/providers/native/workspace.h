@@ -17,12 +17,17 @@ typedef struct {
     fp_workspace_shape shape;
     int64_t exposed_ns; /* the least ctime that a change by a command could have */
     int64_t clock_offset_us;
+    size_t mount_points; /* entries that init made in home and tmp */
 } fp_workspace;
 
 int fp_workspace_create(fp_workspace *workspace, const fp_workspace_shape *shape, fp_error *err);
 
 /* Whether anything was written to a tree. Doubt is true. */
 bool fp_workspace_trees_written(const fp_workspace *workspace);
+
+/* The same for any of it. Needs fp_workspace_count_mount_points before the first command. */
+bool fp_workspace_written(const fp_workspace *workspace);
+void fp_workspace_count_mount_points(fp_workspace *workspace);
 
 /* Call before a command can reach it. */
 void fp_workspace_expose(fp_workspace *workspace);

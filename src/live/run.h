@@ -1,9 +1,8 @@
 /* One command in a new sandbox, which is kept only if there is a reason to. */
 #pragma once
 
-#include "sandbox/command.h"
-#include "sandbox/sandbox.h"
-#include "sandbox/settings.h"
+#include "live/command.h"
+#include "live/steps.h"
 
 typedef enum {
     FP_KEEP_NEVER,
@@ -12,12 +11,10 @@ typedef enum {
 } fp_keep;
 
 typedef struct {
-    const fp_settings *settings;
-    char **caller_environment;
-    const char *name; /* NULL to make one up */
-    json_t *options;  /* these two are for the record, and hold no secret */
-    char **shown_argv;
+    fp_sandbox_spec sandbox;
+    const char *shown_command; /* for the history: holds no secret */
     fp_keep keep;
+    bool wants_changes; /* listed even if they are thrown away */
     fp_command_request command;
 } fp_run_request;
 
@@ -26,7 +23,7 @@ typedef struct {
     char *kept_as;
     bool pooled;
     fp_outcome outcome;
-    GArray *changed; /* of fp_changed_path, or NULL */
+    fp_step_result step;
 } fp_run_result;
 
 void fp_run_result_clear(fp_run_result *result);

@@ -1,4 +1,4 @@
-#include "sandbox/ending.h"
+#include "live/ending.h"
 
 #include <errno.h>
 #include <sys/wait.h>
@@ -13,15 +13,15 @@ enum {
     EXIT_SIGNAL_BASE = 128,
 };
 
-static void explain_failed_start(const fp_exit_report *report, const fp_command_request *request,
+static void explain_failed_start(const fp_exit_report *report, const fp_program *launched,
                                  fp_outcome *outcome)
 {
-    const char *program = request->argv[0];
+    const char *program = launched->argv[0];
     const char *reason = g_strerror(CLAMP(report->errnum, 0, EHWPOISON));
     outcome->exit_code = EXIT_NOT_RUN;
     if (report->failed_stage == FP_START_FOLDER) {
         outcome->message =
-            g_strdup_printf("cannot enter %s in the sandbox: %s", request->folder, reason);
+            g_strdup_printf("cannot enter %s in the sandbox: %s", launched->folder, reason);
     } else if (report->failed_stage != FP_START_EXEC) {
         outcome->message = g_strdup_printf("cannot start %s: %s", program, reason);
     } else if (report->errnum == ENOENT || report->errnum == ENOTDIR) {
@@ -64,17 +64,24 @@ static char *describe_limit(fp_limit limit, const fp_limits *limits)
     return g_strdup_printf("the command %s; raise the limit with --%s", breach, option);
 }
 
-void fp_ending_explain(const fp_ending *ending, const fp_command_request *request,
-                       const fp_limits *limits, fp_outcome *outcome)
+static char *describe(const fp_ending *ending, const fp_limits *limits)
 {
-    static const char *const causes[] = {
-        [FP_ENDED_WITH_CALLER] = "the command was killed because its caller went away",
-        [FP_ENDED_WITH_INIT] = "the sandbox's init was killed, which ended every process in it",
-        [FP_ENDED_ON_REQUEST] = "the command was killed by `forkpen rm` or `forkpen server stop`",
-    };
+    g_autofree char *cause =
+        ending->limit != FP_LIMIT_NONE ? describe_limit(ending->limit, limits)
+        : ending->killed_because
+            ? g_strconcat("the command was killed: ", ending->killed_because, NULL)
+            : NULL;
+    if (!ending->sandbox_ended_because)
+        return g_steal_pointer(&cause);
+    return g_strdup_printf("%s%s%s, so every process in it was killed", cause ? cause : "",
+                           cause ? "; " : "", ending->sandbox_ended_because);
+}
+
+void fp_ending_explain(const fp_ending *ending, const fp_program *program, fp_outcome *outcome)
+{
     int status = ending->report.wait_status;
     if (ending->report.failed_stage != FP_START_DONE) {
-        explain_failed_start(&ending->report, request, outcome);
+        explain_failed_start(&ending->report, program, outcome);
         return;
     }
     outcome->limit = ending->limit;
@@ -84,6 +91,5 @@ void fp_ending_explain(const fp_ending *ending, const fp_command_request *reques
     else
         outcome->exit_code =
             outcome->signal ? EXIT_SIGNAL_BASE + outcome->signal : WEXITSTATUS(status);
-    outcome->message = ending->limit != FP_LIMIT_NONE ? describe_limit(ending->limit, limits)
-                                                      : g_strdup(causes[ending->cause]);
+    outcome->message = describe(ending, &program->limits);
 }

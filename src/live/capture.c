@@ -1,4 +1,4 @@
-#include "sandbox/capture.h"
+#include "live/capture.h"
 
 fp_capture fp_capture_new(size_t limit)
 {

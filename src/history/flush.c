@@ -1,4 +1,4 @@
-#include "sandbox/flush.h"
+#include "history/flush.h"
 
 #include "store/db.h"
 #include "store/layer.h"

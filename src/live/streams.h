@@ -8,7 +8,7 @@
 #include "base/terminal.h"
 
 typedef struct {
-    int near[3]; /* the command's ends; one descriptor may stand in several places */
+    int near[3]; /* the command's ends; -1 for null, and one may stand in several places */
     int far[4];  /* non-blocking: of each stream that has a pipe, in order, then the master */
     size_t far_count;
 } fp_streams;

@@ -1,6 +1,7 @@
-/* Runs in init, fully confined. */
-#include "isolate/command.h"
+/* Runs inside the sandbox, as confined as the command. */
+#include "isolate/keeper.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -11,13 +12,13 @@
 #include <sys/wait.h>
 
 #include "base/fd.h"
+#include "isolate/descendants.h"
 #include "isolate/failure.h"
 #include "isolate/rename.h"
-#include "isolate/request.h"
 
 typedef struct {
     fp_spawn_header head;
-    const int *streams;
+    int streams[3];
     const char *folder;
     char **arguments;
 } command;
@@ -44,7 +45,7 @@ static int set_up_child(const command *cmd)
     for (int stream = 0; stream < 3; stream++)
         if (dup2(cmd->streams[stream], stream) < 0)
             return -1;
-    if (setpgid(0, 0) < 0 || (head->terminal >= 0 && tcsetpgrp(head->terminal, getpid()) < 0))
+    if (head->terminal >= 0 && (setpgid(0, 0) < 0 || tcsetpgrp(head->terminal, getpid()) < 0))
         return -1;
     /* The second between the CPU limits is the time to act on SIGXCPU. */
     if (lower_limit(RLIMIT_NPROC, head->processes, head->processes) < 0 ||
@@ -55,7 +56,7 @@ static int set_up_child(const command *cmd)
     return sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-/* Shares init's memory until it execs, which is how a failure gets into the report. */
+/* Shares the keeper's memory until it execs, which is how a failure gets into the report. */
 static int become_command(const command *cmd, fp_exit_report *report)
 {
     fp_start_stage stage = FP_START_SETUP;
@@ -71,25 +72,53 @@ static int become_command(const command *cmd, fp_exit_report *report)
     return 127;
 }
 
+/*
+ * On a terminal the command leads a process group, as under an interactive shell. Otherwise it must
+ * not, or it could not call setsid: it stays in its keeper's. Init is safe from the signals sent to
+ * that group; another keeper founds one, and then leaves it.
+ */
+static int make_session(const command *cmd)
+{
+    bool is_init = getpid() == 1;
+    if (cmd->head.terminal < 0)
+        return is_init ? 0 : setpgid(0, 0);
+    return !is_init && setsid() < 0 ? -1 : ioctl(cmd->streams[cmd->head.terminal], TIOCSCTTY, 0);
+}
+
 static __attribute__((noinline)) pid_t start(const command *cmd, fp_exit_report *report)
 {
     pid_t child = -1;
-    if (cmd->head.terminal < 0 || ioctl(cmd->streams[cmd->head.terminal], TIOCSCTTY, 0) == 0)
+    if (make_session(cmd) == 0)
         child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
     if (child == 0)
         _exit(become_command(cmd, report)); /* NOLINT(clang-analyzer-unix.Vfork) */
+    if (cmd->head.terminal < 0 && getpid() != 1)
+        setpgid(0, 1);
     if (child < 0)
         *report = (fp_exit_report){ .failed_stage = FP_START_SETUP, .errnum = errno };
     return child;
 }
 
+static void acknowledge(int children)
+{
+    struct signalfd_siginfo ignored;
+    (void)!read(children, &ignored, sizeof ignored);
+}
+
+bool fp_reap_children(int children)
+{
+    pid_t pid;
+    acknowledge(children);
+    while ((pid = waitpid(-1, NULL, WNOHANG | __WALL)) > 0)
+        ;
+    return pid == 0;
+}
+
 /* Returns whether the command itself has ended. */
 static bool reap(int children, pid_t child, fp_exit_report *report)
 {
-    struct signalfd_siginfo ignored;
-    if (read(children, &ignored, sizeof ignored) < 0)
-        return false;
     int status;
+    acknowledge(children);
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
         if (pid != child)
             continue;
@@ -103,21 +132,32 @@ static bool reap(int children, pid_t child, fp_exit_report *report)
     return false;
 }
 
-/* What a terminal would send goes to the whole process group, as it does outside. */
-static void forward_signal(pid_t child)
+/* The signal that the server wants sent. If it has gone, that is SIGKILL. */
+static int hear_signal(void)
 {
-    int32_t number;
-    fp_request request = fp_request_await(FP_ISOLATE_SIGNAL, &number, sizeof number);
-    bool to_group = number == SIGINT || number == SIGQUIT || number == SIGHUP ||
-                    number == SIGTSTP || number == SIGCONT;
-    if (number == SIGKILL)
-        kill(-1, SIGKILL);
-    else if (!to_group || kill(-child, number) < 0)
-        kill(child, number);
-    fp_message_clear(&request.message);
+    int32_t number = SIGKILL;
+    fp_automessage fp_message message = { 0 };
+    if (fp_wire_receive(fp_server_socket, sizeof number, &message) == 0)
+        memcpy(&number, message.data, message.size);
+    return number;
 }
 
-static void supervise(const fp_init_events *events, pid_t child, fp_exit_report *report)
+/* What a terminal would send goes to the whole process group, as it does outside. */
+static void forward_signal(pid_t child, int number)
+{
+    bool to_group = number == SIGINT || number == SIGQUIT || number == SIGHUP ||
+                    number == SIGTSTP || number == SIGSTOP || number == SIGCONT;
+    pid_t group = getpgid(child);
+    if (!to_group)
+        kill(child, number);
+    else if (group > 1)
+        kill(-group, number);
+    else if (getpid() == 1) /* its group is orphaned, where the kernel drops SIGTSTP */
+        kill(0, number == SIGTSTP ? SIGSTOP : number);
+}
+
+/* Returns false if the command is to be killed, and true if it has ended. */
+static bool supervise(const fp_keeper_events *events, pid_t child, fp_exit_report *report)
 {
     struct pollfd sources[] = { { events->children, POLLIN },
                                 { events->renames, POLLIN },
@@ -126,23 +166,31 @@ static void supervise(const fp_init_events *events, pid_t child, fp_exit_report 
         if (poll(sources, 3, -1) < 0 && errno != EINTR)
             _exit(1);
         if (sources[0].revents && reap(events->children, child, report))
-            return;
+            return true;
         if (sources[1].revents)
             fp_rename_answer(events->renames);
-        if (sources[2].revents)
-            forward_signal(child);
+        int number = sources[2].revents ? hear_signal() : 0;
+        if (number == SIGKILL)
+            return false;
+        if (number)
+            forward_signal(child, number);
     }
 }
 
-static void end_stragglers(fp_exit_report *report)
+/* What the command left runs on, as a daemon would outside, unless a kill crossed the report. */
+static void linger(int children)
 {
-    /* Signalling "everyone" walks the whole machine's process list, so first see if anyone is left.
-     */
-    if (waitid(P_ALL, 0, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0)
-        return;
-    kill(-1, SIGKILL);
-    while (waitpid(-1, NULL, __WALL) > 0)
-        report->stragglers++;
+    struct pollfd sources[] = { { children, POLLIN }, { fp_server_socket, POLLIN } };
+    while (fp_reap_children(children)) {
+        if (poll(sources, 2, -1) <= 0 || !sources[1].revents)
+            continue;
+        fp_automessage fp_message message = { 0 };
+        int32_t number = 0;
+        if (fp_wire_receive(fp_server_socket, sizeof number, &message) < 0)
+            sources[1].fd = -1;
+        else if (memcpy(&number, message.data, message.size) && number == SIGKILL)
+            fp_descendants_end();
+    }
 }
 
 static void add_usage(fp_exit_report *report)
@@ -154,22 +202,30 @@ static void add_usage(fp_exit_report *report)
     report->peak_rss = usage.ru_maxrss * 1024;
 }
 
-void fp_command_serve(const fp_init_events *events)
+void fp_keeper_serve(const fp_keeper_events *events, fp_request *spawn)
 {
     command cmd;
     fp_exit_report report = { 0 };
-    fp_request request = fp_request_await(FP_ISOLATE_SPAWN, &cmd.head, sizeof cmd.head);
-    cmd.streams = request.message.fds;
-    cmd.folder = fp_request_strings(&request, 1)[0];
-    cmd.arguments = fp_request_strings(&request, cmd.head.argument_count);
+    fp_request_open(spawn, FP_ISOLATE_SPAWN, &cmd.head, sizeof cmd.head);
+    fp_autoclose int null = cmd.head.null_streams ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
+    for (int stream = 0, given = 0; stream < 3; stream++)
+        cmd.streams[stream] =
+            cmd.head.null_streams & 1U << stream ? null : spawn->message.fds[given++];
+    cmd.folder = fp_request_strings(spawn, 1)[0];
+    cmd.arguments = fp_request_strings(spawn, cmd.head.argument_count);
     /* execvp searches the PATH of the process that calls it. */
-    environ = fp_request_strings(&request, cmd.head.variable_count);
+    environ = fp_request_strings(spawn, cmd.head.variable_count);
 
     pid_t child = start(&cmd, &report);
-    fp_message_clear(&request.message);
-    if (child > 0)
-        supervise(events, child, &report);
-    end_stragglers(&report);
+    fp_message_clear(&spawn->message);
+    bool killed = child > 0 && !supervise(events, child, &report);
+    if (killed)
+        report.wait_status = SIGKILL;
+    if (killed || getpid() == 1)
+        report.stragglers = fp_descendants_end() - killed;
+    report.lingers = fp_reap_children(events->children);
     add_usage(&report);
     fp_wire_send(fp_server_socket, FP_ISOLATE_EXITED, &report, sizeof report);
+    if (report.lingers)
+        linger(events->children);
 }

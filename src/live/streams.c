@@ -1,4 +1,4 @@
-#include "sandbox/streams.h"
+#include "live/streams.h"
 
 #include "base/files.h"
 #include "base/state.h"

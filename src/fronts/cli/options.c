@@ -1,0 +1,52 @@
+#include "fronts/cli/options.h"
+
+const fp_option fp_sandbox_flags[] = {
+    { "--empty", .help = "Start in an empty folder, with no project" },
+    { "--env", "NAME[=VALUE]", "env", "Set a variable; with no value, pass yours if it is set" },
+    { "--ro", "PATH", "ro" },
+    { "--hide", "GLOB", "hide" },
+    { "--show", "PATH", "show" },
+    { "--label", "KEY=VALUE", "labels" },
+    { "--ttl", "D", "ttl_s" },
+    { "--timeout", "D", "timeout_s", "End a command after this long; by default, never" },
+    { "--idle-timeout", "D", "idle_timeout_s" },
+    { "--cpu-time", "D", "cpu_time_s" },
+    { "--memory", "SIZE", "memory" },
+    { "--cpus", "N", "cpus" },
+    { "--pids", "N", "pids" },
+    { "--open-files", "N", "open_files" },
+    { "--disk", "SIZE", "disk" },
+    { 0 },
+};
+
+int fp_cli_choose_project(fp_invocation *cli)
+{
+    fp_error err;
+    if (fp_cli_option(cli, "--empty"))
+        return 0;
+    g_autofree char *project = fp_caller_path(&cli->caller, ".", &err);
+    if (project)
+        return json_object_set_new(cli->args, "project", fp_json_bytes(project));
+    fp_cli_fail(cli, "%s", err.message);
+    return -1;
+}
+
+json_t *fp_cli_call_attached(fp_invocation *cli)
+{
+    cli->caller.is_watching = true;
+    if (!cli->json)
+        cli->caller.attachment = cli->session->attachment;
+    return fp_cli_call(cli);
+}
+
+int fp_cli_conclude(const fp_invocation *cli, json_t *result)
+{
+    if (!result)
+        return FP_EXIT_NOT_RUN;
+    const char *message = json_string_value(json_object_get(result, "message"));
+    if (cli->json)
+        fp_cli_print_json(cli, result);
+    else if (message)
+        fp_cli_note(cli, "forkpen: %s", message);
+    return (int)json_integer_value(json_object_get(result, "exit_code"));
+}

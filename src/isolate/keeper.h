@@ -1,0 +1,21 @@
+/*
+ * A keeper is the parent of one command and the subreaper of all that it starts, so it can end them
+ * all, `setsid` or not. In a sandbox that runs only one command, init is that keeper.
+ */
+#pragma once
+
+#include "isolate/request.h"
+
+typedef struct {
+    int children; /* a signalfd for SIGCHLD */
+    int renames;  /* the seccomp listener in init; otherwise -1 */
+} fp_keeper_events;
+
+/*
+ * Runs the command that `spawn` asks for, and reports its end. Init kills what the command leaves
+ * behind; any other keeper returns only when that has ended too.
+ */
+void fp_keeper_serve(const fp_keeper_events *events, fp_request *spawn);
+
+/* Reaps what has ended, and returns whether any child is left. */
+bool fp_reap_children(int children);

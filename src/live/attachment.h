@@ -1,0 +1,28 @@
+/* Whoever takes a command's streams: the command line's client, a capture, or a job's log. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "live/streams.h"
+
+typedef enum {
+    FP_CALLER_NO_NEWS,
+    FP_CALLER_SIGNALLED,
+    FP_CALLER_SAW_OUTPUT,
+    FP_CALLER_GONE,
+} fp_caller_news;
+
+typedef struct fp_attachment fp_attachment;
+
+struct fp_attachment {
+    fp_terminal terminal; /* the streams that it wants */
+    int fd;               /* readable when `hear` has something to do */
+    bool hears_late;      /* it learns of output only from reports at intervals */
+    /* It may take the far ends. An interval of 0 asks for no reports. */
+    void (*hand_over)(fp_attachment *self, const fp_terminal *made, fp_streams *streams,
+                      unsigned activity_interval_ms);
+    fp_caller_news (*hear)(fp_attachment *self, int *signal_number);
+    /* These two may be NULL. */
+    void (*report_stop)(fp_attachment *self, int signal_number);
+    void (*drain)(fp_attachment *self); /* the command has ended */
+};

@@ -1,0 +1,160 @@
+#include "live/command.h"
+
+#include "base/clock.h"
+#include "live/ending.h"
+
+enum {
+    TAKING_LONG_US = 20000
+};
+
+typedef struct {
+    fp_live *live;
+    const fp_command_request *request;
+    fp_process *process;
+    unsigned activity_interval_ms;
+    gint64 started, last_output, taking_long_at;
+    fp_ending ending;
+} supervision;
+
+void fp_outcome_clear(fp_outcome *outcome)
+{
+    g_clear_pointer(&outcome->message, g_free);
+}
+
+/* Acts on what is due, and returns when the next thing is. */
+static gint64 keep_time(supervision *run)
+{
+    const fp_command_request *request = run->request;
+    const fp_limits *limits = &request->program.limits;
+    gint64 now = g_get_monotonic_time(), check;
+    gint64 timeout = fp_deadline(run->started, limits->timeout_s);
+    gint64 idle =
+        fp_deadline(run->last_output + run->activity_interval_ms * 1000, limits->idle_timeout_s);
+    if (now >= run->taking_long_at) {
+        run->taking_long_at = G_MAXINT64;
+        if (request->taking_long)
+            request->taking_long(request->context);
+    }
+    fp_limit broken = fp_live_check_limits(run->live, &check);
+    run->ending.limit = broken           ? broken
+                        : now >= timeout ? FP_LIMIT_TIMEOUT
+                        : now >= idle    ? FP_LIMIT_IDLE_TIMEOUT
+                                         : FP_LIMIT_NONE;
+    return MIN(MIN(timeout, idle), MIN(run->taking_long_at, check));
+}
+
+static void hear_keeper(supervision *run)
+{
+    fp_attachment *attachment = run->request->attachment;
+    int stop_signal = fp_process_hear(run->process);
+    if (stop_signal && attachment->report_stop)
+        attachment->report_stop(attachment, stop_signal);
+}
+
+static void hear_caller(supervision *run)
+{
+    int signal_number;
+    fp_attachment *attachment = run->request->attachment;
+    switch (attachment->hear(attachment, &signal_number)) {
+    case FP_CALLER_NO_NEWS:
+        break;
+    case FP_CALLER_SIGNALLED:
+        fp_keeper_signal(run->process->keeper, signal_number);
+        break;
+    case FP_CALLER_SAW_OUTPUT:
+        run->last_output = g_get_monotonic_time();
+        break;
+    case FP_CALLER_GONE:
+        run->ending.killed_because = "its caller went away";
+        break;
+    }
+}
+
+static void supervise(supervision *run, int cancel)
+{
+    struct pollfd sources[] = { { run->process->keeper, POLLIN },
+                                { run->request->attachment->fd, POLLIN },
+                                { cancel, POLLIN } };
+    while (!run->process->ended && !run->ending.killed_because) {
+        gint64 next = keep_time(run);
+        if (run->ending.limit != FP_LIMIT_NONE)
+            return;
+        if (fp_poll_until(sources, G_N_ELEMENTS(sources), next) <= 0)
+            continue;
+        if (sources[1].revents)
+            hear_caller(run);
+        if (sources[0].revents)
+            hear_keeper(run);
+        else if (sources[2].revents)
+            run->ending.killed_because = "it was asked to end";
+    }
+}
+
+static int start(supervision *run, fp_error *err)
+{
+    const fp_program *program = &run->request->program;
+    fp_attachment *attachment = run->request->attachment;
+    fp_terminal shape = attachment->terminal;
+    double idle_s = program->limits.idle_timeout_s;
+    /* Output that is thrown away still shows that the command is not idle. */
+    for (int stream = 1; stream < 3 && idle_s > 0; stream++)
+        if (shape.streams[stream] == FP_STREAM_NULL)
+            shape.streams[stream] = FP_STREAM_PIPE;
+    if (attachment->hears_late && idle_s > 0)
+        run->activity_interval_ms = (unsigned)CLAMP(idle_s * 50, 1, 1000);
+    run->started = run->last_output = g_get_monotonic_time();
+    run->taking_long_at = run->started + TAKING_LONG_US;
+    g_auto(fp_streams) streams = FP_STREAMS_INIT;
+    if (!(run->process = fp_process_start(run->live, program, &shape, &streams, err)))
+        return -1;
+    attachment->hand_over(attachment, &shape, &streams, run->activity_interval_ms);
+    return 0;
+}
+
+/* Fills in the usage, and returns the sandbox's limit that the command broke, if any. */
+static fp_limit account(const supervision *run, fp_usage *usage)
+{
+    fp_live *live = run->live;
+    const fp_exit_report *report = &run->process->report;
+    *usage = (fp_usage){ (double)report->cpu_us / G_USEC_PER_SEC, report->peak_rss };
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    if (live->closed || live->instance->workspace.fd < 0)
+        return live->broken;
+    fp_command_end end = { .wait_status = report->wait_status,
+                           .usage = *usage,
+                           .stragglers = report->stragglers,
+                           .wrote_files = run->taking_long_at == G_MAXINT64 ||
+                                          fp_workspace_trees_written(&live->instance->workspace) };
+    return fp_watchdog_finish(live->watchdog, &end, usage);
+}
+
+static void conclude(supervision *run, fp_outcome *outcome)
+{
+    fp_attachment *attachment = run->request->attachment;
+    fp_ending *ending = &run->ending;
+    outcome->killed = !run->process->ended || run->process->lost;
+    fp_process_kill(run->process);
+    outcome->wall_time_s = (double)(g_get_monotonic_time() - run->started) / G_USEC_PER_SEC;
+    if (attachment->drain)
+        attachment->drain(attachment);
+    fp_limit broken = account(run, &outcome->usage);
+    if (broken != FP_LIMIT_NONE && !run->live->one_shot)
+        fp_live_kill(run->live, NULL);
+    if (ending->limit == FP_LIMIT_NONE)
+        ending->limit = broken;
+    ending->report = run->process->report;
+    ending->sandbox_ended_because = run->process->lost ? run->live->reason : NULL;
+    fp_ending_explain(ending, &run->request->program, outcome);
+}
+
+int fp_command_execute(fp_live *live, const fp_command_request *request, int cancel,
+                       fp_outcome *outcome, fp_error *err)
+{
+    supervision run = { live, request };
+    if (start(&run, err) < 0)
+        return -1;
+    supervise(&run, cancel);
+    conclude(&run, outcome);
+    fp_process_free(run.process);
+    return 0;
+}

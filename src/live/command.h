@@ -1,0 +1,31 @@
+/* Runs one command in a mounted sandbox, to its end. */
+#pragma once
+
+#include "live/attachment.h"
+#include "live/process.h"
+
+typedef struct {
+    fp_program program;
+    fp_attachment *attachment;
+    /* Called once if the command is not over at once; may be NULL. */
+    void (*taking_long)(void *context);
+    void *context;
+} fp_command_request;
+
+typedef struct {
+    int exit_code; /* as the contract has it: 124, 126, 127 and 128+N included */
+    int signal;
+    fp_limit limit;
+    bool killed;   /* by forkpen */
+    char *message; /* why it did not start, or why forkpen ended it */
+    fp_usage usage;
+    double wall_time_s;
+} fp_outcome;
+
+void fp_outcome_clear(fp_outcome *outcome);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_outcome, fp_outcome_clear)
+
+/* Making `cancel` readable ends the command; it may be -1. Fails only if it could not be started.
+ */
+int fp_command_execute(fp_live *live, const fp_command_request *request, int cancel,
+                       fp_outcome *outcome, fp_error *err);

@@ -1,0 +1,176 @@
+#include "live/lifecycle.h"
+
+#include "base/clock.h"
+#include "base/later.h"
+#include "base/threads.h"
+#include "history/history.h"
+#include "live/mounted.h"
+#include "sandbox/records.h"
+#include "store/db.h"
+
+typedef struct {
+    fp_id sandbox;
+    gint cancelled; /* atomic */
+} start;
+
+static GMutex lock;
+static GCond start_ended;
+static GList *starts;
+
+static start *start_of(const fp_id *sandbox)
+{
+    for (GList *link = starts; link; link = link->next)
+        if (g_str_equal(((start *)link->data)->sandbox.text, sandbox->text))
+            return link->data;
+    return NULL;
+}
+
+static void end_start(start *ended)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    starts = g_list_remove(starts, ended);
+    g_free(ended);
+    g_cond_broadcast(&start_ended);
+}
+
+/* Mounting shows that it can run, and leaves it ready for its first command. */
+static void bring_up(start *attempt)
+{
+    fp_error err;
+    g_autoptr(fp_sandbox) held = fp_sandbox_hold(attempt->sandbox.text, &err);
+    if (!held)
+        return;
+    fp_sandbox_state state = FP_READY;
+    if (!fp_mounted_enter(held, false, &err) || fp_mounted_leave(held, &err) < 0) {
+        state = FP_FAILED;
+        held->failure = g_strdup(err.message);
+    }
+    if (g_atomic_int_get(&attempt->cancelled)) {
+        state = FP_CANCELLED;
+        fp_mounted_drop(held, NULL);
+    }
+    fp_sandbox_save(held, state, &err);
+}
+
+static void run_start(void *attempt)
+{
+    bring_up(attempt);
+    end_start(attempt);
+}
+
+int fp_sandbox_start(fp_sandbox *held, fp_error *err)
+{
+    g_autoptr(fp_sandbox) sandbox = held;
+    if (fp_sandbox_save(sandbox, FP_STARTING, err) < 0)
+        return -1;
+    start *attempt = g_memdup2(&(start){ sandbox->id }, sizeof(start));
+    g_mutex_lock(&lock);
+    starts = g_list_prepend(starts, attempt);
+    g_mutex_unlock(&lock);
+    if (fp_thread_start(run_start, attempt, err) == 0)
+        return 0;
+    fp_error ignored;
+    end_start(attempt);
+    fp_records_delete(sandbox, &ignored);
+    return -1;
+}
+
+static fp_sandbox *await_start(const char *name_or_id, gint64 deadline, bool cancel, fp_error *err)
+{
+    g_autoptr(fp_sandbox) sandbox = fp_sandbox_find(name_or_id, err);
+    if (!sandbox || sandbox->state != FP_STARTING)
+        return g_steal_pointer(&sandbox);
+    g_mutex_lock(&lock);
+    for (start *attempt; (attempt = start_of(&sandbox->id));) {
+        if (cancel)
+            g_atomic_int_set(&attempt->cancelled, 1);
+        if (!g_cond_wait_until(&start_ended, &lock, deadline))
+            break;
+    }
+    g_mutex_unlock(&lock);
+    return fp_sandbox_find(sandbox->id.text, err);
+}
+
+fp_sandbox *fp_sandbox_await(const char *name_or_id, double timeout_s, fp_error *err)
+{
+    return await_start(name_or_id, fp_deadline(g_get_monotonic_time(), timeout_s), false, err);
+}
+
+fp_sandbox *fp_sandbox_cancel_start(const char *name_or_id, fp_error *err)
+{
+    return await_start(name_or_id, G_MAXINT64, true, err);
+}
+
+int fp_sandbox_stop(fp_sandbox *held, fp_error *err)
+{
+    if (held->state != FP_READY && held->state != FP_STOPPED)
+        return fp_fail(err, FP_CONFLICT, "%s is %s, so there is nothing to stop", held->name,
+                       fp_sandbox_state_name(held->state));
+    int was_running = fp_mounted_close(held, "the sandbox was stopped", err);
+    fp_stack stack = fp_sandbox_stack(held);
+    if (was_running < 0 || fp_layers_sync(stack.layers, stack.layer_count, err) < 0 ||
+        fp_sandbox_save(held, FP_STOPPED, err) < 0 || fp_db_sync(err) < 0)
+        return -1;
+    return was_running;
+}
+
+static void collect_layers(G_GNUC_UNUSED void *nothing)
+{
+    fp_history_collect();
+}
+
+int fp_sandbox_remove(const char *name_or_id, fp_id *id, fp_error *err)
+{
+    bool was_running = fp_sandbox_cancel_run(name_or_id, id);
+    g_autoptr(fp_sandbox) started = fp_sandbox_cancel_start(name_or_id, err);
+    g_autoptr(fp_sandbox) held = started ? fp_sandbox_hold(started->id.text, err) : NULL;
+    if (!held)
+        return was_running && err->code == FP_NOT_FOUND ? 0 : -1;
+    *id = held->id;
+    if (fp_records_delete(held, err) < 0)
+        return -1;
+    fp_mounted_drop(held, "the sandbox was removed");
+    fp_later(collect_layers, NULL);
+    return 0;
+}
+
+int fp_sandbox_replace_layers(fp_sandbox *held, const char *tool, const char *command,
+                              const fp_id *layer, fp_error *err)
+{
+    int64_t number;
+    fp_step step = { tool, command, .layer = layer, .replaces_all = true };
+    if (fp_history_append(&held->id, &step, &number, err) < 0)
+        return -1;
+    fp_mounted_outdate(held);
+    return fp_db_sync(err) < 0 ? -1 : fp_sandbox_reload_layers(held, err);
+}
+
+void fp_sandboxes_expire(void)
+{
+    fp_error ignored;
+    fp_id removed;
+    g_auto(GStrv) expired = fp_records_expired();
+    for (char **id = expired; *id; id++)
+        fp_sandbox_remove(*id, &removed, &ignored);
+    fp_later_run();
+}
+
+int fp_sandboxes_recover(fp_error *err)
+{
+    if (fp_records_fail_starts(err) < 0)
+        return -1;
+    fp_sandboxes_expire();
+    fp_history_sweep();
+    return 0;
+}
+
+void fp_sandboxes_shut_down(void)
+{
+    fp_sandboxes_close();
+    g_mutex_lock(&lock);
+    for (GList *link = starts; link; link = link->next)
+        g_atomic_int_set(&((start *)link->data)->cancelled, 1);
+    g_mutex_unlock(&lock);
+    fp_mounted_shut_down();
+    fp_later_run();
+}

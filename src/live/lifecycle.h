@@ -1,0 +1,32 @@
+/* Starting, stopping and removing sandboxes. Call these with no sandbox held, unless they take one.
+ */
+#pragma once
+
+#include "sandbox/sandbox.h"
+
+/* Takes over a new, held sandbox, saves it as starting, and starts it on a thread of its own. */
+int fp_sandbox_start(fp_sandbox *held, fp_error *err);
+
+/* The record, once it is no longer starting or this long has passed; 0 waits for ever. */
+fp_sandbox *fp_sandbox_await(const char *name_or_id, double timeout_s, fp_error *err);
+
+/* Makes a start give up, and waits until it has. One that is over stays as it is. */
+fp_sandbox *fp_sandbox_cancel_start(const char *name_or_id, fp_error *err);
+
+/* Ends what runs in it, and makes all its steps survive a power cut. Returns whether anything ran.
+ */
+int fp_sandbox_stop(fp_sandbox *held, fp_error *err);
+
+/* Ends what runs in it, and discards it. Gives the id that it had. */
+int fp_sandbox_remove(const char *name_or_id, fp_id *id, fp_error *err);
+
+/* Replaces all its layers with one, or with none if that is NULL, durably and as a step. */
+int fp_sandbox_replace_layers(fp_sandbox *held, const char *tool, const char *command,
+                              const fp_id *layer, fp_error *err);
+
+/* Removes those whose time to live is over. */
+void fp_sandboxes_expire(void);
+
+/* For the server: as it starts, and when it is to stop. */
+int fp_sandboxes_recover(fp_error *err);
+void fp_sandboxes_shut_down(void);

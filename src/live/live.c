@@ -1,0 +1,124 @@
+#include "live/live.h"
+
+#include "base/fd.h"
+#include "base/later.h"
+
+int fp_host_watch_begin(const fp_live *live, fp_host_watch *watch, fp_error *err)
+{
+    const fp_project *project = &live->settings->project;
+    *watch = (fp_host_watch){ .git_index = -1 };
+    if (live->settings->frozen)
+        return 0;
+    watch->git_index = fp_stack_open_index(&(fp_stack){ { project->path, project->git_dir } });
+    for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++) {
+        fp_watch *index = fp_pool_watch(live->pool, tree);
+        if (index && !(watch->periods[tree] = fp_watch_begin(index, err)))
+            return -1;
+    }
+    return 0;
+}
+
+void fp_host_watch_end(fp_host_watch *watch)
+{
+    for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++)
+        g_clear_pointer(&watch->periods[tree], fp_watch_end);
+    fp_close(&watch->git_index);
+}
+
+static int check_layers(const GArray *layers, fp_error *err)
+{
+    for (guint i = 0; i < layers->len; i++)
+        if (fp_layer_check(&g_array_index(layers, fp_id, i), err) < 0)
+            return -1;
+    return 0;
+}
+
+fp_live *fp_live_mount(const fp_sandbox *held, bool one_shot, fp_error *err)
+{
+    g_autoptr(fp_live) live = g_atomic_rc_box_new0(fp_live);
+    *live = (fp_live){ .sandbox = held->id,
+                       .settings = fp_settings_ref(held->settings),
+                       .layers = g_array_ref(held->layers),
+                       .one_shot = one_shot,
+                       .host.git_index = -1 };
+    fp_pool_request view = fp_settings_pool_request(held->settings);
+    fp_lower_layers lower = { (const fp_id *)held->layers->data, held->layers->len,
+                              held->settings->frozen };
+    if (check_layers(held->layers, err) < 0 || !(live->pool = fp_pool_acquire(&view, err)) ||
+        fp_host_watch_begin(live, &live->host, err) < 0 ||
+        !(live->instance =
+              fp_pool_take(live->pool, &held->settings->limits, &lower, &live->pooled, err)))
+        return NULL;
+    fp_instance *instance = live->instance;
+    if (!one_shot)
+        fp_workspace_count_mount_points(&instance->workspace);
+    live->watchdog =
+        fp_watchdog_new(&(fp_watchdog_target){ .limits = &instance->limits,
+                                               .cgroup = instance->cgroup,
+                                               .proc_fd = instance->handles[FP_READY_PROC],
+                                               .shm_fd = instance->handles[FP_READY_SHM],
+                                               .segments_fd = instance->handles[FP_READY_SEGMENTS],
+                                               .layer_fd = instance->workspace.fd });
+    return g_steal_pointer(&live);
+}
+
+fp_live *fp_live_ref(fp_live *live)
+{
+    return g_atomic_rc_box_acquire(live);
+}
+
+static void tear_down(void *context)
+{
+    g_autofree fp_live *live = context;
+    fp_host_watch_end(&live->host);
+    g_clear_pointer(&live->watchdog, fp_watchdog_free);
+    g_clear_pointer(&live->mirror, fp_mirror_free);
+    if (live->instance)
+        fp_pool_give_back(live->pool, live->instance, live->one_shot);
+    g_clear_pointer(&live->pool, fp_pool_release);
+    g_array_unref(live->layers);
+    fp_settings_unref(live->settings);
+}
+
+static void tear_down_later(void *live)
+{
+    fp_later(tear_down, g_memdup2(live, sizeof(fp_live)));
+}
+
+void fp_live_unref(fp_live *live)
+{
+    g_atomic_rc_box_release_full(live, tear_down_later);
+}
+
+int fp_live_refresh(fp_live *live, fp_error *err)
+{
+    bool host_changed = false;
+    for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++)
+        host_changed |= live->host.periods[tree] && fp_watch_saw_changes(live->host.periods[tree]);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    return fp_instance_refresh(live->instance, host_changed, err);
+}
+
+void fp_live_kill(fp_live *live, const char *reason)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    if (!live->killed)
+        live->reason = reason;
+    live->killed = true;
+    fp_instance_end(live->instance);
+}
+
+bool fp_live_is_quiet(fp_live *live)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    return live->killed || (live->running == 0 && !live->lingering);
+}
+
+fp_limit fp_live_check_limits(fp_live *live, gint64 *due)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    if (!live->killed && !live->broken && g_get_monotonic_time() >= fp_watchdog_due(live->watchdog))
+        live->broken = fp_watchdog_check(live->watchdog);
+    *due = live->killed ? G_MAXINT64 : fp_watchdog_due(live->watchdog);
+    return live->broken;
+}

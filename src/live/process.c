@@ -1,0 +1,65 @@
+#include "live/process.h"
+
+#include <signal.h>
+
+#include "base/fd.h"
+
+fp_process *fp_process_start(fp_live *live, const fp_program *program, const fp_terminal *shape,
+                             fp_streams *streams, fp_error *err)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    if (live->killed) {
+        fp_error_set(err, FP_CONFLICT, "the command did not start: %s",
+                     live->reason ? live->reason : "the sandbox broke a limit");
+        return NULL;
+    }
+    if (fp_streams_open(streams, shape, live->instance->handles[FP_READY_PTS], err) < 0)
+        return NULL;
+    fp_launch launch = { program->argv, program->environment, program->folder, program->umask,
+                         .terminal = fp_first_terminal(shape) };
+    memcpy(launch.streams, streams->near, sizeof launch.streams);
+    int keeper = fp_keeper_start(live->instance, &launch, &program->limits, live->one_shot, err);
+    fp_streams_close_near(streams);
+    if (keeper < 0)
+        return NULL;
+    live->running++;
+    return g_memdup2(&(fp_process){ fp_live_ref(live), keeper }, sizeof(fp_process));
+}
+
+static void note_end(fp_process *process, bool assured)
+{
+    fp_live *live = process->live;
+    if (!assured) {
+        process->report = (fp_exit_report){ .wait_status = SIGKILL };
+        fp_live_kill(live, "the sandbox lost track of a command's processes");
+    }
+    process->ended = true;
+    process->lost = !assured;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    live->running--;
+    live->lingering |= process->report.lingers;
+}
+
+int fp_process_hear(fp_process *process)
+{
+    int stop_signal = 0;
+    fp_keeper_news news = fp_keeper_hear(process->keeper, &process->report, &stop_signal);
+    if (news == FP_KEEPER_STOPPED)
+        return CLAMP(stop_signal, 1, NSIG - 1);
+    note_end(process, news == FP_KEEPER_EXITED);
+    return 0;
+}
+
+void fp_process_kill(fp_process *process)
+{
+    if (!process->ended)
+        note_end(process, fp_keeper_kill(process->keeper, &process->report));
+}
+
+void fp_process_free(fp_process *process)
+{
+    fp_process_kill(process);
+    fp_close(&process->keeper);
+    fp_live_unref(process->live);
+    g_free(process);
+}

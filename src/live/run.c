@@ -1,0 +1,62 @@
+#include "live/run.h"
+
+#include "sandbox/records.h"
+
+void fp_run_result_clear(fp_run_result *result)
+{
+    g_free(result->kept_as);
+    fp_outcome_clear(&result->outcome);
+    fp_step_result_clear(&result->step);
+}
+
+static int save(fp_live *live, fp_sandbox *sandbox, fp_run_result *result, fp_error *err)
+{
+    fp_workspace *workspace = &live->instance->workspace;
+    fp_step step = { "run", sandbox->first_command, result->outcome.exit_code,
+                     .layer = &workspace->layer };
+    /* Until its step is there too, a crash must not leave it looking whole. */
+    if (fp_sandbox_save(sandbox, FP_STARTING, err) < 0 ||
+        fp_history_append(&sandbox->id, &step, &result->step.number, err) < 0 ||
+        fp_sandbox_save(sandbox, FP_READY, err) < 0) {
+        fp_error ignored;
+        fp_records_delete(sandbox, &ignored);
+        return -1;
+    }
+    fp_workspace_keep(workspace);
+    result->kept_as = g_strdup(sandbox->name);
+    return 0;
+}
+
+static int record(fp_live *live, fp_sandbox *sandbox, const fp_run_request *request,
+                  fp_run_result *result, fp_error *err)
+{
+    fp_keep keep = request->keep;
+    if (keep != FP_KEEP_ALWAYS && ((keep == FP_KEEP_NEVER && !request->wants_changes) ||
+                                   !fp_workspace_trees_written(&live->instance->workspace)))
+        return 0;
+    /* Init says that every process has ended. Before the layer is read, make sure. */
+    fp_live_kill(live, NULL);
+    int changed = fp_live_seal(live, sandbox, &result->step.changed, err);
+    if (changed < 0)
+        return -1;
+    bool kept = keep == FP_KEEP_ALWAYS || (keep == FP_KEEP_IF_CHANGED && changed);
+    return kept ? save(live, sandbox, result, err) : 0;
+}
+
+int fp_sandbox_run(const fp_run_request *request, fp_run_result *result, fp_error *err)
+{
+    int cancel;
+    g_autoptr(fp_sandbox) sandbox =
+        fp_sandbox_new_running(&request->sandbox, request->shown_command, &cancel, err);
+    if (!sandbox)
+        return -1;
+    result->id = sandbox->id;
+    g_autoptr(fp_live) live = fp_live_mount(sandbox, true, err);
+    if (!live || fp_command_execute(live, &request->command, cancel, &result->outcome, err) < 0)
+        return -1;
+    result->pooled = live->pooled;
+    return record(live, sandbox, request, result, err) < 0
+               ? fp_fail_prefix(err, "the command exited with %d, but its changes were not kept",
+                                result->outcome.exit_code)
+               : 0;
+}

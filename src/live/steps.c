@@ -1,0 +1,120 @@
+#include "live/steps.h"
+
+#include "base/files.h"
+#include "base/state.h"
+
+void fp_step_result_clear(fp_step_result *result)
+{
+    g_clear_pointer(&result->changed, g_array_unref);
+}
+
+bool fp_live_may_have_written(const fp_live *live)
+{
+    return live->mirrored || fp_workspace_written(&live->instance->workspace);
+}
+
+static bool host_touched(void *period, const char *path)
+{
+    return period && fp_watch_touched(period, path);
+}
+
+static bool host_hid(void *period, const char *path)
+{
+    return period && fp_watch_hidden(period, path);
+}
+
+static void catch_up(void *period)
+{
+    if (period)
+        fp_watch_catch_up(period);
+}
+
+static int seal(const fp_live *live, const fp_sandbox *held, const fp_id *layer, GArray **changed,
+                fp_error *err)
+{
+    fp_host_knowledge host[FP_TREE_COUNT];
+    for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++) {
+        fp_watch_period *period = live->host.periods[tree];
+        host[tree] =
+            (fp_host_knowledge){ host_touched, host_hid, period, catch_up, live->host.git_index };
+        catch_up(period);
+    }
+    fp_stack below = fp_sandbox_stack(held);
+    return fp_layer_seal(layer, &below, host, changed, err);
+}
+
+int fp_live_seal(fp_live *live, const fp_sandbox *held, GArray **changed, fp_error *err)
+{
+    return seal(live, held, &live->instance->workspace.layer, changed, err);
+}
+
+static int append(fp_sandbox *held, fp_step step, const fp_id *layer, fp_step_result *result,
+                  fp_error *err)
+{
+    step.layer = layer;
+    return fp_history_append(&held->id, &step, &result->number, err);
+}
+
+static int record_in_place(fp_live *live, fp_sandbox *held, const fp_step *step,
+                           fp_step_result *result, fp_error *err)
+{
+    fp_workspace *workspace = &live->instance->workspace;
+    if (fp_live_seal(live, held, &result->changed, err) < 0 ||
+        append(held, *step, &workspace->layer, result, err) < 0)
+        return -1;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    fp_workspace_keep(workspace);
+    return 1;
+}
+
+static int record_copy(fp_live *live, fp_sandbox *held, const fp_step *step, fp_step_result *result,
+                       fp_error *err)
+{
+    const fp_instance *instance = live->instance;
+    fp_id layer = fp_id_new();
+    if (!live->mirror)
+        live->mirror = fp_mirror_new(instance->workspace.fd, instance->handles[FP_READY_PROC]);
+    int taken = fp_mirror_take(live->mirror, &layer, err);
+    if (taken == 0)
+        return 0;
+    if (taken < 0 || seal(live, held, &layer, &result->changed, err) < 0 ||
+        append(held, *step, &layer, result, err) < 0) {
+        fp_remove_tree(fp_state.layers_fd, layer.text);
+        return -1;
+    }
+    fp_mirror_confirm(live->mirror);
+    live->mirrored = true;
+    return 1;
+}
+
+/* Returns 1 if that made a step. */
+static int record_changes(fp_live *live, fp_sandbox *held, const fp_recording *recording,
+                          fp_step_result *result, fp_error *err)
+{
+    if (!fp_live_may_have_written(live))
+        return 0;
+    return recording->last && !live->mirrored
+               ? record_in_place(live, held, &recording->step, result, err)
+               : record_copy(live, held, &recording->step, result, err);
+}
+
+int fp_live_record(fp_live *live, fp_sandbox *held, const fp_recording *recording,
+                   fp_step_result *result, fp_error *err)
+{
+    /*
+     * The next step's watch starts before this one's changes are read, and the view is refreshed
+     * after it has: a host edit is then either seen by the next step, or known to have crossed it.
+     */
+    g_auto(fp_host_watch) next = { .git_index = -1 };
+    if (!recording->last &&
+        (fp_host_watch_begin(live, &next, err) < 0 || fp_live_refresh(live, err) < 0))
+        return -1;
+    int recorded = record_changes(live, held, recording, result, err);
+    if (recorded < 0 || (recorded == 0 && recording->always &&
+                         append(held, recording->step, NULL, result, err) < 0))
+        return -1;
+    fp_host_watch ended = live->host;
+    live->host = next;
+    next = ended;
+    return recorded ? fp_sandbox_reload_layers(held, err) : 0;
+}

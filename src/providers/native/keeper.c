@@ -1,0 +1,122 @@
+#include "providers/native/keeper.h"
+
+#include <math.h>
+#include <signal.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "providers/native/channel.h"
+
+enum {
+    /* Long enough for init to finish moving a large folder, which a kill would leave in halves. */
+    CONFIRMATION_US = 2 * G_USEC_PER_SEC,
+    STALLED_SEND_S = 2,
+};
+
+static GString *encode(const fp_instance *instance, const fp_launch *launch,
+                       const fp_limits *limits)
+{
+    fp_spawn_header head = { .argument_count = g_strv_length(launch->argv),
+                             .variable_count = g_strv_length(launch->environment),
+                             .umask = launch->umask,
+                             .terminal = launch->terminal,
+                             .processes = fp_cgroup_process_rlimit(instance->cgroup),
+                             .open_files = limits->open_files,
+                             .cpu_seconds = (int64_t)ceil(limits->cpu_time_s),
+                             .file_size = limits->disk };
+    for (int stream = 0; stream < 3; stream++)
+        head.null_streams |= (uint32_t)(launch->streams[stream] < 0) << stream;
+    GString *message = fp_channel_compose(&head, sizeof head);
+    fp_channel_add(message, launch->folder);
+    for (char **word = launch->argv; *word; word++)
+        fp_channel_add(message, *word);
+    for (char **variable = launch->environment; *variable; variable++)
+        fp_channel_add(message, *variable);
+    return message;
+}
+
+static int order_keeper(fp_instance *instance)
+{
+    int pair[2];
+    const struct timeval patience = { STALLED_SEND_S };
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return -1;
+    fp_autoclose int near_end = pair[0], far_end = pair[1];
+    if (setsockopt(near_end, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0 ||
+        fcntl(instance->socket, F_SETFL, O_NONBLOCK) < 0 ||
+        fp_wire_send_fds(instance->socket, FP_ISOLATE_KEEP, NULL, 0, &far_end, 1) < 0)
+        return -1;
+    instance->keepers++;
+    return fp_take_fd(&near_end);
+}
+
+int fp_keeper_start(fp_instance *instance, const fp_launch *launch, const fp_limits *limits,
+                    bool only, fp_error *err)
+{
+    g_autoptr(GString) message = encode(instance, launch, limits);
+    if (message->len > FP_ISOLATE_MAX_REQUEST)
+        return fp_fail(err, FP_TOO_LARGE, "the command and its environment exceed %d MiB",
+                       FP_ISOLATE_MAX_REQUEST >> 20);
+    int streams[3];
+    size_t count = 0;
+    for (int stream = 0; stream < 3; stream++)
+        if (launch->streams[stream] >= 0)
+            streams[count++] = launch->streams[stream];
+    fp_workspace_expose(&instance->workspace);
+    fp_autoclose int keeper =
+        only ? fcntl(instance->socket, F_DUPFD_CLOEXEC, 0) : order_keeper(instance);
+    /* If init could not fork, the send may fail with the reason already waiting to be read. */
+    if (keeper < 0 ||
+        (fp_wire_send_fds(keeper, FP_ISOLATE_SPAWN, message->str, message->len, streams, count) <
+             0 &&
+         errno != EPIPE) ||
+        fcntl(keeper, F_SETFL, O_NONBLOCK) < 0)
+        return fp_fail_errno(err, "reach the sandbox");
+    return fp_take_fd(&keeper);
+}
+
+void fp_keeper_signal(int keeper, int signal_number)
+{
+    int32_t number = signal_number;
+    fp_wire_send(keeper, FP_ISOLATE_SIGNAL, &number, sizeof number);
+}
+
+fp_keeper_news fp_keeper_hear(int keeper, fp_exit_report *report, int *stop_signal)
+{
+    fp_automessage fp_message message = { 0 };
+    if (fp_wire_receive(keeper, sizeof *report, &message) < 0 || message.fd_count > 0)
+        return FP_KEEPER_LOST;
+    if (message.type == FP_ISOLATE_STOPPED && message.size == sizeof *stop_signal) {
+        memcpy(stop_signal, message.data, message.size);
+        return FP_KEEPER_STOPPED;
+    }
+    if (message.type == FP_ISOLATE_EXITED && message.size == sizeof *report) {
+        memcpy(report, message.data, message.size);
+        return FP_KEEPER_EXITED;
+    }
+    return FP_KEEPER_LOST;
+}
+
+static bool await_event(int keeper, short event, gint64 deadline)
+{
+    return g_get_monotonic_time() < deadline &&
+           fp_poll_until(&(struct pollfd){ keeper, event }, 1, deadline) > 0;
+}
+
+bool fp_keeper_kill(int keeper, fp_exit_report *report)
+{
+    gint64 deadline = g_get_monotonic_time() + CONFIRMATION_US;
+    fp_keeper_news news = FP_KEEPER_STOPPED;
+    fp_keeper_signal(keeper, SIGKILL);
+    for (int ignored; news == FP_KEEPER_STOPPED && await_event(keeper, POLLIN, deadline);)
+        news = fp_keeper_hear(keeper, report, &ignored);
+    if (news != FP_KEEPER_EXITED) {
+        *report = (fp_exit_report){ .wait_status = SIGKILL };
+        return false;
+    }
+    /* The command ended by itself just then. Its keeper kills the rest, and exits. */
+    bool lingered = report->lingers;
+    report->lingers = false;
+    return !lingered || await_event(keeper, POLLRDHUP, deadline);
+}

@@ -1,0 +1,136 @@
+/* Settings as JSON. Stored text is C-escaped, because a path or a variable need not be UTF-8. */
+#include "sandbox/settings.h"
+
+typedef struct {
+    const char *key;
+    enum {
+        TEXT,
+        TEXTS,
+        FLAG,
+        MODE,
+        COUNT,
+        AMOUNT,
+    } type;
+    size_t offset;
+    const char *shown_as; /* NULL if it is not shown */
+} field;
+
+#define AT(member) offsetof(fp_settings, member)
+
+static const field fields[] = {
+    { "project", TEXT, AT(project.path) },
+    { "git_dir", TEXT, AT(project.git_dir) },
+    { "home", TEXT, AT(home) },
+    { "user", TEXT, AT(user) },
+    { "umask", MODE, AT(umask) },
+    { "host_environment", TEXTS, AT(host_environment) },
+    { "environment", TEXTS, AT(environment) },
+    { "frozen", FLAG, AT(frozen), "frozen" },
+    { "added_names", TEXTS, AT(added_names), "env" },
+    { "ro", TEXTS, AT(read_only), "ro" },
+    { "hide", TEXTS, AT(hide), "hide" },
+    { "show", TEXTS, AT(show), "show" },
+    { "timeout_s", AMOUNT, AT(limits.timeout_s), "timeout_s" },
+    { "idle_timeout_s", AMOUNT, AT(limits.idle_timeout_s), "idle_timeout_s" },
+    { "cpu_time_s", AMOUNT, AT(limits.cpu_time_s), "cpu_time_s" },
+    { "cpus", AMOUNT, AT(limits.cpus), "cpus" },
+    { "memory", COUNT, AT(limits.memory), "memory" },
+    { "pids", COUNT, AT(limits.pids), "pids" },
+    { "open_files", COUNT, AT(limits.open_files), "open_files" },
+    { "disk", COUNT, AT(limits.disk), "disk" },
+};
+
+static json_t *text_value(const char *text, bool escaped)
+{
+    g_autofree char *ascii = escaped ? g_strescape(text, NULL) : NULL;
+    return fp_json_bytes(escaped ? ascii : text);
+}
+
+/* NULL for what is unset. */
+static json_t *value_of(const fp_settings *settings, const field *which, bool escaped)
+{
+    const void *member = (const char *)settings + which->offset;
+    json_t *list;
+    switch (which->type) {
+    case TEXT:
+        return *(char *const *)member ? text_value(*(char *const *)member, escaped) : NULL;
+    case TEXTS:
+        list = json_array();
+        for (char **item = *(const GStrv *)member; item && *item; item++)
+            json_array_append_new(list, text_value(*item, escaped));
+        return list;
+    case FLAG:
+        return *(const bool *)member ? json_true() : NULL;
+    case MODE:
+        return json_integer(*(const mode_t *)member);
+    case COUNT:
+        return *(const int64_t *)member ? json_integer(*(const int64_t *)member) : NULL;
+    case AMOUNT:
+        return *(const double *)member > 0 ? json_real(*(const double *)member) : NULL;
+    }
+    return NULL;
+}
+
+static json_t *to_json(const fp_settings *settings, bool stored)
+{
+    json_t *object = json_object();
+    for (const field *which = fields; which < fields + G_N_ELEMENTS(fields); which++) {
+        const char *key = stored ? which->key : which->shown_as;
+        json_t *value = key ? value_of(settings, which, stored) : NULL;
+        if (value)
+            json_object_set_new(object, key, value);
+    }
+    return object;
+}
+
+json_t *fp_settings_describe(const fp_settings *settings)
+{
+    return to_json(settings, false);
+}
+
+char *fp_settings_encode(const fp_settings *settings)
+{
+    g_autoptr(json_t) object = to_json(settings, true);
+    return json_dumps(object, JSON_COMPACT);
+}
+
+static char *unescape(const json_t *value)
+{
+    return json_is_string(value) ? g_strcompress(json_string_value(value)) : NULL;
+}
+
+static void set_member(fp_settings *settings, const field *which, const json_t *value)
+{
+    void *member = (char *)settings + which->offset;
+    switch (which->type) {
+    case TEXT:
+        *(char **)member = unescape(value);
+        break;
+    case TEXTS:
+        *(GStrv *)member = g_new0(char *, json_array_size(value) + 1);
+        for (size_t i = 0; i < json_array_size(value); i++)
+            (*(GStrv *)member)[i] = unescape(json_array_get(value, i));
+        break;
+    case FLAG:
+        *(bool *)member = json_is_true(value);
+        break;
+    case MODE:
+        *(mode_t *)member = (mode_t)json_integer_value(value);
+        break;
+    case COUNT:
+        *(int64_t *)member = json_integer_value(value);
+        break;
+    case AMOUNT:
+        *(double *)member = json_number_value(value);
+        break;
+    }
+}
+
+fp_settings *fp_settings_decode(const char *text)
+{
+    g_autoptr(json_t) object = json_loads(text, 0, NULL);
+    g_autoptr(fp_settings) settings = g_atomic_rc_box_new0(fp_settings);
+    for (const field *which = fields; which < fields + G_N_ELEMENTS(fields); which++)
+        set_member(settings, which, json_object_get(object, which->key));
+    return settings->home && settings->user ? g_steal_pointer(&settings) : NULL;
+}

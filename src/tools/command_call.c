@@ -1,0 +1,114 @@
+#include "tools/command_call.h"
+
+#include "base/path.h"
+#include "tools/sandbox_options.h"
+
+enum {
+    DEFAULT_TIMEOUT_S = 120,
+    DEFAULT_OUTPUT_BYTES = 64 << 10,
+    MOST_OUTPUT_BYTES = 16 << 20,
+    MOST_CHANGES_LISTED = 1000,
+};
+
+/* A person's command starts where they stand, if that is in the project. */
+static char *choose_folder(const fp_call *call, const fp_settings *settings, const char *start)
+{
+    const char *cwd = fp_arg_string(call, "cwd"), *root = fp_settings_root(settings);
+    const char *here = call->caller->is_watching ? call->caller->cwd : NULL;
+    if (cwd)
+        return g_canonicalize_filename(cwd, root);
+    if (start)
+        return g_strdup(start);
+    return g_strdup(here && settings->project.path && fp_path_within(here, root) ? here : root);
+}
+
+int fp_program_from_call(const fp_call *call, const fp_settings *settings, const char *start,
+                         fp_program *program, fp_error *err)
+{
+    const fp_caller *caller = call->caller;
+    fp_limits *limits = &program->limits;
+    program->folder = choose_folder(call, settings, start);
+    program->umask = settings->umask;
+    program->environment = g_strdupv(settings->environment);
+    const char *terminal =
+        caller->attachment ? g_environ_getenv(caller->environment, "TERM") : NULL;
+    if (terminal && !g_strv_contains((const char *const *)settings->added_names, "TERM"))
+        program->environment = g_environ_setenv(program->environment, "TERM", terminal, TRUE);
+
+    *limits = settings->limits;
+    if (limits->timeout_s == 0 && !caller->is_watching)
+        limits->timeout_s = DEFAULT_TIMEOUT_S;
+    limits->timeout_s = fp_arg_number(call, "timeout_s", limits->timeout_s);
+    limits->idle_timeout_s = fp_arg_number(call, "idle_timeout_s", limits->idle_timeout_s);
+    return fp_add_variables(call, &program->environment, err);
+}
+
+void fp_program_clear(fp_program *program)
+{
+    g_strfreev(program->argv);
+    g_strfreev(program->environment);
+    g_free(program->folder);
+}
+
+fp_captured *fp_capture_for_call(const fp_call *call, fp_error *err)
+{
+    const json_t *input = json_object_get(call->args, "stdin");
+    int64_t limit = fp_arg_integer(call, "max_output_bytes", DEFAULT_OUTPUT_BYTES);
+    if (limit <= MOST_OUTPUT_BYTES)
+        return fp_captured_new(json_string_value(input), json_string_length(input), (size_t)limit,
+                               call->caller->connection, err);
+    fp_error_set(err, FP_TOO_LARGE, "max_output_bytes may be %d at most", MOST_OUTPUT_BYTES);
+    return NULL;
+}
+
+void fp_note_taking_long(void *call)
+{
+    fp_call_mark_started(call);
+}
+
+void fp_report_outcome(json_t *result, const fp_outcome *outcome)
+{
+    const fp_limit limit = outcome->limit;
+    json_object_update_new(
+        result,
+        json_pack("{s:i, s:b, s:{s:f, s:I, s:f}, s:o*, s:s*, s:o*}", "exit_code",
+                  outcome->exit_code, "timed_out",
+                  limit == FP_LIMIT_TIMEOUT || limit == FP_LIMIT_IDLE_TIMEOUT, "usage",
+                  "cpu_time_s", outcome->usage.cpu_time_s, "peak_memory",
+                  (json_int_t)outcome->usage.peak_memory, "wall_time_s", outcome->wall_time_s,
+                  "signal", outcome->signal ? json_integer(outcome->signal) : NULL, "limit",
+                  limit == FP_LIMIT_NONE ? NULL : fp_limit_name(limit), "message",
+                  outcome->message ? fp_json_bytes(outcome->message) : NULL));
+}
+
+void fp_report_output(const fp_call *call, const fp_capture *output)
+{
+    static const char *const names[][2] = { { "stdout", "stdout_bytes" },
+                                            { "stderr", "stderr_bytes" } };
+    bool base64 = g_strcmp0(fp_arg_string(call, "encoding"), "base64") == 0, truncated = false;
+    for (size_t i = 0; output && i < G_N_ELEMENTS(names); i++) {
+        g_autoptr(GString) text = fp_capture_text(&output[i]);
+        g_autofree char *encoded = base64 ? g_base64_encode((guchar *)text->str, text->len) : NULL;
+        json_object_set_new(call->result, names[i][0],
+                            base64 ? json_string(encoded)
+                                   : json_stringn_nocheck(text->str, text->len));
+        json_object_set_new(call->result, names[i][1], json_integer((json_int_t)output[i].total));
+        truncated |= fp_capture_truncated(&output[i]);
+    }
+    json_object_set_new(call->result, "truncated", json_boolean(truncated));
+}
+
+void fp_report_step(json_t *result, const fp_step_result *step)
+{
+    guint count = step->changed ? step->changed->len : 0;
+    json_t *list = json_array();
+    for (guint i = 0; i < MIN(count, MOST_CHANGES_LISTED); i++) {
+        const fp_changed_path *change = &g_array_index(step->changed, fp_changed_path, i);
+        json_array_append_new(list, json_pack("{s:s#, s:o}", "status", &change->status, 1, "path",
+                                              fp_json_bytes(change->path)));
+    }
+    json_object_set_new(result, "changed", list);
+    json_object_set_new(result, "changed_count", json_integer(count));
+    if (step->number > 0)
+        json_object_set_new(result, "step", json_integer(step->number));
+}

@@ -1,0 +1,37 @@
+/* What the tools that run commands share: their arguments, and the shape of their result. */
+#pragma once
+
+#include "core/tool.h"
+#include "live/captured.h"
+#include "live/command.h"
+#include "live/steps.h"
+
+/* clang-format off */
+#define FP_OUTPUT_ARGS                                                                          \
+    { "max_output_bytes", FP_INTEGER,                                                           \
+      "How much of each stream to return, as its head and tail: 64 KiB, up to 16 MiB" },        \
+    { "encoding", FP_STRING, "Of stdout and stderr in the result",                              \
+      .choices = (const char *const[]){ "utf-8", "base64", NULL } }
+/* clang-format on */
+
+/*
+ * Fills in all but `argv`: the sandbox's settings under the call's `cwd`, `env` and limits.
+ * `start` is the folder to use if there is no `cwd`, or NULL.
+ */
+int fp_program_from_call(const fp_call *call, const fp_settings *settings, const char *start,
+                         fp_program *program, fp_error *err);
+
+/* Frees `argv`, `environment` and `folder`. */
+void fp_program_clear(fp_program *program);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_program, fp_program_clear)
+
+/* For a caller that does not take the streams itself. */
+fp_captured *fp_capture_for_call(const fp_call *call, fp_error *err);
+
+/* For fp_command_request.taking_long, with the call as its context. */
+void fp_note_taking_long(void *call);
+
+/* These add members to a result. `output` is a pair, or NULL if it was not captured. */
+void fp_report_outcome(json_t *result, const fp_outcome *outcome);
+void fp_report_output(const fp_call *call, const fp_capture *output);
+void fp_report_step(json_t *result, const fp_step_result *step);

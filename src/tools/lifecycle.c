@@ -1,0 +1,133 @@
+/* Tools that create, stop and remove sandboxes. */
+#include "live/lifecycle.h"
+#include "tools/sandbox_options.h"
+#include "tools/sandboxes.h"
+#include "tools/tools.h"
+
+/* Takes over the record. A start that did not end well is the call's failure. */
+static int report_start(fp_call *call, fp_sandbox *record, fp_error *err)
+{
+    g_autoptr(fp_sandbox) sandbox = record;
+    if (!sandbox)
+        return -1;
+    fp_call_enter(call, &sandbox->id, NULL);
+    bool went_wrong = sandbox->state == FP_FAILED || sandbox->state == FP_CANCELLED;
+    json_object_update_new(went_wrong ? call->details : call->result, fp_sandbox_describe(sandbox));
+    if (sandbox->state == FP_FAILED)
+        return fp_fail(err, FP_UNAVAILABLE, "%s failed to start: %s", sandbox->name,
+                       sandbox->failure);
+    return went_wrong ? fp_fail(err, FP_INTERRUPTED, "the start of %s was cancelled", sandbox->name)
+                      : 0;
+}
+
+static int create(fp_call *call, fp_error *err)
+{
+    g_autoptr(fp_settings) settings = fp_sandbox_options_read(call, NULL, err);
+    if (!settings)
+        return -1;
+    fp_sandbox_spec spec = fp_sandbox_options_spec(call, settings);
+    fp_sandbox *held = fp_sandbox_new(&spec, err);
+    if (!held)
+        return -1;
+    fp_id id = held->id;
+    if (fp_sandbox_start(held, err) < 0)
+        return -1;
+    return report_start(call,
+                        fp_arg_boolean(call, "no_wait") ? fp_sandbox_find(id.text, err)
+                                                        : fp_sandbox_await(id.text, 0, err),
+                        err);
+}
+
+const fp_tool fp_tool_sandbox_create = {
+    .name = "sandbox_create",
+    .help = "Make a sandbox that stays until it is removed.",
+    .effect = FP_CHANGES_SANDBOX,
+    .args =
+        (const fp_arg[]){
+            { "no_wait", FP_BOOLEAN, "Return while it is still starting" },
+            { 0 },
+        },
+    .shared_args = fp_sandbox_options,
+    .run = create,
+};
+
+static int wait_until_ready(fp_call *call, fp_error *err)
+{
+    double timeout_s = fp_arg_number(call, "timeout_s", call->caller->is_watching ? 0 : 120);
+    if (report_start(call, fp_sandbox_await(fp_arg_string(call, "sandbox"), timeout_s, err), err) <
+        0)
+        return -1;
+    const char *state = json_string_value(json_object_get(call->result, "state"));
+    return json_object_set_new(
+        call->result, "timed_out",
+        json_boolean(g_str_equal(state, fp_sandbox_state_name(FP_STARTING))));
+}
+
+const fp_tool fp_tool_sandbox_wait = {
+    .name = "sandbox_wait",
+    .help = "Wait until a sandbox has started. Fails, with the reason, if it could not.",
+    .args =
+        (const fp_arg[]){
+            FP_SANDBOX_ARG,
+            { "timeout_s", FP_DURATION, "Then return with timed_out. 120 s for a tool call" },
+            { 0 },
+        },
+    .run = wait_until_ready,
+};
+
+static int cancel(fp_call *call, fp_error *err)
+{
+    g_autoptr(fp_sandbox) sandbox = fp_sandbox_cancel_start(fp_arg_string(call, "sandbox"), err);
+    if (!sandbox)
+        return -1;
+    fp_call_enter(call, &sandbox->id, NULL);
+    if (sandbox->state != FP_CANCELLED)
+        return fp_fail(err, FP_CONFLICT, "%s is %s, no longer starting; use stop or rm",
+                       sandbox->name, fp_sandbox_state_name(sandbox->state));
+    return json_object_update_new(call->result, fp_sandbox_describe(sandbox));
+}
+
+const fp_tool fp_tool_sandbox_cancel = {
+    .name = "sandbox_cancel",
+    .help = "Give up the start of a sandbox.",
+    .effect = FP_CHANGES_SANDBOX,
+    .args = (const fp_arg[]){ FP_SANDBOX_ARG, { 0 } },
+    .run = cancel,
+};
+
+static int stop(fp_call *call, fp_error *err)
+{
+    g_autoptr(fp_sandbox) held = fp_sandbox_hold(fp_arg_string(call, "sandbox"), err);
+    if (!held)
+        return -1;
+    fp_call_enter(call, &held->id, NULL);
+    int was_running = fp_sandbox_stop(held, err);
+    if (was_running < 0)
+        return -1;
+    json_object_update_new(call->result, fp_sandbox_describe(held));
+    return json_object_set_new(call->result, "ended_processes", json_boolean(was_running));
+}
+
+const fp_tool fp_tool_sandbox_stop = {
+    .name = "sandbox_stop",
+    .help = "End all that runs in a sandbox, and put its files safely on disk. Any use resumes it.",
+    .effect = FP_CHANGES_SANDBOX,
+    .args = (const fp_arg[]){ FP_SANDBOX_ARG, { 0 } },
+    .run = stop,
+};
+
+static int remove_sandbox(fp_call *call, fp_error *err)
+{
+    if (fp_sandbox_remove(fp_arg_string(call, "sandbox"), &call->sandbox, err) < 0)
+        return -1;
+    return json_object_set_new(call->result, "id", json_string(call->sandbox.text));
+}
+
+const fp_tool fp_tool_sandbox_remove = {
+    .name = "sandbox_remove",
+    .help = "End all that runs in a sandbox, and discard it with its changes.",
+    .role = FP_OPERATOR,
+    .effect = FP_CHANGES_SANDBOX,
+    .args = (const fp_arg[]){ FP_SANDBOX_ARG, { 0 } },
+    .run = remove_sandbox,
+};
