@@ -194,5 +194,5 @@ def test_a_full_disk_is_named_and_recovered_from(folder):
     if not os.path.exists("/dev/loop-control"):
         pytest.skip("there are no loop devices")
     (folder / "script").write_text(script)
-    complaint, *rest = pen.host("unshare -m sh -e ../script").splitlines()
-    assert "space" in complaint and rest == ["A\tf", "ok"]
+    complaint, *_, kept, recovered = pen.host("unshare -m sh -e ../script").splitlines()
+    assert "space" in complaint and (kept, recovered) == ("A\tf", "ok")

@@ -125,7 +125,7 @@ fp_connection *fp_connection_accept(int socket)
     };
     open_outputs(connection, socket);
     if (peer.uid != geteuid() || fp_wire_receive(socket, FP_CLIENT_MAX_MESSAGE, greeting) < 0 ||
-        greeting->type != FP_CLIENT_HELLO)
+        greeting->type != FP_CLIENT_HELLO || greeting->size < sizeof connection->hello.version)
         return NULL;
     memcpy(&connection->hello, greeting->data, MIN(greeting->size, sizeof connection->hello));
     if (fp_connection_is_same_version(connection) && read_greeting(connection) < 0)
