@@ -117,17 +117,17 @@ static int receive_body(int socket, const header *head, size_t max_size, fp_mess
     }
     message->type = head->type;
     message->size = head->size;
-    message->data = malloc((size_t)head->size + 1);
+    if (!message->borrowed)
+        message->data = malloc((size_t)head->size + 1);
     if (!message->data)
         return -1;
     message->data[head->size] = '\0';
     return receive_exactly(socket, message->data, head->size);
 }
 
-int fp_wire_receive(int socket, size_t max_size, fp_message *message)
+static int receive(int socket, size_t max_size, fp_message *message)
 {
     header head;
-    *message = (fp_message){ 0 };
     if (receive_header(socket, &head, message) == 0 &&
         receive_body(socket, &head, max_size, message) == 0)
         return 0;
@@ -135,11 +135,24 @@ int fp_wire_receive(int socket, size_t max_size, fp_message *message)
     return -1;
 }
 
+int fp_wire_receive(int socket, size_t max_size, fp_message *message)
+{
+    *message = (fp_message){ 0 };
+    return receive(socket, max_size, message);
+}
+
+int fp_wire_receive_into(int socket, void *buffer, size_t size, fp_message *message)
+{
+    *message = (fp_message){ .data = buffer, .borrowed = true };
+    return receive(socket, size - 1, message);
+}
+
 void fp_message_clear(fp_message *message)
 {
     for (size_t i = 0; i < message->fd_count; i++)
         fp_close(&message->fds[i]);
-    free(message->data);
+    if (!message->borrowed)
+        free(message->data);
     *message = (fp_message){ 0 };
 }
 

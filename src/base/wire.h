@@ -1,6 +1,7 @@
 /* Typed, size-capped messages with descriptors, over a unix stream socket. Needs only libc. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,6 +15,7 @@ typedef struct {
     char *data; /* `size` bytes and a NUL */
     int fds[FP_WIRE_MAX_FDS];
     size_t fd_count;
+    bool borrowed;
 } fp_message;
 
 /* These return 0, or -1 with errno set. */
@@ -22,6 +24,8 @@ int fp_wire_send_fds(int socket, uint32_t type, const void *data, size_t size, c
                      size_t fd_count);
 /* A peer that has gone is ENODATA, or ECONNRESET if it left something unread. */
 int fp_wire_receive(int socket, size_t max_size, fp_message *message);
+/* The same into a buffer that the message borrows. */
+int fp_wire_receive_into(int socket, void *buffer, size_t size, fp_message *message);
 
 /* Frees the data and closes each descriptor that was not taken. */
 void fp_message_clear(fp_message *message);

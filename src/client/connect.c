@@ -72,6 +72,13 @@ static int start_server(const char *state)
     return pair[0];
 }
 
+int fp_client_receive(int server, fp_message *message)
+{
+    /* Not malloc, whose mapping and unmapping would be a tenth of this program's time. */
+    static char buffer[FP_CLIENT_MAX_MESSAGE];
+    return fp_wire_receive_into(server, buffer, sizeof buffer, message);
+}
+
 int fp_client_connect(void)
 {
     char state[PATH_MAX];

@@ -61,14 +61,14 @@ static greeting compose_greeting(char **arguments)
         *folder = '\0';
     size_t size = sizeof(fp_hello) + strlen(folder) + 1;
     uint32_t argument_count = measure(arguments, &size), variable_count = measure(environ, &size);
-    fp_hello *head = calloc(1, size);
-    if (!head)
-        fp_client_fail(errno, "cannot hold the command line");
+    static _Alignas(fp_hello) char space[FP_CLIENT_MAX_MESSAGE];
+    fp_hello *head = (fp_hello *)space;
+    if (size > sizeof space)
+        fp_client_fail(E2BIG, "cannot pass the command line on");
     *head = (fp_hello){ .version = FP_VERSION,
                         .argument_count = argument_count,
                         .variable_count = variable_count,
                         .umask = umask(0),
-                        .mount_namespace = fp_identify("/proc/self/ns/mnt"),
                         .folder = fp_identify("."),
                         .terminal = *fp_terminal_describe() };
     umask(head->umask);
@@ -115,7 +115,7 @@ static int converse(int server, const greeting *hello)
     fp_automessage fp_message message = { 0 };
     if (fp_wire_send(server, FP_CLIENT_HELLO, hello->head, hello->size) < 0)
         return AGAIN;
-    int status = fp_wire_receive(server, FP_CLIENT_MAX_MESSAGE, &message);
+    int status = fp_client_receive(server, &message);
     if (status < 0 ? errno == ECONNRESET : message.type == FP_CLIENT_RETRY)
         return AGAIN;
     while (status == 0 && message.type != FP_CLIENT_EXIT) {
@@ -124,7 +124,7 @@ static int converse(int server, const greeting *hello)
         } else {
             obey(server, &message);
             fp_message_clear(&message);
-            status = fp_wire_receive(server, FP_CLIENT_MAX_MESSAGE, &message);
+            status = fp_client_receive(server, &message);
         }
     }
     if (status < 0)

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 
 #include "base/fd.h"
@@ -40,16 +41,24 @@ typedef enum {
     FP_CLIENT_BECOME,   /* uint32_t and that many arguments: exec this program */
 } fp_client_message;
 
-/* Tells whether a path means the same to both sides. */
+/* Tells whether a path means the same to both sides. Mount numbers differ between namespaces. */
 typedef struct {
-    uint64_t device, inode;
+    uint64_t device, inode, mount;
 } fp_file_identity;
 
 static inline fp_file_identity fp_identify(const char *path)
 {
-    struct stat st;
-    return stat(path, &st) < 0 ? (fp_file_identity){ 0 }
-                               : (fp_file_identity){ st.st_dev, st.st_ino };
+    /* struct statx, which musl lacks, as words. */
+    enum {
+        INODE = 4,
+        DEVICE = 17,
+        MOUNT = 18,
+        WORDS = 32,
+        WANTED = 0x1100
+    };
+    uint64_t found[WORDS] = { 0 };
+    syscall(SYS_statx, AT_FDCWD, path, 0, WANTED, found);
+    return (fp_file_identity){ found[DEVICE], found[INODE], found[MOUNT] };
 }
 
 /* Followed by the current folder ("" if it is gone), the arguments and the environment. */
@@ -58,7 +67,7 @@ typedef struct {
     uint32_t argument_count;
     uint32_t variable_count;
     uint32_t umask;
-    fp_file_identity mount_namespace, folder;
+    fp_file_identity folder;
     fp_terminal terminal;
 } fp_hello;
 

@@ -125,7 +125,7 @@ static void take_streams(const fp_terminal *terminal, fp_message *message, outpu
 static int hear_server(fp_message *message)
 {
     int32_t number;
-    if (fp_wire_receive(server_socket, FP_CLIENT_MAX_MESSAGE, message) < 0)
+    if (fp_client_receive(server_socket, message) < 0)
         return -1;
     if (message->type != FP_CLIENT_STOPPED)
         return 0;

@@ -24,7 +24,6 @@ typedef enum {
 } admission;
 
 static int listening_socket, own_program;
-static fp_file_identity own_mounts;
 
 static GMutex lock;
 static GCond changed;
@@ -32,11 +31,6 @@ static unsigned threads, waiting;
 static GQueue calls; /* of fp_connection */
 static gint64 last_call;
 static bool closed;
-
-static bool same_identity(fp_file_identity a, fp_file_identity b)
-{
-    return a.device == b.device && a.inode == b.inode;
-}
 
 static bool program_was_replaced(void)
 {
@@ -78,14 +72,17 @@ static void close_door(void)
  * A server that is older than the caller, or was started in other surroundings, makes way for a new
  * one. While it is busy it cannot, and serves all who mean the same folder by their path.
  */
-static admission admit(fp_connection *connection)
+static admission admit(fp_connection *connection, bool is_first)
 {
     const fp_hello *hello = &connection->hello;
     const char *cwd = connection->session.caller.cwd;
     bool same_version = fp_connection_is_same_version(connection);
-    bool same_folder = !cwd || same_identity(hello->folder, fp_identify(cwd));
-    bool outdated = !same_version || !same_identity(hello->mount_namespace, own_mounts) ||
-                    program_was_replaced() || !inherited_alike(connection->session.caller.pid);
+    fp_file_identity theirs = hello->folder, ours = cwd ? fp_identify(cwd) : theirs;
+    bool same_folder = ours.device == theirs.device && ours.inode == theirs.inode;
+    /* A server that this caller has just started is as alike as any can be. */
+    bool outdated =
+        !is_first && (!same_version || ours.mount != theirs.mount || program_was_replaced() ||
+                      !inherited_alike(connection->session.caller.pid));
     g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
     if (!closed && outdated && is_idle()) {
         close_door();
@@ -109,9 +106,9 @@ static void answer(fp_connection *connection)
     fp_connection_finish(connection, status, fp_stopping_asked_here());
 }
 
-static void serve(fp_connection *connection)
+static void serve(fp_connection *connection, bool is_first)
 {
-    switch (admit(connection)) {
+    switch (admit(connection, is_first)) {
     case ADMITTED:
         answer(connection);
         break;
@@ -176,7 +173,7 @@ static void *work(void *first)
         if (socket >= 0)
             connection = fp_connection_accept(socket);
         if (connection)
-            serve(g_steal_pointer(&connection));
+            serve(g_steal_pointer(&connection), socket < 0);
     } while (rejoin_waiting());
     return NULL;
 }
@@ -186,7 +183,6 @@ void fp_workers_start(int listener, fp_connection *first)
     g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
     listening_socket = listener;
     own_program = open("/proc/self/exe", O_PATH | O_CLOEXEC);
-    own_mounts = fp_identify("/proc/self/ns/mnt");
     last_call = g_get_monotonic_time();
     add_thread(first);
     for (int i = 0; i < FEWEST_WAITING; i++)
