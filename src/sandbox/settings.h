@@ -6,6 +6,7 @@
 typedef struct {
     fp_project project;
     bool frozen;
+    bool offline; /* no connection leaves or is published, whatever the rules say */
     char *home;
     char *user;
     mode_t umask;

@@ -26,6 +26,7 @@ static const field fields[] = {
     { "host_environment", TEXTS, AT(host_environment) },
     { "environment", TEXTS, AT(environment) },
     { "frozen", FLAG, AT(frozen), "frozen" },
+    { "offline", FLAG, AT(offline), "offline" },
     { "added_names", TEXTS, AT(added_names), "env" },
     { "ro", TEXTS, AT(read_only), "ro" },
     { "hide", TEXTS, AT(hide), "hide" },
