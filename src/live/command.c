@@ -123,8 +123,9 @@ static fp_limit account(const supervision *run, fp_usage *usage)
     fp_command_end end = { .wait_status = report->wait_status,
                            .usage = *usage,
                            .stragglers = report->stragglers,
-                           .wrote_files = run->taking_long_at == G_MAXINT64 ||
-                                          fp_workspace_trees_written(&live->instance->workspace) };
+                           .wrote_files =
+                               run->taking_long_at == G_MAXINT64 ||
+                               live->settings->limits.disk < fp_limits_defaults()->disk };
     return fp_watchdog_finish(live->watchdog, &end, usage);
 }
 

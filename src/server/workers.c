@@ -12,6 +12,7 @@
 enum {
     FEWEST_WAITING = 2,
     MOST_WAITING = 4,
+    HEAD_START_US = 200,
     /* At a stop, how long a call may go on talking to a client that does not listen. */
     PATIENCE_US = 3 * G_USEC_PER_SEC,
 };
@@ -125,6 +126,8 @@ static void serve(fp_connection *connection, bool is_first)
                              "mount namespace; set FORKPEN_HOME to get a server of your own");
         break;
     }
+    /* The client usually wakes on this processor: let it exit before the slow work begins. */
+    g_usleep(HEAD_START_US);
     fp_connection_free(connection);
     fp_later_run();
 }
