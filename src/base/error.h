@@ -4,18 +4,19 @@
 
 #include <glib.h>
 
-#define FP_ERROR_CODES(X)                  \
-    X(FP_UNKNOWN_TOOL, "unknown_tool")     \
-    X(FP_MISSING_ARGS, "missing_args")     \
-    X(FP_INVALID_ARGS, "invalid_args")     \
-    X(FP_NOT_FOUND, "not_found")           \
-    X(FP_ALREADY_EXISTS, "already_exists") \
-    X(FP_DENIED, "denied")                 \
-    X(FP_TOO_LARGE, "too_large")           \
-    X(FP_CONFLICT, "conflict")             \
-    X(FP_UNSUPPORTED, "unsupported")       \
-    X(FP_UNAVAILABLE, "unavailable")       \
-    X(FP_CORRUPT, "corrupt")               \
+#define FP_ERROR_CODES(X)                        \
+    X(FP_UNKNOWN_TOOL, "unknown_tool")           \
+    X(FP_MISSING_ARGS, "missing_args")           \
+    X(FP_INVALID_ARGS, "invalid_args")           \
+    X(FP_NOT_FOUND, "not_found")                 \
+    X(FP_ALREADY_EXISTS, "already_exists")       \
+    X(FP_DENIED, "denied")                       \
+    X(FP_APPROVAL_REQUIRED, "approval_required") \
+    X(FP_TOO_LARGE, "too_large")                 \
+    X(FP_CONFLICT, "conflict")                   \
+    X(FP_UNSUPPORTED, "unsupported")             \
+    X(FP_UNAVAILABLE, "unavailable")             \
+    X(FP_CORRUPT, "corrupt")                     \
     X(FP_INTERRUPTED, "interrupted")
 
 typedef enum {

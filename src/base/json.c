@@ -66,3 +66,10 @@ char *fp_json_text(json_t *value, size_t flags)
     g_autoptr(json_t) valid = fp_json_valid(value);
     return json_dumps(valid, flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
 }
+
+json_t *fp_json_time(gint64 time_us)
+{
+    g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(time_us / G_USEC_PER_SEC);
+    g_autofree char *text = g_date_time_format_iso8601(time);
+    return time_us ? json_string(text) : NULL;
+}

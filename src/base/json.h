@@ -13,6 +13,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 json_t *fp_json_bytes(const char *text);
 json_t *fp_json_strings(char *const *strings);
 
+/* Microseconds since the epoch as ISO 8601, to the second; NULL for 0. */
+json_t *fp_json_time(gint64 time_us);
+
 /* An array of strings as a NULL-terminated vector; NULL gives an empty one. */
 GStrv fp_json_strv(const json_t *array);
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
+#include "approvals/approvals.h"
 #include "base/files.h"
 #include "base/state.h"
 #include "base/threads.h"
@@ -90,6 +91,7 @@ static void wait_for_the_end(double idle_s)
     const struct timespec tick = { tick_us / G_USEC_PER_SEC, tick_us % G_USEC_PER_SEC * 1000 };
     while (sigtimedwait(&stop_signals, NULL, &tick) < 0 && fp_claim_stands() &&
            !fp_workers_close_if_idle(idle_us)) {
+        fp_approvals_expire();
         fp_sandboxes_expire();
         fp_mounted_expire();
         fp_pools_expire(idle_us);
@@ -117,6 +119,7 @@ static void serve(const char *state, fp_connection *first)
     }
     fp_workers_start(listener, first);
     wait_for_the_end(idle_s);
+    fp_approvals_close();
     fp_workers_stop();
     fp_threads_await();
     fp_pools_expire(0);

@@ -13,13 +13,6 @@ enum {
     MOST_HIDDEN_LISTED = 100,
 };
 
-static json_t *describe_time(int64_t time_us)
-{
-    g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(time_us / G_USEC_PER_SEC);
-    g_autofree char *text = g_date_time_format_iso8601(time);
-    return time_us ? json_string(text) : NULL;
-}
-
 json_t *fp_sandbox_describe(const fp_sandbox *sandbox)
 {
     fp_error ignored;
@@ -32,8 +25,7 @@ json_t *fp_sandbox_describe(const fp_sandbox *sandbox)
         sandbox->name, "state", fp_sandbox_state_name(sandbox->state), "failure",
         sandbox->failure ? fp_json_bytes(sandbox->failure) : NULL, "project",
         fp_json_bytes(sandbox->settings->project.path), "labels", sandbox->labels, "created",
-        describe_time(sandbox->created_us), "expires", describe_time(sandbox->expires_us),
-        "changes",
+        fp_json_time(sandbox->created_us), "expires", fp_json_time(sandbox->expires_us), "changes",
         counted ? json_integer((json_int_t)(count.added + count.modified + count.deleted)) : NULL);
     fp_history_describe(&sandbox->id, description, &ignored);
     if (running)

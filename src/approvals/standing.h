@@ -1,0 +1,19 @@
+/* The rules that "always" answers left. Each holds in one realm, and is compared whole. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/json.h"
+
+/* False also if the database cannot be read. */
+bool fp_standing_allows(const char *realm, const char *rule);
+
+/* `rules` is an array of strings. They last `lasts_s`, or until they are revoked if that is 0. */
+int fp_standing_add(const char *realm, const json_t *rules, double lasts_s, fp_error *err);
+
+/* `[{id, rule, realm, created, expires}]`, oldest first. */
+json_t *fp_standing_list(size_t offset, size_t limit, fp_error *err);
+
+int fp_standing_revoke(int64_t id, fp_error *err);
