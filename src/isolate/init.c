@@ -58,7 +58,7 @@ static void mount_layers(const fp_plan *plan)
         fp_give_up(FP_CAUSE_OTHER, "mount %u layers", head.sealed_count);
     }
     char **layers = fp_request_strings(&request, 1 + head.sealed_count);
-    fp_layers_mount(plan, layers, head.frozen);
+    fp_layers_mount(plan, layers, &head);
     free(layers);
     fp_message_clear(&request.message);
 }

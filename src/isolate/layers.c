@@ -10,6 +10,7 @@
 #include "base/wire.h"
 #include "isolate/failure.h"
 #include "isolate/mounts.h"
+#include "isolate/request.h"
 
 /* An earlier step may have left a link where a mount point belongs. */
 #define NO_LINKS RESOLVE_NO_SYMLINKS
@@ -20,6 +21,7 @@ typedef struct {
     const fp_plan_tree *tree; /* what lies beneath the layers, if anything */
     const fp_plan_step *step;
     int step_mount;
+    int reused; /* an overlay that needs only to be attached, or 0 */
 } placement;
 
 static int open_in_layer(const char *layer, const char *prefix, const char *folder)
@@ -58,9 +60,10 @@ static void mount_overlay(int target, int upper, int work, const int *lowers, si
                           const char *path)
 {
     char options[4096];
-    int length = snprintf(options, sizeof options,
-                          "userxattr,volatile,index=off,upperdir=%d,workdir=%d,lowerdir=%d", upper,
-                          work, lowers[0]);
+    int length =
+        snprintf(options, sizeof options,
+                 "userxattr,volatile,index=off,uuid=off,upperdir=%d,workdir=%d,lowerdir=%d", upper,
+                 work, lowers[0]);
     for (size_t i = 1; i < count; i++)
         length += snprintf(options + length, sizeof options - (size_t)length, ":%d", lowers[i]);
     MUST_FOR(FP_CAUSE_OVERLAY,
@@ -68,13 +71,16 @@ static void mount_overlay(int target, int upper, int work, const int *lowers, si
              "mount an overlay on %s", path);
 }
 
-/* A mounted overlay goes stale as the host changes, so the server gets the means to refresh it. */
-static void offer_refresh(const char *path, bool is_tree)
+/*
+ * The server gets the means to refresh an overlay, which goes stale as the host changes, and to
+ * pass it to a later sandbox if this one writes nothing.
+ */
+static void offer_overlay(const char *path, fp_overlay_tag tag)
 {
-    fp_autoclose int context =
-        MUST(fspick(AT_FDCWD, path, FSPICK_CLOEXEC), "prepare to refresh %s", path);
-    MUST(fp_wire_send_fds(fp_server_socket, FP_ISOLATE_OVERLAY, &is_tree, sizeof is_tree, &context,
-                          1),
+    fp_autoclose int context = MUST(fspick(AT_FDCWD, path, FSPICK_CLOEXEC), "hold on to %s", path);
+    fp_autoclose int spare = MUST(fp_clone_mount(AT_FDCWD, path, 0, 0), "hold on to %s", path);
+    MUST(fp_wire_send_fds(fp_server_socket, FP_ISOLATE_OVERLAY, &tag, sizeof tag,
+                          (int[]){ context, spare }, 2),
          "reach the server");
 }
 
@@ -109,11 +115,10 @@ static void mount_writable(const fp_plan *plan, const placement *item, char *con
     mount_overlay(target, upper, work, lowers, count, item->path);
     while (count > 0)
         close(lowers[--count]);
-    if (item->tree)
-        offer_refresh(item->path, true);
 }
 
-static void mount_share(const fp_plan *plan, const fp_plan_step *step)
+/* False for a toolchain that overlayfs cannot take. */
+static bool mount_share(const fp_plan *plan, const fp_plan_step *step)
 {
     char options[128];
     int number = (int)(step - plan->steps);
@@ -122,9 +127,10 @@ static void mount_share(const fp_plan *plan, const fp_plan_step *step)
              number, number);
     if (mount("overlay", fp_name_of_fd(target).text, "overlay", MS_RDONLY | MS_NOSUID | MS_NODEV,
               options) == 0)
-        offer_refresh(step->path, false);
-    else if (step->kind == FP_STEP_DATA || errno != EINVAL)
+        return true;
+    if (step->kind == FP_STEP_DATA || errno != EINVAL)
         fp_give_up(FP_CAUSE_OTHER, "share %s (if it holds a mount, share it in parts)", step->path);
+    return false;
 }
 
 static void carry_over(const fp_plan *plan, const placement *item)
@@ -142,6 +148,24 @@ static void carry_over(const fp_plan *plan, const placement *item)
     }
 }
 
+static void place(const fp_plan *plan, const placement *item, uint32_t number, char *const *layers)
+{
+    bool is_share = item->step && fp_step_shares_folder(item->step);
+    if (item->reused) {
+        close(make_mount_point(plan, item->path, true));
+        fp_attach(item->reused, AT_FDCWD, item->path, NO_LINKS);
+        close(item->reused);
+    } else if (is_share) {
+        is_share = mount_share(plan, item->step);
+    } else if (item->step) {
+        carry_over(plan, item);
+    } else {
+        mount_writable(plan, item, layers);
+    }
+    if (is_share || item->tree)
+        offer_overlay(item->path, (fp_overlay_tag){ number, !is_share });
+}
+
 static int outermost_first(const void *a, const void *b)
 {
     const placement *left = a, *right = b;
@@ -149,7 +173,7 @@ static int outermost_first(const void *a, const void *b)
     return order ? order : (left->step != NULL) - (right->step != NULL);
 }
 
-void fp_layers_mount(const fp_plan *plan, char *const *layers, bool frozen)
+void fp_layers_mount(const fp_plan *plan, char *const *layers, const fp_mount_header *head)
 {
     placement *items = calloc(2 + plan->head.tree_count + plan->head.step_count, sizeof *items);
     if (!items)
@@ -158,8 +182,9 @@ void fp_layers_mount(const fp_plan *plan, char *const *layers, bool frozen)
     items[count++] = (placement){ .path = "/tmp", .folder = "tmp" };
     items[count++] = (placement){ .path = plan->home, .folder = "home" };
     for (const fp_plan_tree *tree = plan->trees; tree < plan->trees + plan->head.tree_count; tree++)
-        items[count++] =
-            (placement){ .path = tree->path, .folder = tree->folder, .tree = frozen ? NULL : tree };
+        items[count++] = (placement){ .path = tree->path,
+                                      .folder = tree->folder,
+                                      .tree = head->frozen ? NULL : tree };
     for (const fp_plan_step *step = plan->steps; step->path; step++) {
         if (!step->carried && !fp_step_shares_folder(step))
             continue;
@@ -171,15 +196,17 @@ void fp_layers_mount(const fp_plan *plan, char *const *layers, bool frozen)
     }
     qsort(items, count, sizeof *items, outermost_first);
 
-    MUST(chdir("/proc/self/fd"), "enter /proc");
-    for (size_t i = 0; i < count; i++) {
-        if (items[i].step && fp_step_shares_folder(items[i].step))
-            mount_share(plan, items[i].step);
-        else if (items[i].step)
-            carry_over(plan, &items[i]);
-        else
-            mount_writable(plan, &items[i], layers);
+    for (uint32_t i = 0; i < head->reuse_count; i++) {
+        fp_overlay_tag tag;
+        fp_request offer = fp_request_await(FP_ISOLATE_REUSE, &tag, sizeof tag);
+        if (tag.place < count)
+            items[tag.place].reused = fp_take_fd(&offer.message.fds[0]);
+        fp_message_clear(&offer.message);
     }
+
+    MUST(chdir("/proc/self/fd"), "enter /proc");
+    for (uint32_t i = 0; i < count; i++)
+        place(plan, &items[i], i, layers);
     MUST(chdir("/"), "leave /proc");
     free(items);
 }

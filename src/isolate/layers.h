@@ -6,4 +6,4 @@
  * Mounts the trees, the home folder and /tmp from `layers`: the one to write to, then the sealed
  * ones, newest first. Needs the stage and the sandbox's /proc.
  */
-void fp_layers_mount(const fp_plan *plan, char *const *layers, bool frozen);
+void fp_layers_mount(const fp_plan *plan, char *const *layers, const fp_mount_header *head);

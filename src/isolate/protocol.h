@@ -3,7 +3,7 @@
  *
  *   server -> spawner   PLAN, once; answered by READY
  *                       CREATE, for each sandbox; not answered
- *   server -> init      MOUNT; answered by any number of OVERLAY, then READY
+ *   server -> init      MOUNT and its REUSEs; answered by any number of OVERLAY, then READY
  *                       SPAWN, which makes init the keeper of the sandbox's only command;
  *                       or any number of KEEP, and AWAIT_IDLE, answered by IDLE
  *   server -> keeper    SPAWN, then any number of SIGNAL; answered by STOPPED and at last EXITED
@@ -28,7 +28,8 @@ typedef enum {
     FP_ISOLATE_CREATE,
     FP_ISOLATE_MOUNT,
     FP_ISOLATE_READY,
-    FP_ISOLATE_OVERLAY, /* bool: whether it is a tree's. Carries a context that refreshes it */
+    FP_ISOLATE_OVERLAY, /* fp_overlay_tag. Carries a context that refreshes it, and a spare mount */
+    FP_ISOLATE_REUSE,   /* fp_overlay_tag. Carries the spare mount of an earlier sandbox */
     FP_ISOLATE_FAILED,
     FP_ISOLATE_KEEP, /* carries a new keeper's socket */
     FP_ISOLATE_AWAIT_IDLE,
@@ -76,8 +77,14 @@ typedef struct {
 /* Followed by the ids of the layer to write to and of the sealed ones, newest first. */
 typedef struct {
     uint32_t sealed_count;
+    uint32_t reuse_count;
     bool frozen; /* the layers hold the whole project: leave out the host's */
 } fp_mount_header;
+
+typedef struct {
+    uint32_t place; /* the same for every sandbox of one spawner */
+    uint32_t is_tree;
+} fp_overlay_tag;
 
 /* The descriptors that come with init's READY. */
 enum {

@@ -11,7 +11,7 @@
 
 enum {
     FEWEST_WAITING = 2,
-    MOST_WAITING = 4,
+    MOST_WAITING = 8,
     HEAD_START_US = 200,
     /* At a stop, how long a call may go on talking to a client that does not listen. */
     PATIENCE_US = 3 * G_USEC_PER_SEC,

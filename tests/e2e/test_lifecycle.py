@@ -64,6 +64,14 @@ def test_each_command_sees_the_hosts_edits_but_not_over_its_own(box):
         assert box.exec("box", script).stdout == f"{turn}\n{turn}\nmine\n"
 
 
+def test_each_command_sees_the_latest_of_a_shared_folder(pen):
+    (pen.folder / "data").mkdir()
+    pen("create", "box", "--ro", "../data")
+    for turn in range(3):
+        pen.host(f"echo {turn} > ../new; mv ../new ../data/f")
+        assert pen.exec("box", "cat ../data/f").stdout == f"{turn}\n"
+
+
 def test_a_secret_made_later_is_hidden_too(box):
     box.write("app/keep", "")
     assert box.exec("box", "ls -A app").stdout == "keep\n"

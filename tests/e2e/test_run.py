@@ -45,7 +45,7 @@ def test_empty_has_no_project(pen):
 
 
 def test_each_run_sees_the_hosts_latest_files(pen):
-    for turn in range(6):
+    for turn in range(16):
         pen.host(f"echo {turn} > new; mv new saved; touch made{turn}")
         assert pen.sh(f"cat saved made{turn}; test ! -e made{turn + 1}").stdout == f"{turn}\n"
 

@@ -2,28 +2,29 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <sys/mount.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 
 #include "base/files.h"
 #include "providers/native/channel.h"
 
-static int send_layers(const fp_instance *instance, const fp_lower_layers *lower)
+/* If init has already failed, waiting for it tells why. */
+static void send_layers(const fp_instance *instance, const fp_lower_layers *lower)
 {
-    fp_mount_header head = { (uint32_t)lower->count, lower->frozen };
+    GArray *reused = instance->workspace.overlays;
+    fp_mount_header head = { (uint32_t)lower->count, reused->len, lower->frozen };
     g_autoptr(GString) message = fp_channel_compose(&head, sizeof head);
     fp_channel_add(message, instance->workspace.layer.text);
     for (size_t i = lower->count; i-- > 0;)
         fp_channel_add(message, lower->layers[i].text);
-    return fp_wire_send(instance->socket, FP_ISOLATE_MOUNT, message->str, message->len);
-}
-
-static GArray *descriptor_list(void)
-{
-    GArray *list = g_array_new(FALSE, FALSE, sizeof(int));
-    g_array_set_clear_func(list, (GDestroyNotify)fp_close);
-    return list;
+    fp_wire_send(instance->socket, FP_ISOLATE_MOUNT, message->str, message->len);
+    for (guint i = 0; i < reused->len; i++) {
+        const fp_overlay *overlay = &g_array_index(reused, fp_overlay, i);
+        if (fp_wire_send_fds(instance->socket, FP_ISOLATE_REUSE, &overlay->tag, sizeof overlay->tag,
+                             &overlay->spare, 1) < 0)
+            shutdown(instance->socket, SHUT_WR);
+    }
+    g_array_set_size(reused, 0);
 }
 
 fp_instance *fp_instance_order(fp_spawner *spawner, const fp_limits *limits, fp_workspace workspace,
@@ -35,8 +36,6 @@ fp_instance *fp_instance_order(fp_spawner *spawner, const fp_limits *limits, fp_
         .handles = { -1, -1, -1, -1, -1 },
         .workspace = workspace,
         .limits = *limits,
-        .tree_overlays = descriptor_list(),
-        .shared_overlays = descriptor_list(),
     };
     /* The layer is made last, while init is busy with its namespaces. */
     if (!(instance->cgroup = fp_cgroup_new(limits, err)) ||
@@ -47,7 +46,6 @@ fp_instance *fp_instance_order(fp_spawner *spawner, const fp_limits *limits, fp_
         fp_instance_free(instance);
         return NULL;
     }
-    /* If init has already failed, waiting for it tells why. */
     send_layers(instance, lower);
     return instance;
 }
@@ -62,31 +60,16 @@ int fp_instance_await_ready(fp_instance *instance, fp_error *err)
             return -1;
         if (ready.type != FP_ISOLATE_OVERLAY)
             break;
-        g_array_append_vals(*ready.data ? instance->tree_overlays : instance->shared_overlays,
-                            ready.fds, (guint)ready.fd_count);
-        ready.fd_count = 0;
+        fp_overlay overlay = { .context = fp_take_fd(&ready.fds[0]),
+                               .spare = fp_take_fd(&ready.fds[1]) };
+        memcpy(&overlay.tag, ready.data, MIN(ready.size, sizeof overlay.tag));
+        g_array_append_val(instance->workspace.overlays, overlay);
     }
     if (ready.type != FP_ISOLATE_READY || ready.fd_count != FP_READY_FD_COUNT)
         return fp_fail(err, FP_UNAVAILABLE, "forkpen-init does not match this server; reinstall");
     for (size_t i = 0; i < FP_READY_FD_COUNT; i++)
         instance->handles[i] = fp_take_fd(&ready.fds[i]);
     return 0;
-}
-
-static int refresh_each(const GArray *overlays, fp_error *err)
-{
-    /* Reconfiguring a file system, even to what it was, drops its cache of names. */
-    for (guint i = 0; i < overlays->len; i++)
-        if (fsconfig(g_array_index(overlays, int, i), FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) < 0)
-            return fp_fail_errno(err, "refresh the sandbox's view of the host");
-    return 0;
-}
-
-int fp_instance_refresh(fp_instance *instance, bool trees_too, fp_error *err)
-{
-    return trees_too && refresh_each(instance->tree_overlays, err) < 0
-               ? -1
-               : refresh_each(instance->shared_overlays, err);
 }
 
 bool fp_instance_is_alive(const fp_instance *instance)
@@ -125,9 +108,6 @@ void fp_instance_end(fp_instance *instance)
     struct pollfd gone = pidfd >= 0 ? (struct pollfd){ pidfd, POLLIN }
                                     : (struct pollfd){ instance->socket, POLLRDHUP };
     TEMP_FAILURE_RETRY(poll(&gone, 1, -1));
-    /* Each context keeps its overlay, and so the layer, in use. */
-    g_array_set_size(instance->tree_overlays, 0);
-    g_array_set_size(instance->shared_overlays, 0);
 }
 
 bool fp_instance_salvage(fp_instance *instance, fp_workspace *workspace)
@@ -136,7 +116,7 @@ bool fp_instance_salvage(fp_instance *instance, fp_workspace *workspace)
     if (!fp_workspace_reset(&instance->workspace))
         return false;
     *workspace = instance->workspace;
-    instance->workspace.fd = -1;
+    instance->workspace = (fp_workspace){ .fd = -1 };
     return true;
 }
 
@@ -144,8 +124,6 @@ void fp_instance_free(fp_instance *instance)
 {
     fp_instance_end(instance);
     fp_close(&instance->socket);
-    g_array_unref(instance->tree_overlays);
-    g_array_unref(instance->shared_overlays);
     for (size_t i = 0; i < FP_READY_FD_COUNT; i++)
         fp_close(&instance->handles[i]);
     if (instance->cgroup)

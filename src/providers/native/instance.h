@@ -11,8 +11,7 @@ typedef struct {
     fp_cgroup *cgroup;
     fp_workspace workspace;
     fp_limits limits;
-    GArray *tree_overlays, *shared_overlays; /* contexts that refresh them */
-    uint32_t keepers;                        /* how many init has been asked for */
+    uint32_t keepers; /* how many init has been asked for */
 } fp_instance;
 
 typedef struct {
@@ -29,10 +28,6 @@ fp_instance *fp_instance_order(fp_spawner *spawner, const fp_limits *limits, fp_
                                const fp_lower_layers *lower, fp_error *err);
 
 int fp_instance_await_ready(fp_instance *instance, fp_error *err);
-
-/* Makes its overlays forget what they have seen of the host: the shared folders', and the trees'.
- */
-int fp_instance_refresh(fp_instance *instance, bool trees_too, fp_error *err);
 
 bool fp_instance_is_alive(const fp_instance *instance);
 

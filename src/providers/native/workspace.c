@@ -1,5 +1,7 @@
 #include "providers/native/workspace.h"
 
+#include <sys/mount.h>
+
 #include "base/files.h"
 #include "base/state.h"
 #include "view/stamp.h"
@@ -43,9 +45,18 @@ static int make_folders(fp_workspace *workspace)
     return 0;
 }
 
+static void close_overlay(void *data)
+{
+    fp_overlay *overlay = data;
+    fp_close(&overlay->context);
+    fp_close(&overlay->spare);
+}
+
 int fp_workspace_create(fp_workspace *workspace, const fp_workspace_shape *shape, fp_error *err)
 {
     *workspace = (fp_workspace){ .layer = fp_id_new(), .fd = -1, .shape = *shape };
+    workspace->overlays = g_array_new(FALSE, FALSE, sizeof(fp_overlay));
+    g_array_set_clear_func(workspace->overlays, close_overlay);
     if (make_folders(workspace) == 0)
         return 0;
     fp_error_set_errno(err, "create a layer in %s", fp_state.path);
@@ -94,6 +105,21 @@ bool fp_workspace_written(const fp_workspace *workspace)
            count_private_entries(workspace, workspace->mount_points) != workspace->mount_points;
 }
 
+int fp_workspace_refresh(const fp_workspace *workspace, bool trees_too, fp_error *err)
+{
+    for (guint i = 0; workspace->overlays && i < workspace->overlays->len; i++) {
+        const fp_overlay *overlay = &g_array_index(workspace->overlays, fp_overlay, i);
+        bool is_tree = overlay->tag.is_tree;
+        if (is_tree && !trees_too)
+            continue;
+        /* Reconfiguring a file system, even to what it was, drops its cache of names. */
+        if ((!is_tree && fsconfig(overlay->context, FSCONFIG_SET_FLAG, "ro", NULL, 0) < 0) ||
+            fsconfig(overlay->context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) < 0)
+            return fp_fail_errno(err, "refresh the sandbox's view of the host");
+    }
+    return 0;
+}
+
 static int64_t clock_offset_us(void)
 {
     return g_get_real_time() - g_get_monotonic_time();
@@ -133,19 +159,15 @@ bool fp_workspace_reset(fp_workspace *workspace)
     for (size_t i = 0; i < count; i++)
         if (!is_untouched(workspace->fd, folders[i].name, workspace->exposed_ns))
             return false;
-    /* A volatile overlay leaves a mark there that forbids the next mount. */
-    for (size_t i = 0; i < count; i++) {
-        g_autofree char *used = g_strconcat(folders[i].work, "/work", NULL);
-        if (*folders[i].work && fp_remove_tree(workspace->fd, used) < 0)
-            return false;
-    }
+    fp_error ignored;
     workspace->exposed_ns = 0;
-    return true;
+    return fp_workspace_refresh(workspace, true, &ignored) == 0;
 }
 
 void fp_workspace_keep(fp_workspace *workspace)
 {
     folder folders[MOST_FOLDERS];
+    g_clear_pointer(&workspace->overlays, g_array_unref);
     for (size_t i = list_folders(&workspace->shape, folders); i-- > 0;)
         if (*folders[i].work)
             fp_remove_tree(workspace->fd, folders[i].work);
@@ -154,6 +176,7 @@ void fp_workspace_keep(fp_workspace *workspace)
 
 void fp_workspace_discard(fp_workspace *workspace)
 {
+    g_clear_pointer(&workspace->overlays, g_array_unref);
     if (workspace->fd >= 0)
         fp_remove_tree(fp_state.layers_fd, workspace->layer.text);
     fp_close(&workspace->fd);

@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "isolate/protocol.h"
 #include "store/layer.h"
 
 typedef struct {
@@ -12,9 +13,16 @@ typedef struct {
 } fp_workspace_shape;
 
 typedef struct {
+    fp_overlay_tag tag;
+    int context; /* refreshes it */
+    int spare;   /* a mount of it that is attached nowhere */
+} fp_overlay;
+
+typedef struct {
     fp_id layer;
     int fd; /* -1 when there is none */
     fp_workspace_shape shape;
+    GArray *overlays;   /* of fp_overlay: those over it, and the shared folders' */
     int64_t exposed_ns; /* the least ctime that a change by a command could have */
     int64_t clock_offset_us;
     size_t mount_points; /* entries that init made in home and tmp */
@@ -29,12 +37,16 @@ bool fp_workspace_trees_written(const fp_workspace *workspace);
 bool fp_workspace_written(const fp_workspace *workspace);
 void fp_workspace_count_mount_points(fp_workspace *workspace);
 
+/* Makes its overlays forget what they have seen of the host: the shared folders', and the trees'.
+ */
+int fp_workspace_refresh(const fp_workspace *workspace, bool trees_too, fp_error *err);
+
 /* Call before a command can reach it. */
 void fp_workspace_expose(fp_workspace *workspace);
 
 /*
- * If no command changed anything in it, makes it ready to be mounted again and returns true.
- * Making and removing its folders would be a quarter of all that a short sandbox costs.
+ * If no command changed anything in it, makes it ready for another sandbox and returns true.
+ * Making and removing its folders and overlays would be a third of all that a short sandbox costs.
  */
 bool fp_workspace_reset(fp_workspace *workspace);
 
