@@ -96,8 +96,10 @@ int fp_copy_content(int from, int to)
     if (st.st_blocks * 512 >= st.st_size)
         return copy_range(from, to, 0, st.st_size);
     for (off_t data, hole = 0; (data = lseek(from, hole, SEEK_DATA)) >= 0;) {
+        if (data >= st.st_size) /* it is growing, maybe for ever */
+            return ftruncate(to, st.st_size);
         hole = lseek(from, data, SEEK_HOLE);
-        if (hole < 0 || copy_range(from, to, data, hole) < 0)
+        if (hole < 0 || copy_range(from, to, data, MIN(hole, st.st_size)) < 0)
             return -1;
     }
     return errno == ENXIO ? ftruncate(to, st.st_size) : -1;

@@ -21,3 +21,6 @@ int fp_mirror_take(fp_mirror *mirror, const fp_id *layer, fp_error *err);
 
 /* The latest take has become a step. */
 void fp_mirror_confirm(fp_mirror *mirror);
+
+/* From now on each take walks the whole layer, as it does where the kernel gives no notices. */
+void fp_mirror_stop_watching(fp_mirror *mirror);
