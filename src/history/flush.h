@@ -4,11 +4,15 @@
  */
 #pragma once
 
-#include <glib.h>
-
+#include "base/error.h"
 #include "base/id.h"
 
-void fp_flush_add(const fp_id *layer);
+/* There is an unsynced layer. */
+void fp_flush_soon(void);
 
-/* Syncs all that were added, if the first of them has waited this long. */
+/* Syncs all that are, if the first of them has waited this long. */
 void fp_flush_after(gint64 wait_us);
+
+/* Syncs a state, which is pinned, and every one that led to it. The database is left to the caller.
+ */
+int fp_flush_state(const fp_id *head, fp_error *err);

@@ -1,138 +1,162 @@
 #include "history/history.h"
 
-#include "base/files.h"
-#include "base/state.h"
 #include "history/flush.h"
-#include "store/db.h"
+#include "history/query.h"
+#include "history/snapshots.h"
+#include "history/tree.h"
+#include "history/upkeep.h"
 
 #define LATEST "FROM steps WHERE sandbox = ?1 ORDER BY number DESC LIMIT 1"
 
 typedef struct {
     const fp_id *sandbox;
     const fp_step *step;
+    bool is_origin;
     int64_t number;
+    int depth; /* of its layer */
 } appending;
 
-static int add_layer(const appending *entry, fp_error *err)
+/* Finds the step's number, and the head that it lies on. */
+static int find_place(appending *entry, fp_id *below, fp_error *err)
 {
-    g_autoptr(fp_query) query = fp_query_new(
-        "INSERT INTO layers (id, parent) VALUES (?2, iif(?3, NULL, (SELECT head " LATEST ")))",
-        err);
-    if (!query)
+    const fp_step *step = entry->step;
+    g_autoptr(fp_query) query = fp_select_rows(
+        err, "SELECT number, iif(?2, (SELECT import FROM layers WHERE id = head), head) " LATEST,
+        "df", entry->sandbox, step->replaces_all);
+    if (!query || fp_query_step(query, err) < 0)
         return -1;
-    fp_query_bind_text(query, 1, entry->sandbox->text);
-    fp_query_bind_text(query, 2, entry->step->layer->text);
-    sqlite3_bind_int(query, 3, entry->step->replaces_all);
-    return fp_query_step(query, err);
+    entry->number = entry->is_origin ? 0 : sqlite3_column_int64(query, 0) + 1;
+    *below = step->over ? fp_tree_head(step->over) : fp_query_id(query, 1);
+    return 0;
 }
 
 static int add_step(void *context, fp_error *err)
 {
     appending *entry = context;
     const fp_step *step = entry->step;
-    if (step->layer && add_layer(entry, err) < 0)
+    fp_id below;
+    bool is_import = entry->is_origin && !step->over;
+    if (find_place(entry, &below, err) < 0 ||
+        (step->layer && (entry->depth = fp_tree_add(step->layer, &below, is_import, err)) < 0))
         return -1;
-    g_autoptr(fp_query) query = fp_query_new(
-        "INSERT INTO steps VALUES (?1, 1 + ifnull((SELECT number " LATEST "), 0), ?2, ?3, ?4, ?5, "
-        "?6, iif(?8, ?7, ifnull(?7, (SELECT head " LATEST ")))) RETURNING number",
-        err);
-    if (!query)
+    return fp_execute(err, "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, -1), 0)",
+                      "diitbifdfi", entry->sandbox, entry->number, g_get_real_time(), step->tool,
+                      step->command, (int64_t)step->exit_code, step->overlapped,
+                      step->layer ? step->layer : &below, step->replaces_all,
+                      step->returns_to ? *step->returns_to : INT64_C(-1));
+}
+
+static int add(appending *entry, fp_error *err)
+{
+    if (fp_db_transaction(add_step, entry, err) < 0)
         return -1;
-    fp_query_bind_text(query, 1, entry->sandbox->text);
-    sqlite3_bind_int64(query, 2, g_get_real_time());
-    fp_query_bind_text(query, 3, step->tool);
-    fp_query_bind_bytes(query, 4, step->command);
-    sqlite3_bind_int(query, 5, step->exit_code);
-    sqlite3_bind_int(query, 6, step->overlapped);
-    fp_query_bind_text(query, 7, step->layer ? step->layer->text : NULL);
-    sqlite3_bind_int(query, 8, step->replaces_all);
-    if (fp_query_step(query, err) < 0)
-        return -1;
-    entry->number = sqlite3_column_int64(query, 0);
-    return fp_query_step(query, err);
+    if (entry->step->layer) {
+        fp_flush_soon();
+        fp_upkeep_notice_layer(entry->step->layer, entry->depth);
+    }
+    return 0;
 }
 
 int fp_history_append(const fp_id *sandbox, const fp_step *step, int64_t *number, fp_error *err)
 {
     appending entry = { sandbox, step };
-    if (fp_db_transaction(add_step, &entry, err) < 0)
+    if (add(&entry, err) < 0)
         return -1;
-    if (step->layer)
-        fp_flush_add(step->layer);
     *number = entry.number;
     return 0;
 }
 
+int fp_history_begin(const fp_id *sandbox, const fp_step *step, fp_error *err)
+{
+    return add(&(appending){ sandbox, step, .is_origin = true }, err);
+}
+
+static GArray *latest_layers(const fp_id *sandbox, int64_t *step, fp_error *err)
+{
+    g_autoptr(fp_query) query = fp_select_rows(err, "SELECT head, number " LATEST, "d", sandbox);
+    if (!query || fp_query_step(query, err) < 0)
+        return NULL;
+    fp_id head = fp_query_id(query, 0);
+    *step = sqlite3_column_int64(query, 1);
+    return fp_tree_chain(&head, err);
+}
+
 GArray *fp_history_layers(const fp_id *sandbox, fp_error *err)
 {
-    g_autoptr(GArray) layers = g_array_new(FALSE, FALSE, sizeof(fp_id));
-    g_autoptr(fp_query) query = fp_query_new(
-        "WITH RECURSIVE chain(id) AS (SELECT (SELECT head " LATEST ") UNION ALL "
-        "SELECT parent FROM layers JOIN chain USING (id)) SELECT id FROM chain WHERE id NOT NULL",
-        err);
-    if (!query)
+    int64_t step;
+    return latest_layers(sandbox, &step, err);
+}
+
+int64_t fp_history_length(const fp_id *sandbox, fp_error *err)
+{
+    g_autoptr(fp_query) query = fp_select_rows(err, "SELECT number " LATEST, "d", sandbox);
+    return !query || fp_query_step(query, err) < 0 ? -1 : sqlite3_column_int64(query, 0);
+}
+
+static int refuse_step(const fp_id *sandbox, int64_t step, fp_error *err)
+{
+    int64_t length = fp_history_length(sandbox, err);
+    if (length <= 0)
+        return length < 0 ? -1 : fp_fail(err, FP_NOT_FOUND, "the sandbox has no steps yet");
+    return fp_fail(err, FP_NOT_FOUND,
+                   "the sandbox has no step %" G_GINT64_FORMAT "; its latest is %" G_GINT64_FORMAT,
+                   step, length);
+}
+
+GArray *fp_history_layers_after(const fp_id *sandbox, int64_t step, fp_error *err)
+{
+    g_autoptr(fp_query) query = fp_select_rows(
+        err, "SELECT head, lost FROM steps WHERE sandbox = ? AND number = ?", "di", sandbox, step);
+    int found = query ? fp_query_step(query, err) : -1;
+    if (found < 0 || (!found && step != 0 && refuse_step(sandbox, step, err) < 0))
         return NULL;
-    fp_query_bind_text(query, 1, sandbox->text);
-    int status;
-    for (fp_id layer; (status = fp_query_step(query, err)) > 0;)
-        if (fp_id_parse(fp_query_text(query, 0), &layer))
-            g_array_prepend_val(layers, layer);
-    return status < 0 ? NULL : g_steal_pointer(&layers);
+    if (sqlite3_column_int(query, 1)) {
+        fp_error_set(err, FP_NOT_FOUND,
+                     "step %" G_GINT64_FORMAT " had not reached the disk when the machine stopped; "
+                     "`forkpen log` shows the others",
+                     step);
+        return NULL;
+    }
+    fp_id head = fp_query_id(query, 0);
+    return fp_tree_chain(&head, err);
+}
+
+GArray *fp_history_layers_at(const fp_id *sandbox, const char *at, int64_t *step, fp_error *err)
+{
+    if (!at)
+        return latest_layers(sandbox, step, err);
+    if (g_ascii_string_to_signed(at, 10, 0, G_MAXINT64, step, NULL))
+        return fp_history_layers_after(sandbox, *step, err);
+    g_autoptr(fp_snapshot) snapshot = fp_snapshot_find(&(fp_snapshot_scope){ sandbox }, at, err);
+    if (!snapshot)
+        return NULL;
+    *step = snapshot->step;
+    return g_array_ref(snapshot->layers);
+}
+
+bool fp_history_same_state(const GArray *a, const GArray *b)
+{
+    return g_str_equal(fp_tree_head(a).text, fp_tree_head(b).text);
 }
 
 int fp_history_describe(const fp_id *sandbox, json_t *object, fp_error *err)
 {
-    g_autoptr(fp_query) query = fp_query_new("SELECT number, command, exit_code " LATEST, err);
+    g_autoptr(fp_query) query =
+        fp_select_rows(err, "SELECT number, command, exit_code " LATEST, "d", sandbox);
     if (!query)
         return -1;
-    fp_query_bind_text(query, 1, sandbox->text);
     int found = fp_query_step(query, err);
-    json_object_set_new(object, "steps", json_integer(sqlite3_column_int64(query, 0)));
+    int64_t steps = sqlite3_column_int64(query, 0);
+    json_object_set_new(object, "steps", json_integer(steps));
     json_object_set_new(object, "command", fp_json_bytes(fp_query_text(query, 1)));
     json_object_set_new(object, "exit_code",
-                        found > 0 ? json_integer(sqlite3_column_int(query, 2)) : json_null());
+                        steps > 0 ? json_integer(sqlite3_column_int(query, 2)) : json_null());
     return found < 0 ? -1 : 0;
-}
-
-static size_t forget_unused(GPtrArray *forgotten)
-{
-    fp_error ignored;
-    size_t before = forgotten->len;
-    g_autoptr(fp_query) query =
-        fp_query_new("DELETE FROM layers WHERE id NOT IN (SELECT head FROM steps WHERE head NOT "
-                     "NULL) AND id NOT IN (SELECT parent FROM layers WHERE parent NOT NULL) "
-                     "RETURNING id",
-                     &ignored);
-    while (query && fp_query_step(query, &ignored) > 0)
-        g_ptr_array_add(forgotten, g_strdup(fp_query_text(query, 0)));
-    return forgotten->len - before;
-}
-
-void fp_history_collect(void)
-{
-    fp_error ignored;
-    g_autoptr(GPtrArray) forgotten = g_ptr_array_new_with_free_func(g_free);
-    while (forget_unused(forgotten) > 0)
-        ;
-    /* A folder may go only once a power cut cannot bring back the row that names it. */
-    if (forgotten->len == 0 || fp_db_sync(&ignored) < 0)
-        return;
-    for (guint i = 0; i < forgotten->len; i++)
-        fp_remove_tree(fp_state.layers_fd, forgotten->pdata[i]);
 }
 
 void fp_history_sweep(void)
 {
-    fp_error ignored;
-    fp_history_collect();
-    g_autoptr(DIR) layers = fp_open_listing(fp_state.layers_fd, "");
-    fp_id id;
-    for (const struct dirent *entry; layers && (entry = fp_next_entry(layers));) {
-        if (!fp_id_parse(entry->d_name, &id))
-            continue;
-        if (fp_db_run("SELECT 1 FROM layers WHERE id = ?", id.text, &ignored) == 0)
-            fp_remove_tree(fp_state.layers_fd, id.text);
-        else
-            fp_flush_add(&id); /* a server that was killed may have left it unsynced */
-    }
+    fp_tree_sweep();
+    fp_tree_collect();
+    fp_flush_soon(); /* a server that was killed may have left layers unsynced */
 }

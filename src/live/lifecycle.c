@@ -114,11 +114,6 @@ int fp_sandbox_stop(fp_sandbox *held, fp_error *err)
     return was_running;
 }
 
-static void collect_layers(G_GNUC_UNUSED void *nothing)
-{
-    fp_history_collect();
-}
-
 int fp_sandbox_remove(const char *name_or_id, fp_id *id, fp_error *err)
 {
     bool was_running = fp_sandbox_cancel_run(name_or_id, id);
@@ -130,7 +125,7 @@ int fp_sandbox_remove(const char *name_or_id, fp_id *id, fp_error *err)
     if (fp_records_delete(held, err) < 0)
         return -1;
     fp_mounted_drop(held, "the sandbox was removed");
-    fp_later(collect_layers, NULL);
+    fp_history_collect();
     return 0;
 }
 
