@@ -22,6 +22,25 @@ if(FORKPEN_SANITIZE)
     -fsanitize-undefined-trap-on-error)
 endif()
 
+# forkpen-files is static, so that it runs in any root. The sanitizers need the host's libraries.
+pkg_check_modules(INSIDE REQUIRED glib-2.0>=2.74 libpcre2-8>=10.36)
+file(GLOB files_sources CONFIGURE_DEPENDS src/inside/*.c src/transfer/*.c)
+add_executable(forkpen-files ${files_sources} src/git/glob.c src/git/ignore.c
+  src/base/error.c src/base/files.c src/base/text.c src/base/units.c)
+target_include_directories(forkpen-files SYSTEM PRIVATE ${INSIDE_INCLUDE_DIRS})
+target_link_libraries(forkpen-files ${INSIDE_STATIC_LDFLAGS})
+if(FORKPEN_SANITIZE)
+  target_compile_options(forkpen-files PRIVATE ${sanitizers})
+  target_link_options(forkpen-files PRIVATE ${sanitizers})
+else()
+  target_compile_options(forkpen-files PRIVATE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+  target_link_options(forkpen-files PRIVATE -static -Wl,--gc-sections)
+  # GLib refers to these, which cannot be linked statically; nothing here leads to them.
+  foreach(lookup getpwuid getpwuid_r getpwnam_r)
+    target_link_options(forkpen-files PRIVATE -Wl,--wrap=${lookup},--defsym=__wrap_${lookup}=abort)
+  endforeach()
+endif()
+
 # The client links musl: glibc spends a quarter of a millisecond probing the processor at start-up,
 # a fifth of a whole `forkpen run`. The sanitizers need glibc.
 file(GLOB client_sources CONFIGURE_DEPENDS src/client/*.c)
@@ -42,4 +61,4 @@ else()
 endif()
 
 install(PROGRAMS ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/forkpen TYPE BIN)
-install(TARGETS forkpend forkpen-init)
+install(TARGETS forkpend forkpen-init forkpen-files)

@@ -59,6 +59,9 @@ typedef struct {
     fp_attachment *attachment; /* set when a command's streams go straight to the caller */
     FILE *stream;              /* set when bulk output, such as a patch, goes straight to it */
     FILE *input;               /* set when bulk input comes straight from it */
+    /* Set to hear how far a long copy has come. */
+    void (*progress)(void *context, int64_t files, int64_t bytes);
+    void *progress_context;
 } fp_caller;
 
 /* A host path as the caller means it, made absolute; NULL if it is relative to a lost folder. */

@@ -9,6 +9,7 @@ typedef struct {
     bool negated;
     bool only_dirs;
     bool anchored; /* matches the whole path, not its last name */
+    char ending;   /* the byte that every match ends with, or NUL; it rules out most at a glance */
 } rule;
 
 struct fp_ignore {
@@ -57,6 +58,8 @@ static void add_line(fp_ignore *rules, char *line)
     line += added.negated;
     added.anchored = strchr(line, '/') != NULL;
     added.pattern = line + (line[0] == '/');
+    const char *last = *added.pattern ? strchr(added.pattern, '\0') - 1 : "";
+    added.ending = strchr("*?]/\\", *last) ? '\0' : *last;
     g_array_append_val(rules->rules, added);
 }
 
@@ -72,9 +75,10 @@ void fp_ignore_add(fp_ignore *rules, const char *text)
 fp_ignore_verdict fp_ignore_judge(const fp_ignore *rules, const char *path, bool is_dir)
 {
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    char ending = *name ? strchr(name, '\0')[-1] : '\0';
     for (size_t i = rules->rules->len; i-- > 0;) {
         const rule *tried = &g_array_index(rules->rules, rule, i);
-        if ((is_dir || !tried->only_dirs) &&
+        if ((is_dir || !tried->only_dirs) && (!tried->ending || tried->ending == ending) &&
             fp_glob_match(tried->pattern, tried->anchored ? path : name))
             return tried->negated ? FP_IGNORE_INCLUDED : FP_IGNORE_EXCLUDED;
     }

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/state.h"
+#include "transfer/protocol.h"
 #include "view/places.h"
 #include "view/system/plan.h"
 
@@ -52,6 +53,16 @@ static void add_runtime_folders(fp_system_view *view, const fp_system_request *r
     fp_plan_add(view, FP_VIEW_LINK, "/run/shm", "../dev/shm");
     fp_plan_add(view, FP_VIEW_LINK, "/var/run", "../run");
     fp_plan_add(view, FP_VIEW_LINK, "/var/lock", "../run/lock");
+}
+
+/* A copy is made once for all of a spawner's sandboxes, where a mount would cost each of them. */
+static void add_file_tools(fp_system_view *view)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *folder = g_path_get_dirname(self ? self : "");
+    g_autofree char *program = g_build_filename(folder, "forkpen-files", NULL);
+    if (access(program, R_OK) == 0)
+        fp_plan_add(view, FP_VIEW_COPY, FP_FILES_PROGRAM, program);
 }
 
 static const char *objection_to_read_only(const char *path, const fp_system_request *request)
@@ -106,6 +117,7 @@ fp_system_view *fp_system_view_plan(const fp_system_request *request, fp_error *
     fp_plan_git_identity(view, request);
     fp_plan_toolchains(view, request);
     add_runtime_folders(view, request);
+    add_file_tools(view);
     fp_plan_finish(view, request->read_only);
     return view;
 }

@@ -7,6 +7,7 @@ const fp_command *const fp_all_commands[] = {
     &fp_command_apply,
     &fp_command_create,
     &fp_command_exec,
+    &fp_command_cp,
     &fp_command_wait,
     &fp_command_cancel,
     &fp_command_stop,

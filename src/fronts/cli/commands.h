@@ -6,6 +6,7 @@
 extern const fp_command fp_command_apply;
 extern const fp_command fp_command_call;
 extern const fp_command fp_command_cancel;
+extern const fp_command fp_command_cp;
 extern const fp_command fp_command_create;
 extern const fp_command fp_command_diff;
 extern const fp_command fp_command_doctor;

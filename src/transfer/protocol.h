@@ -1,0 +1,125 @@
+/*
+ * What the server and forkpen-files say to each other, over any two byte streams. The program does
+ * one request in its working folder, the project, and exits.
+ *
+ *   request   the server then sends    the program answers, before DONE
+ *   READ                               content
+ *   WRITE     content
+ *   EDIT      two contents: old, new
+ *   CREATE    ENTRY and content for each file, then END
+ *   LIST                               an ENTRY for each
+ *   SEARCH                             a LINE for each
+ *   PACK                               a tree
+ *   UNPACK    a tree
+ *
+ * Content is any number of DATA and HOLE, then END. A tree is an ENTRY, followed for a file by its
+ * content, and for a folder by a tree for each entry and END. FAILED may take any frame's place.
+ *
+ * A frame holds one of the structures below, little-endian, and then the strings named beside it.
+ * Other processes in the sandbox can take the program over, so the server believes none of it.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define FP_FILES_PROGRAM "/run/forkpen/files"
+#define FP_FILES_PROTOCOL "1" /* the program's only argument */
+
+typedef enum {
+    FP_FRAME_READ = 1,
+    FP_FRAME_WRITE,
+    FP_FRAME_EDIT,
+    FP_FRAME_CREATE,
+    FP_FRAME_LIST,
+    FP_FRAME_SEARCH,
+    FP_FRAME_PACK,
+    FP_FRAME_UNPACK,
+    FP_FRAME_DATA, /* only bytes */
+    FP_FRAME_HOLE, /* int64_t: this many zeros that take no room */
+    FP_FRAME_END,
+    FP_FRAME_ENTRY,
+    FP_FRAME_LINE,
+    FP_FRAME_DONE,
+    FP_FRAME_FAILED, /* int64_t: an fp_code; the message */
+} fp_frame_type;
+
+/* The path. */
+typedef struct {
+    int64_t offset, max_bytes;
+    int64_t start_line, end_line; /* from 1, inclusive */
+} fp_read_request;
+
+typedef struct {
+    int64_t size;        /* of the file */
+    int64_t offset;      /* of the content in it */
+    int64_t total_lines; /* -1 unless it was read from its start to its end */
+    int64_t truncated;
+} fp_read_done;
+
+enum {
+    FP_WRITE_WHOLE = -1,
+    FP_WRITE_APPEND = -2,
+};
+
+/* The path. */
+typedef struct {
+    int64_t offset;     /* or one of the two above */
+    int64_t executable; /* 1, 0, or -1 to leave that as it is */
+} fp_write_request;
+
+typedef struct {
+    int64_t size, created;
+} fp_write_done;
+
+/* The path. */
+typedef struct {
+    int64_t all;
+    int64_t binary; /* nothing about the file is taken for text */
+} fp_edit_request;
+
+enum {
+    FP_EDIT_LINES_NAMED = 5
+};
+
+/* Without `all`, more than one occurrence means that nothing was changed. */
+typedef struct {
+    int64_t count;
+    int64_t lines[FP_EDIT_LINES_NAMED];
+} fp_edit_done;
+
+/* For LIST and SEARCH. The path, the glob, the glob to exclude and the pattern; "" for none. */
+typedef struct {
+    int64_t offset, limit;
+    int64_t ignored; /* also what git ignores */
+    int64_t depth;   /* 0 for any */
+    int64_t literal, ignore_case, context, files_only;
+} fp_find_request;
+
+/* The first path that could not be read, or "". */
+typedef struct {
+    int64_t more, unreadable;
+} fp_find_done;
+
+/* The name in a tree, else the path; and a link's target, or "". */
+typedef struct {
+    int64_t mode, size, ignored;
+} fp_entry_frame;
+
+typedef enum {
+    FP_LINE_BEFORE,
+    FP_LINE_MATCH,
+    FP_LINE_AFTER,
+} fp_line_kind;
+
+enum {
+    FP_LONGEST_LINE = 500 /* of a longer one, a part is sent */
+};
+
+/* The path and the text. */
+typedef struct {
+    int64_t kind, number, cut;
+} fp_line_frame;
+
+/* PACK has an int64_t, whether to follow a link at the top, and the path. */
+/* UNPACK has the destination, and the name that the tree takes inside it if that is a folder. */
+/* CREATE has the new folder's name. */
