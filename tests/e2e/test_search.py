@@ -126,7 +126,7 @@ def test_a_large_page_ends_early_and_loses_nothing(pen, search):
 
 def test_a_search_is_bounded_and_says_what_it_could_not_read(pen, search):
     pen.write("a", "a" * 60 + "!\n")
-    pen.write("slow", ("c" * 19 + "!\n") * 100_000)
+    pen.write("slow", ("c" * 13 + "!\n") * 100_000)
     assert "backtracks" in search("^(a|aa)+$", ok=False)["message"]
     assert "timed out" in search(r"^(c|cc?)+\d*$", timeout_s=0.2, ok=False)["message"]
     pen.exec("s", "mkfifo pipe .gitignore; ln -s . loop; echo a > closed; chmod 0 closed")

@@ -149,6 +149,7 @@ static const fp_option cp_options[] = {
     { "-q", .help = "Show no progress" },
     { "--raw", .help = "With -: one file's bytes, in place of a tar archive" },
     { "--allow-hooks", NULL, "allow_hooks" },
+    { "--timeout", "D", "timeout_s", "Give up after this long" },
     { "--max-size", "SIZE", "max_bytes" },
     { 0 },
 };

@@ -12,12 +12,13 @@ enum {
     TAKING_LONG_US = 20000,
     PROGRESS_EVERY_US = 200000,
     TIME_TO_TIDY_US = 1000000,
+    READ_TIMEOUT_S = 30,
     PIPE_SIZE = 1 << 20,
 };
 
 const fp_arg fp_file_args[] = {
     FP_SANDBOX_ARG,
-    { "timeout_s", FP_DURATION, "Give up after this long; by default as for a command" },
+    { "timeout_s", FP_DURATION, "Give up after this long; by default 30s for a read, 2m for a write" },
     { 0 },
 };
 
@@ -88,22 +89,25 @@ static int await(void *context, int fd, short event, fp_error *err)
 {
     running *run = context;
     fp_process *process = run->process;
+    int connection = run->session.call->caller->connection;
     for (;;) {
         gint64 next = keep_time(run);
         if (run->ending.limit != FP_LIMIT_NONE)
             return explain_ending(run, err);
-        /* Once it has ended, nothing more comes of its pipes, whoever else holds them. */
-        bool is_last = process->ended && (fd == run->streams.far[0] || fd == run->streams.far[1]);
+        /* Once it has ended, all that is left is to pass on what it said. */
+        bool is_last = process->ended && fd != connection;
         struct pollfd sources[] = { { fd, event },
                                     { process->ended ? -1 : process->keeper, POLLIN },
-                                    { run->session.call->caller->connection, POLLRDHUP } };
+                                    { connection, POLLRDHUP } };
         fp_poll_until(sources, G_N_ELEMENTS(sources), is_last ? 0 : next);
         if (sources[2].revents)
             return fp_fail(err, FP_INTERRUPTED, "the caller went away");
         if (sources[0].revents)
             return 0;
         if (is_last)
-            return explain_ending(run, err);
+            return fd == run->streams.far[1]
+                       ? explain_ending(run, err)
+                       : fp_link_expect(run->session.link, FP_FRAME_FAILED, NULL, 0, err);
         if (sources[1].revents && fp_process_hear(process) > 0)
             run->ending.killed_because = "another process in the sandbox stopped it";
         if (run->ending.killed_because)
@@ -177,6 +181,9 @@ static fp_visit *begin_visit(fp_call *call, const char *written, fp_program *pro
     if (fp_program_from_call(call, held->settings, fp_settings_root(held->settings), program, err) <
         0)
         return NULL;
+    if (call->tool->effect == FP_READS && !call->caller->is_watching &&
+        !json_object_get(call->args, "timeout_s"))
+        program->limits.timeout_s = MIN(program->limits.timeout_s, READ_TIMEOUT_S);
     program->argv = g_strdupv((char *[]){ FP_FILES_PROGRAM, FP_FILES_PROTOCOL, NULL });
     g_strfreev(program->environment);
     program->environment = g_new0(char *, 1);
