@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import files  # noqa: F401
 from projects import CHECKOUT, sh
 from report import HEADER
 from suites import SUITES
