@@ -7,6 +7,7 @@ int fp_host_watch_begin(const fp_live *live, fp_host_watch *watch, fp_error *err
 {
     const fp_project *project = &live->settings->project;
     *watch = (fp_host_watch){ .git_index = -1 };
+    clock_gettime(CLOCK_REALTIME_COARSE, &watch->began);
     if (live->settings->frozen)
         return 0;
     watch->git_index = fp_stack_open_index(&(fp_stack){ { project->path, project->git_dir } });

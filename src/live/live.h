@@ -12,6 +12,7 @@
 typedef struct {
     fp_watch_period *periods[FP_TREE_COUNT];
     int git_index;
+    struct timespec began; /* on the clock that files are stamped with */
 } fp_host_watch;
 
 /* A process that stays between commands, and that can be started again: the shell. */

@@ -39,6 +39,8 @@ static int seal(const fp_live *live, const fp_sandbox *held, const fp_id *layer,
             (fp_host_knowledge){ host_touched, host_hid, period, catch_up, live->host.git_index };
         catch_up(period);
     }
+    if (layer != &live->instance->workspace.layer)
+        host->mirrored_since = live->host.began;
     fp_stack below = fp_sandbox_stack(held);
     return fp_layer_seal(layer, &below, host, changed, err);
 }

@@ -34,6 +34,8 @@ typedef struct {
     /* If set, called once the host's versions are kept, so that `touched` also covers the seal. */
     void (*catch_up)(void *context);
     int index_fd; /* for the project: from fp_stack_open_index as the step began, or else 0 */
+    /* For a layer that a mirror made, and so only after its step: when that began. Else zero. */
+    struct timespec mirrored_since;
 } fp_host_knowledge;
 
 /*

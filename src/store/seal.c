@@ -127,7 +127,8 @@ static void report(sealer *seal, const fp_written *entry)
 static void settle(sealer *seal, fp_written *entry)
 {
     fp_change *after = &entry->after;
-    if (drop_needless_copy(entry))
+    /* The mounted layer keeps its own copy, which would hide from us that the host has moved on. */
+    if (!seal->step.host->mirrored_since.tv_sec && drop_needless_copy(entry))
         return;
     if (entry->before.key)
         fp_change_tally(&entry->before, -1, &seal->count);

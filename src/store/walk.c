@@ -167,6 +167,9 @@ int fp_step_walk(fp_step *step, fp_error *err)
 {
     g_autoptr(GArray) queue = g_array_new(FALSE, FALSE, sizeof(pending));
     walker walk = { step, queue, birth(fp_state.layers_fd, step->layer->text) };
+    struct timespec since = step->host->mirrored_since;
+    if (since.tv_sec)
+        walk.began = (struct statx_timestamp){ since.tv_sec, (uint32_t)since.tv_nsec };
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++) {
         pending root = { .key = fp_tree_folder(tree), .in_upper = true, .on_host = true };
         g_array_append_val(queue, root);

@@ -35,6 +35,11 @@ static bool identify(fp_mirror *mirror, fp_item *item, const fp_entry *entry)
 /* `inode` is that of the mounted layer's whiteout, or 0 if it has nothing there. */
 static void note_gone(scanner *scan, fp_item *item, ino_t inode)
 {
+    /* A whiteout with nothing to hide would be listed, if its folder merges with no other. */
+    if (!inode && !item->stored) {
+        fp_item_remove(&scan->mirror->known, item);
+        return;
+    }
     if (!fp_is_whiteout(&item->look))
         owe(scan, item);
     fp_item_remove_children(&scan->mirror->known, item);

@@ -65,6 +65,8 @@ void fp_item_remove(fp_known *known, fp_item *item)
     fp_item_remove_children(known, item);
     fp_item_set_handle(known, item, 0);
     g_hash_table_remove(item->parent->children, item->name);
+    if (item->parent->owed)
+        g_hash_table_remove(item->parent->owed, item->name);
     g_free(item);
 }
 
@@ -132,12 +134,10 @@ void fp_known_settle(fp_known *known)
         fp_item *item = g_ptr_array_steal_index(pending, pending->len - 1);
         g_autoptr(GHashTable) owed = g_steal_pointer(&item->owed);
         g_autoptr(GList) names = owed ? g_hash_table_get_keys(owed) : NULL;
-        for (const GList *name = names; name; name = name->next) {
-            fp_item *child = fp_item_child(item, name->data);
-            if (child)
-                g_ptr_array_add(pending, child);
-        }
+        for (const GList *name = names; name; name = name->next)
+            g_ptr_array_add(pending, fp_item_child(item, name->data));
         item->covers = false;
+        item->stored = true;
         if (fp_is_whiteout(&item->look) && !item->look.inode)
             fp_item_remove(known, item);
     }

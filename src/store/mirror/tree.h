@@ -10,6 +10,7 @@ struct fp_item {
     fp_item *parent;
     fp_look look;
     fp_id copied_to; /* the layer that has a file's latest copy */
+    bool stored;     /* some confirmed take has it */
     bool unsure;     /* its content may differ from that copy though it looks the same */
     bool unlisted;   /* a folder that may hold names of which nobody has told */
     bool covers;     /* a folder whose next copy must hide all earlier ones */
