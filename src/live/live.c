@@ -93,11 +93,8 @@ void fp_live_unref(fp_live *live)
 
 int fp_live_refresh(fp_live *live, fp_error *err)
 {
-    bool host_changed = false;
-    for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++)
-        host_changed |= live->host.periods[tree] && fp_watch_saw_changes(live->host.periods[tree]);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
-    return fp_workspace_refresh(&live->instance->workspace, host_changed, err);
+    return fp_pool_refresh(live->pool, live->instance, err);
 }
 
 void fp_live_kill(fp_live *live, const char *reason)

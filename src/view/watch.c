@@ -200,6 +200,7 @@ fp_watch_period *fp_watch_begin(fp_watch *watch, fp_error *err)
     if (fp_tree_prepare(tree, err) < 0)
         return NULL;
     if (tree->is_blind) {
+        tree->generation++;
         fp_path_record_give_up(&journal.changed);
         journal.doubt_from = first_time_after(tree->newest_change);
     }
@@ -231,11 +232,10 @@ void fp_watch_catch_up(fp_watch_period *period)
     fp_tree_catch_up(&period->watch->tree);
 }
 
-bool fp_watch_saw_changes(fp_watch_period *period)
+uint64_t fp_watch_generation(fp_watch *watch)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&period->watch->lock);
-    const fp_journal *journal = &period->journal;
-    return journal->changed.paths || journal->changed.overflowed || journal->root_replaced;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
+    return watch->tree.generation;
 }
 
 bool fp_watch_touched(fp_watch_period *period, const char *path)

@@ -37,8 +37,8 @@ void fp_watch_end(fp_watch_period *period);
 /* Takes in what the host has done so far; call it before asking the two below. */
 void fp_watch_catch_up(fp_watch_period *period);
 
-/* Whether the host may have changed anything since the period began. */
-bool fp_watch_saw_changes(fp_watch_period *period);
+/* The same after two calls of fp_watch_begin only if the host changed nothing between them. */
+uint64_t fp_watch_generation(fp_watch *watch);
 
 /* Whether the host may have changed `path` since the period began. Doubt is true. */
 bool fp_watch_touched(fp_watch_period *period, const char *path);

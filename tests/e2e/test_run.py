@@ -50,6 +50,16 @@ def test_each_run_sees_the_hosts_latest_files(pen):
         assert pen.sh(f"cat saved made{turn}; test ! -e made{turn + 1}").stdout == f"{turn}\n"
 
 
+def test_what_earlier_sandboxes_looked_up_never_goes_stale(pen):
+    pen.write("d/f", "0\n")
+    for turn in range(3):
+        for _ in range(8):
+            assert pen.sh(f"cat d/f; test ! -e d/made{turn}").stdout == f"{turn}\n"
+        pen.host(f"cp -r d e; echo {turn + 1} > e/f; touch e/made{turn}; rm -r d; mv e d")
+        for _ in range(8):
+            pen.sh(f"test -e d/made{turn}")
+
+
 def test_a_project_that_was_replaced_is_seen_anew(pen):
     pen.write("old", "")
     assert pen.sh("ls").stdout == "old\n"

@@ -197,7 +197,7 @@ static void the_identity_is_the_one_git_resolves(G_GNUC_UNUSED void **state)
         g_autoptr(fp_system_view) view = plan("home/work/p", "PATH=");
         assert_true(
             g_file_set_contents("ours", entry_for(view, "/etc/gitconfig")->source, -1, NULL));
-        sh("git config -f ours --list > got && for k in user.name user.email; do "
+        sh("git config -f ours --list | grep ^user > got && for k in user.name user.email; do "
            "echo \"$k=$(env -i HOME=$PWD/home git -C home/work/p config $k)\"; done | cmp - got");
     }
 }

@@ -11,7 +11,8 @@ typedef struct {
     fp_cgroup *cgroup;
     fp_workspace workspace;
     fp_limits limits;
-    uint32_t keepers; /* how many init has been asked for */
+    uint64_t generation; /* of the host's trees, when it was last refreshed */
+    uint32_t keepers;    /* how many init has been asked for */
 } fp_instance;
 
 typedef struct {

@@ -29,6 +29,9 @@ fp_watch *fp_pool_watch(const fp_pool *pool, fp_tree tree);
 fp_instance *fp_pool_take(fp_pool *pool, const fp_limits *limits, const fp_lower_layers *lower,
                           bool *pooled, fp_error *err);
 
+/* Lets an instance's next command see the host as it was when the pool's watches last began. */
+int fp_pool_refresh(const fp_pool *pool, fp_instance *instance, fp_error *err);
+
 /* Frees a used instance, and with `refill` builds others for the next callers. */
 void fp_pool_give_back(fp_pool *pool, fp_instance *used, bool refill);
 

@@ -165,6 +165,9 @@ void fp_plan_git_identity(fp_system_view *view, const fp_system_request *request
         fp_git_append_setting(text, "name", found.name);
     if (found.email)
         fp_git_append_setting(text, "email", found.email);
+    /* Inside root's sandboxes files have another owner, which would make git read them all. */
+    if (request->uid != geteuid())
+        g_string_append(text, "[core]\n\tcheckStat = minimal\n");
     fp_plan_add(view, FP_VIEW_FILE, "/etc/gitconfig", text->str);
     g_free(found.name);
     g_free(found.email);

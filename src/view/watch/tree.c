@@ -80,6 +80,7 @@ void fp_tree_listen(fp_tree_index *tree, fp_node *folder, int fd)
 static void lose_track(fp_tree_index *tree, bool root_replaced)
 {
     tree->needs_walk = true;
+    tree->generation++;
     for (const GList *open = tree->journals.head; open; open = open->next) {
         fp_journal *journal = open->data;
         fp_path_record_give_up(&journal->changed);
@@ -116,6 +117,7 @@ static void take_event(fp_tree_index *tree, const struct inotify_event *event, f
     g_autofree char *folder_path = fp_node_path(folder);
     char *path = g_build_filename(folder_path, event->len ? event->name : "", NULL);
     bool whole = event->mask & NAME_EVENTS;
+    tree->generation++;
     for (const GList *open = tree->journals.head; open; open = open->next)
         if (!(event->mask & IN_CLOSE_WRITE))
             fp_path_record_add(&((fp_journal *)open->data)->changed, path, whole);

@@ -62,6 +62,7 @@ typedef struct {
     GHashTable *to_copy;
     GHashTable *to_mirror;
     uint64_t copied_bytes;
+    uint64_t generation;   /* grows with whatever may have changed the tree */
     int64_t newest_change; /* the highest ctime seen */
 
     int events_fd;       /* inotify */
