@@ -163,7 +163,7 @@ static void place(const fp_plan *plan, const placement *item, uint32_t number, c
         mount_writable(plan, item, layers);
     }
     if (is_share || item->tree)
-        offer_overlay(item->path, (fp_overlay_tag){ number, !is_share });
+        offer_overlay(item->path, (fp_overlay_tag){ number, !is_share, item->tree == plan->trees });
 }
 
 static int outermost_first(const void *a, const void *b)

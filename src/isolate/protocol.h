@@ -83,7 +83,7 @@ typedef struct {
 
 typedef struct {
     uint32_t place; /* the same for every sandbox of one spawner */
-    uint32_t is_tree;
+    uint16_t is_tree, is_project;
 } fp_overlay_tag;
 
 /* The descriptors that come with init's READY. */

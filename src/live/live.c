@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/later.h"
+#include "live/exposed.h"
 
 int fp_host_watch_begin(const fp_live *live, fp_host_watch *watch, fp_error *err)
 {
@@ -91,19 +92,33 @@ void fp_live_unref(fp_live *live)
     g_atomic_rc_box_release_full(live, tear_down_later);
 }
 
+static void kill_locked(fp_live *live, const char *reason)
+{
+    if (!live->killed)
+        live->reason = reason;
+    live->killed = true;
+    fp_instance_end(live->instance);
+}
+
+static void keep_secrets(fp_live *live)
+{
+    if (!fp_live_remove_exposed(live))
+        kill_locked(live, "a new secret of the project could not be hidden from the sandbox");
+}
+
 int fp_live_refresh(fp_live *live, fp_error *err)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
-    return fp_pool_refresh(live->pool, live->instance, err);
+    if (fp_pool_refresh(live->pool, live->instance, err) < 0)
+        return -1;
+    keep_secrets(live);
+    return 0;
 }
 
 void fp_live_kill(fp_live *live, const char *reason)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
-    if (!live->killed)
-        live->reason = reason;
-    live->killed = true;
-    fp_instance_end(live->instance);
+    kill_locked(live, reason);
 }
 
 bool fp_live_is_quiet(fp_live *live)
@@ -115,8 +130,11 @@ bool fp_live_is_quiet(fp_live *live)
 fp_limit fp_live_check_limits(fp_live *live, gint64 *due)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
-    if (!live->killed && !live->broken && g_get_monotonic_time() >= fp_watchdog_due(live->watchdog))
+    if (!live->killed && !live->broken &&
+        g_get_monotonic_time() >= fp_watchdog_due(live->watchdog)) {
         live->broken = fp_watchdog_check(live->watchdog);
+        keep_secrets(live);
+    }
     *due = live->killed ? G_MAXINT64 : fp_watchdog_due(live->watchdog);
     return live->broken;
 }

@@ -42,6 +42,7 @@ typedef struct {
     /* Guarded by `lock`. */
     GMutex lock;
     fp_watchdog *watchdog;
+    uint64_t swept_generation;
     GList *visits;
     unsigned running; /* commands */
     bool lingering;   /* one that has ended may have left processes */

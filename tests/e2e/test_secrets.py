@@ -123,6 +123,20 @@ def test_a_new_secret_is_hidden_without_waiting_for_a_start(pen):
         assert inside("cat new/.env new/f") == "open"
 
 
+def test_a_secret_made_in_a_folder_in_use_is_taken_out_of_view(pen):
+    pen.write("app/f", "")
+    with Running(pen) as inside:
+        assert inside("cd app; echo ready") == "ready"
+        secret = pen.write("app/.env", "SECRET")
+        wait_for(lambda: inside("ls -A") == "f")
+    pen("create", "box")
+    secret.unlink()
+    pen.exec("box", "cd app; sleep 30 > /dev/null &")
+    secret.write_text("SECRET")
+    assert pen.exec("box", "cat app/.env; ls -A app", status=None).stdout == "f\n"
+    assert pen("diff", "box").stdout == "" and secret.read_text() == "SECRET"
+
+
 def test_lost_events_do_not_lose_a_secret(pen):
     queue = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
     if queue > 100_000:

@@ -120,6 +120,16 @@ int fp_workspace_refresh(const fp_workspace *workspace, bool trees_too, fp_error
     return 0;
 }
 
+int fp_workspace_project_view(const fp_workspace *workspace)
+{
+    for (guint i = 0; workspace->overlays && i < workspace->overlays->len; i++) {
+        const fp_overlay *overlay = &g_array_index(workspace->overlays, fp_overlay, i);
+        if (overlay->tag.is_project)
+            return overlay->spare;
+    }
+    return -1;
+}
+
 static int64_t clock_offset_us(void)
 {
     return g_get_real_time() - g_get_monotonic_time();

@@ -41,6 +41,9 @@ void fp_workspace_count_mount_points(fp_workspace *workspace);
  */
 int fp_workspace_refresh(const fp_workspace *workspace, bool trees_too, fp_error *err);
 
+/* The project as the sandbox sees it. Borrowed. */
+int fp_workspace_project_view(const fp_workspace *workspace);
+
 /* Call before a command can reach it. */
 void fp_workspace_expose(fp_workspace *workspace);
 

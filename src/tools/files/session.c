@@ -18,7 +18,8 @@ enum {
 
 const fp_arg fp_file_args[] = {
     FP_SANDBOX_ARG,
-    { "timeout_s", FP_DURATION, "Give up after this long; by default 30s for a read, 2m for a write" },
+    { "timeout_s", FP_DURATION,
+      "Give up after this long; by default 30s for a read, 2m for a write" },
     { 0 },
 };
 
