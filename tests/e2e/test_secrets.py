@@ -126,9 +126,9 @@ def test_a_new_secret_is_hidden_without_waiting_for_a_start(pen):
 def test_a_secret_made_in_a_folder_in_use_is_taken_out_of_view(pen):
     pen.write("app/f", "")
     with Running(pen) as inside:
-        assert inside("cd app; echo ready") == "ready"
+        assert inside("ls -A app") == "f"
         secret = pen.write("app/.env", "SECRET")
-        wait_for(lambda: inside("ls -A") == "f")
+        wait_for(lambda: inside("ls -A app") == "f")
     pen("create", "box")
     secret.unlink()
     pen.exec("box", "cd app; sleep 30 > /dev/null &")
