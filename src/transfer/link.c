@@ -1,5 +1,6 @@
 #include "transfer/link.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 
@@ -19,6 +20,7 @@ struct fp_link {
     int in, out;
     fp_link_wait wait;
     void *context;
+    bool is_torn;      /* a BULK was cut short, so anything more would be taken for its bytes */
     size_t queued;     /* in `outgoing` */
     size_t start, end; /* of what is unread in `incoming` */
     char outgoing[BUFFER_SIZE], incoming[BUFFER_SIZE];
@@ -31,6 +33,7 @@ fp_link *fp_link_new(int in, int out, fp_link_wait wait, void *context)
     link->out = out;
     link->wait = wait;
     link->context = context;
+    link->is_torn = false;
     link->queued = link->start = link->end = 0;
     return link;
 }
@@ -98,7 +101,7 @@ static int next_frame(fp_link *link, fp_frame *frame, fp_error *err)
 
 int fp_link_flush(fp_link *link, fp_error *err)
 {
-    size_t size = link->queued;
+    size_t size = link->is_torn ? 0 : link->queued;
     link->queued = 0;
     for (size_t sent = 0; sent < size;) {
         fp_frame last;
@@ -179,6 +182,51 @@ ssize_t fp_link_send_from(fp_link *link, int fd, int64_t most, const char *path,
     if (got > 0)
         enqueue(link, FP_FRAME_DATA, got);
     return got < 0 ? fp_fail_errno(err, "read %s", path) : got;
+}
+
+/*
+ * Only the sandbox's end splices a file into its pipe. The pipe then holds the file's own pages,
+ * through which a sandbox could watch a host file change long after the copy.
+ */
+int fp_link_send_bulk(fp_link *link, int fd, int64_t count, const char *path, fp_error *err)
+{
+    if (fp_link_send(link, FP_FRAME_BULK, &count, sizeof count, NULL, err) < 0 ||
+        fp_link_flush(link, err) < 0)
+        return -1;
+    for (ssize_t moved; count > 0; count -= moved) {
+        if (!link->wait && (moved = splice(fd, NULL, link->out, NULL, count, 0)) > 0)
+            continue;
+        if ((moved = read(fd, link->outgoing, MIN(count, BUFFER_SIZE))) <= 0) {
+            link->is_torn = true;
+            return moved < 0 ? fp_fail_errno(err, "read %s", path)
+                             : fp_fail(err, FP_CONFLICT, "%s shrank during the copy", path);
+        }
+        link->queued = moved;
+        if (fp_link_flush(link, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int fp_link_receive_bulk(fp_link *link, int fd, int64_t count, const char *path, fp_error *err)
+{
+    for (ssize_t moved; count > 0; count -= moved) {
+        if (fd >= 0 && link->start == link->end) {
+            if (await(link, link->in, POLLIN, err) < 0)
+                return -1;
+            moved = splice(link->in, NULL, fd, NULL, count, link->wait ? SPLICE_F_NONBLOCK : 0);
+            if (moved > 0)
+                continue;
+        }
+        /* This also finds out why a splice failed. */
+        if (fill(link, 1, err) < 0)
+            return -1;
+        moved = MIN(count, (int64_t)(link->end - link->start));
+        if (fd >= 0 && fp_write_all(fd, link->incoming + link->start, moved) < 0)
+            return fp_fail_errno(err, "write %s", path);
+        link->start += moved;
+    }
+    return 0;
 }
 
 int fp_link_receive(fp_link *link, fp_frame *frame, fp_error *err)

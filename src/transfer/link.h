@@ -33,6 +33,12 @@ int fp_link_flush(fp_link *link, fp_error *err);
 /* Sends at most `most` bytes of a file as one DATA. Returns how many; 0 at its end. */
 ssize_t fp_link_send_from(fp_link *link, int fd, int64_t most, const char *path, fp_error *err);
 
+/* Sends exactly `count` bytes of a regular file as one BULK. */
+int fp_link_send_bulk(fp_link *link, int fd, int64_t count, const char *path, fp_error *err);
+
+/* Writes the bytes that follow a BULK to a file, or drops them if `fd` is -1. */
+int fp_link_receive_bulk(fp_link *link, int fd, int64_t count, const char *path, fp_error *err);
+
 typedef struct {
     fp_frame_type type;
     const char *data; /* valid until the next frame is received */

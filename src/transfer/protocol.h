@@ -12,8 +12,9 @@
  *   PACK                               a tree
  *   UNPACK    a tree
  *
- * Content is any number of DATA and HOLE, then END. A tree is an ENTRY, followed for a file by its
- * content, and for a folder by a tree for each entry and END. FAILED may take any frame's place.
+ * Content is any number of DATA, BULK and HOLE, then END. A tree is an ENTRY, followed for a file
+ * by its content, and for a folder by a tree for each entry and END. FAILED may take any frame's
+ * place.
  *
  * A frame holds one of the structures below, little-endian, and then the strings named beside it.
  * Other processes in the sandbox can take the program over, so the server believes none of it.
@@ -35,6 +36,7 @@ typedef enum {
     FP_FRAME_PACK,
     FP_FRAME_UNPACK,
     FP_FRAME_DATA, /* only bytes */
+    FP_FRAME_BULK, /* int64_t: this many bytes follow the frame, so that they can be spliced */
     FP_FRAME_HOLE, /* int64_t: this many zeros that take no room */
     FP_FRAME_END,
     FP_FRAME_ENTRY,

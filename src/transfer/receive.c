@@ -44,31 +44,40 @@ static int spend(receiver *in, int64_t bytes, fp_error *err)
                : 0;
 }
 
-static int leave_hole(const receiver *in, int file, const fp_frame *frame, fp_error *err)
+static int leave_hole(receiver *in, int file, int64_t size, fp_error *err)
 {
-    int64_t gap;
-    if (fp_frame_open(frame, FP_FRAME_HOLE, &gap, sizeof gap, NULL, 0, err) < 0 || gap <= 0)
-        return fp_fail_garbled(err);
-    off_t end = file == NOWHERE ? 0 : lseek(file, gap, SEEK_CUR);
+    off_t end = file == NOWHERE ? 0 : lseek(file, size, SEEK_CUR);
     return end < 0 || (end > 0 && ftruncate(file, end) < 0)
                ? fp_fail_errno(err, "write %s", in->path->str)
-               : 0;
+               : spend(in, BYTES_PER_ENTRY, err);
+}
+
+static int receive_piece(receiver *in, int file, const fp_frame *frame, fp_error *err)
+{
+    int64_t size = (int64_t)frame->size;
+    fp_frame_type kind = frame->type == FP_FRAME_HOLE ? FP_FRAME_HOLE : FP_FRAME_BULK;
+    bool is_data = frame->type == FP_FRAME_DATA;
+    if ((!is_data && fp_frame_open(frame, kind, &size, sizeof size, NULL, 0, err) < 0) ||
+        size <= 0 || size > FP_LARGEST_SIZE)
+        return fp_fail_garbled(err);
+    if (kind == FP_FRAME_HOLE)
+        return leave_hole(in, file, size, err);
+    if (spend(in, size, err) < 0 ||
+        (!is_data && fp_link_receive_bulk(in->link, file, size, in->path->str, err) < 0))
+        return -1;
+    if (is_data && file != NOWHERE && fp_write_all(file, frame->data, frame->size) < 0)
+        return fp_fail_errno(err, "write %s", in->path->str);
+    in->tally->bytes += file == NOWHERE ? 0 : size;
+    return 0;
 }
 
 static int receive_content(receiver *in, int file, fp_error *err)
 {
     for (fp_frame frame; fp_link_receive(in->link, &frame, err) == 0;) {
-        bool is_data = frame.type == FP_FRAME_DATA;
         if (frame.type == FP_FRAME_END)
             return 0;
-        if (spend(in, is_data ? (int64_t)frame.size : BYTES_PER_ENTRY, err) < 0 ||
-            (!is_data && leave_hole(in, file, &frame, err) < 0))
-            return -1;
-        if (!is_data || file == NOWHERE)
-            continue;
-        if (fp_write_all(file, frame.data, frame.size) < 0)
-            return fp_fail_errno(err, "write %s", in->path->str);
-        in->tally->bytes += (int64_t)frame.size;
+        if (receive_piece(in, file, &frame, err) < 0)
+            break;
     }
     return -1;
 }

@@ -4,6 +4,13 @@
 #include "base/files.h"
 #include "transfer/tree.h"
 
+#define UNKNOWN_SIZE INT64_MAX
+
+enum {
+    SMALLEST_BULK = 256 << 10,
+    LARGEST_BULK = 32 << 20,
+};
+
 typedef struct {
     fp_link *link;
     fp_tally *tally;
@@ -31,6 +38,13 @@ static int announce(const sender *out, const char *name, mode_t mode, const char
 
 static int send_bytes(const sender *out, int file, int64_t count, fp_error *err)
 {
+    while (count >= SMALLEST_BULK && count != UNKNOWN_SIZE) {
+        int64_t piece = MIN(count, LARGEST_BULK);
+        if (fp_link_send_bulk(out->link, file, piece, out->path->str, err) < 0)
+            return -1;
+        out->tally->bytes += piece;
+        count -= piece;
+    }
     for (ssize_t sent = 1; count > 0 && sent > 0; count -= sent) {
         if ((sent = fp_link_send_from(out->link, file, count, out->path->str, err)) < 0)
             return -1;
@@ -63,7 +77,7 @@ static int send_file(const sender *out, int file, const struct stat *st, fp_erro
 {
     int status = st->st_blocks * 512 < st->st_size
                      ? send_sparse(out, file, st->st_size, err)
-                     : send_bytes(out, file, st->st_size ? st->st_size : INT64_MAX, err);
+                     : send_bytes(out, file, st->st_size ? st->st_size : UNKNOWN_SIZE, err);
     out->tally->files++;
     return status < 0 ? -1 : fp_link_send_end(out->link, err);
 }

@@ -99,7 +99,7 @@ def test_only_plain_things_arrive(pen, outside):
 
 def test_what_the_host_would_run_needs_a_flag(pen, outside):
     pen.host("git init -q; git config core.hooksPath ci", cwd=outside)
-    armed = [".envrc", ".git/hooks/pre-commit", "ci/pre-push", "sub/.vscode/tasks.json", "bare/HEAD"]
+    armed = [".envrc", ".git/hooks/pre-commit", "ci/pre-push", "a/.vscode/tasks.json", "bare/HEAD"]
     pen.exec("s", f"for f in plain {' '.join(armed)}; do install -D /dev/null d/$f; done")
     assert "--allow-hooks" in pen("cp", "s:d/.", outside, status=1).stderr
     assert (outside / "plain").exists() and not any((outside / path).exists() for path in armed)

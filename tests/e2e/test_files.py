@@ -33,7 +33,8 @@ def test_a_write_is_a_step_in_the_sandbox_and_a_read_is_none(pen, box):
     assert (wrote["step"], wrote["size"], wrote["created"]) == (1, 7, True)
     assert wrote["changed"] == [{"status": "A", "path": "new/deep/f.txt"}]
     assert box("read_file", path="new/deep/f.txt")["content"] == "héllo\n"
-    assert box("write_file", path="~/x", content="#!/bin/sh\necho ran", executable=True)["step"] == 2
+    script = box("write_file", path="~/x", content="#!/bin/sh\necho ran", executable=True)
+    assert script["step"] == 2
     assert pen.exec("s", "~/x").stdout == "ran\n"
     assert not list(pen.project.iterdir()) and not (pen.home / "x").exists()
 
