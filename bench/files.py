@@ -20,7 +20,7 @@ def copies(work: str, folder: Path, source: Path) -> Iterator[Row]:
     inward = Timing(f"forkpen cp {source} copies:copy", shell(f"{renew}; {clean}"))
     bare = Timing(f"cp -r {source} {copy}", shell(clean))
     outward = Timing(f"forkpen cp copies:copy {copy}", shell(clean))
-    compare(folder, inward, outward, bare, runs=1, rounds=5, warmup=1)
+    compare(folder, inward, outward, bare, runs=3, rounds=2, warmup=1)
     sh(folder, f"forkpen rm copies; rm -rf {copy} {source}")
     yield Row(f"`cp` in, {work}", inward, "cp -r", bare, within=2)
     yield Row(f"`cp` out, {work}", outward, "cp -r", bare, within=2)

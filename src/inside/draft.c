@@ -128,8 +128,10 @@ static int64_t put_in_place(const fp_draft *draft, off_t size, const fp_write_re
     struct stat st;
     const int flags = O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
     fp_autoclose int file = open(draft->target, flags, DEFFILEMODE);
-    bool appends = how->offset == FP_WRITE_APPEND;
-    if (file < 0 || lseek(file, MAX(how->offset, 0), appends ? SEEK_END : SEEK_SET) < 0)
+    int origin = how->offset == FP_WRITE_APPEND ? SEEK_END : SEEK_SET;
+    off_t start = file < 0 ? -1 : lseek(file, MAX(how->offset, 0), origin);
+    /* Room first, so that the write does not stop halfway. */
+    if (start < 0 || (size > 0 && fallocate(file, 0, start, size) < 0 && errno != EOPNOTSUPP))
         return -1;
     for (off_t copied = 0; copied < size;)
         if (sendfile(file, draft->file, &copied, size - copied) <= 0)
@@ -149,10 +151,14 @@ int64_t fp_draft_commit(fp_draft *draft, const fp_write_request *how, fp_error *
         how->offset == FP_WRITE_WHOLE && (!draft->exists || rename_loses_nothing(draft, &fresh));
     int64_t size = renames ? put_by_rename(draft, &fresh, how->executable)
                            : put_in_place(draft, fresh.st_size, how);
-    if (size < 0)
-        return fp_fail_at("write", draft->path, err);
-    g_ptr_array_set_size(draft->made, 0);
-    return size;
+    if (size >= 0) {
+        g_ptr_array_set_size(draft->made, 0);
+        return size;
+    }
+    fp_fail_at("write", draft->path, err);
+    if (!draft->exists && !renames)
+        unlink(draft->target);
+    return -1;
 }
 
 void fp_draft_free(fp_draft *draft)

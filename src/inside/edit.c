@@ -224,7 +224,7 @@ static int carry_out(edit job, fp_edit_done *done, fp_error *err)
     *done = count_occurrences(&job);
     if (done->count == 0)
         return explain_absence(&job, err);
-    return done->count == 1 || job.request.all ? save(&job, &st, err) : 0;
+    return done->count <= job.request.most ? save(&job, &st, err) : 0;
 }
 
 int fp_answer_edit(fp_link *link, const fp_frame *request, fp_error *err)

@@ -29,6 +29,8 @@ int fp_fail_at(const char *verb, const char *path, fp_error *err)
         return fp_fail(err, FP_DENIED,
                        "cannot %s %s: it is read-only; write in the project, ~ or /tmp", verb,
                        path);
+    if (errno == EFBIG)
+        return fp_fail(err, FP_TOO_LARGE, "%s would exceed the sandbox's disk limit", path);
     if (errno != ENOENT)
         return fp_fail_errno(err, "%s %s", verb, path);
     g_autofree char *target = g_file_read_link(path, NULL);

@@ -76,6 +76,7 @@ typedef struct {
 /* The path. */
 typedef struct {
     int64_t all;
+    int64_t most;   /* occurrences; with more, nothing is changed */
     int64_t binary; /* nothing about the file is taken for text */
 } fp_edit_request;
 
@@ -83,7 +84,6 @@ enum {
     FP_EDIT_LINES_NAMED = 5
 };
 
-/* Without `all`, more than one occurrence means that nothing was changed. */
 typedef struct {
     int64_t count;
     int64_t lines[FP_EDIT_LINES_NAMED];

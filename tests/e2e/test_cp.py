@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import wait_for
 from trees import listing
 
 
@@ -128,16 +129,23 @@ def peak_memory(pen):
     return int(status.split("VmHWM:")[1].split()[0]) << 10
 
 
-def test_a_long_copy_shows_progress_in_flat_memory(pen, outside):
-    (outside / "big").write_bytes(b"x" * (100 << 20))
+def test_a_large_file_is_copied_in_flat_memory(pen, outside):
+    (outside / "big").write_bytes(random.Random(6).randbytes(1_000_003) * 100)
     before = peak_memory(pen)
-    master, terminal = pty.openpty()
-    pen("cp", outside / "big", "s:big", stderr=terminal)
-    shown = os.read(master, 65536).decode()
-    os.close(master)
-    os.close(terminal)
-    assert "copied 100MiB in 1 file" in shown
+    pen("cp", outside / "big", "s:big")
     assert pen("cp", "s:big", outside / "back").stderr == ""
     pen("cp", "--raw", "s:big", "-", stdout=subprocess.DEVNULL)
     assert filecmp.cmp(outside / "big", outside / "back", shallow=False)
     assert peak_memory(pen) - before < 50 << 20
+
+
+def test_a_long_copy_shows_progress_on_a_terminal(pen, outside):
+    master, terminal = pty.openpty()
+    copy = pen.start("cp", "--raw", "-", "s:f", stdin=subprocess.PIPE, stderr=terminal)
+    os.close(terminal)
+    copy.stdin.write("x" * 2048)
+    copy.stdin.flush()
+    wait_for(lambda: b"copying: 2KiB" in os.read(master, 4096))
+    copy.communicate()
+    os.close(master)
+    assert copy.returncode == 0

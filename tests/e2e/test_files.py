@@ -223,4 +223,6 @@ def test_the_disk_limit_holds(pen):
     pen.call("write_file", sandbox="s", path="small", content="x" * 1000)
     error = pen.call("write_file", sandbox="s", path="large", content="x" * (2 << 20), ok=False)
     assert error["code"] == "too_large"
-    assert pen.exec("s", "ls -A").stdout == "small\n"
+    for path in ("small", "new"):
+        pen.call("write_file", sandbox="s", path=path, content="xx", offset=(1 << 20) - 1, ok=False)
+    assert pen.exec("s", "ls -A; wc -c < small").stdout == "small\n1000\n"

@@ -34,12 +34,15 @@ static void set(const fp_invocation *cli, const char *name, const char *value)
 
 static void redraw(const fp_invocation *cli, const char *line)
 {
-    fprintf(cli->session->err, "%s\033[K\r", line);
+    if (cli->caller.progress)
+        fprintf(cli->session->err, "%s\033[K\r", line);
     fflush(cli->session->err);
 }
 
 static char *describe_amount(int64_t files, int64_t bytes)
 {
+    if (files == 0)
+        return g_strdup(fp_format_size(bytes).text);
     return g_strdup_printf("%s in %" G_GINT64_FORMAT " file%s", fp_format_size(bytes).text, files,
                            files == 1 ? "" : "s");
 }
@@ -69,25 +72,28 @@ static void list_left_out(const fp_invocation *cli, const json_t *result, const 
 
 static int copy_tree(fp_invocation *cli, const place *from, const place *to)
 {
-    bool talks = cli->session->err_is_terminal && !fp_cli_option(cli, "-q");
     set(cli, "src", from->path);
     set(cli, "dest", to->path);
-    cli->caller.progress = talks ? show_progress : NULL;
-    cli->caller.progress_context = cli;
     g_autoptr(json_t) error = NULL;
     g_autoptr(json_t) result =
         fp_cli_call_tool(cli, from->sandbox ? "copy_out" : "copy_in", cli->args, &error);
-    if (talks)
-        redraw(cli, "");
+    redraw(cli, "");
     list_left_out(cli, result, error);
     if (!result)
         return FP_EXIT_FAILURE;
     g_autofree char *amount = describe_amount(number(result, "files"), number(result, "bytes"));
     if (cli->json)
         fp_cli_print_json(cli, result);
-    else if (talks)
+    else if (cli->caller.progress)
         fp_cli_hint(cli, "forkpen: copied %s", amount);
     return 0;
+}
+
+/* What the tools that serve a stream have in common. */
+static json_t *stream_args(const fp_invocation *cli, const char *name, json_t *value)
+{
+    return json_pack("{s:O, s:O*, s:o}", "sandbox", json_object_get(cli->args, "sandbox"),
+                     "timeout_s", json_object_get(cli->args, "timeout_s"), name, value);
 }
 
 static int copy_bytes(fp_invocation *cli, const char *path, bool outwards)
@@ -97,11 +103,10 @@ static int copy_bytes(fp_invocation *cli, const char *path, bool outwards)
         return FP_EXIT_FAILURE;
     cli->caller.input = input;
     cli->caller.stream = outwards ? cli->session->out : NULL;
-    g_autoptr(json_t) args =
-        json_pack("{s:O, s:o}", "sandbox", json_object_get(cli->args, "sandbox"), "path",
-                  fp_json_bytes(path));
+    g_autoptr(json_t) args = stream_args(cli, "path", fp_json_bytes(path));
     g_autoptr(json_t) result =
         fp_cli_call_tool(cli, outwards ? "read_file" : "write_file", args, NULL);
+    redraw(cli, "");
     return result ? 0 : FP_EXIT_FAILURE;
 }
 
@@ -114,9 +119,8 @@ static int copy_archive(fp_invocation *cli, const char *path, bool outwards)
     const char *flags = json_object_get(cli->args, "follow_link") ? "-chf" : "-cf";
     char *pack[] = { "tar", (char *)flags, "-", "-C", *folder ? folder : ".", "--", name, NULL };
     char *unpack[] = { "tar", "-xf", "-", "--no-same-owner", "-C", (char *)path, NULL };
-    g_autoptr(json_t) args =
-        json_pack("{s:O, s:o, s:s}", "sandbox", json_object_get(cli->args, "sandbox"), "argv",
-                  fp_json_strings(outwards ? pack : unpack), "cwd", ".");
+    g_autoptr(json_t) args = stream_args(cli, "argv", fp_json_strings(outwards ? pack : unpack));
+    json_object_set_new(args, "cwd", json_string("."));
     cli->caller.attachment = cli->session->attachment;
     g_autoptr(json_t) result = fp_cli_call_tool(cli, "run", args, NULL);
     return result && fp_cli_conclude(cli, result) == 0 ? 0 : FP_EXIT_FAILURE;
@@ -138,6 +142,9 @@ static int cp(fp_invocation *cli)
         return fp_cli_misuse(cli, "- writes raw bytes; redirect them, and leave out --json");
     set(cli, "sandbox", inside->sandbox);
     cli->caller.is_watching = true;
+    if (cli->session->err_is_terminal && !fp_cli_option(cli, "-q"))
+        cli->caller.progress = show_progress;
+    cli->caller.progress_context = cli;
     if (!is_stream)
         return copy_tree(cli, &from, &to);
     return (is_raw ? copy_bytes : copy_archive)(cli, inside->path, outwards);

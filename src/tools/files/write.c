@@ -74,7 +74,9 @@ static int refuse_ambiguous(const fp_call *call, const fp_edit_done *done, fp_er
 static int talk_edit(fp_file_session *session, fp_error *err)
 {
     const fp_call *call = session->call;
-    fp_edit_request request = { fp_arg_boolean(call, "all"), fp_content_is_base64(call) };
+    fp_edit_request request = { .all = fp_arg_boolean(call, "all"),
+                                .binary = fp_content_is_base64(call) };
+    request.most = request.all ? INT64_MAX : 1;
     fp_edit_done done;
     g_autofree char *path = fp_file_session_path(session, "path");
     if (fp_link_send(session->link, FP_FRAME_EDIT, &request, sizeof request, FP_FRAME_STRINGS(path),
