@@ -2,22 +2,38 @@
 
 #include "base/threads.h"
 #include "history/history.h"
+#include "history/squash.h"
 #include "history/tree.h"
+
+enum {
+    MOST_QUEUED = 1024
+};
 
 static GMutex lock;
 static bool working, collection_due;
+static GQueue heads; /* of fp_id, to squash under */
 
+/* Returns false, and lets another thread start, once nothing is left. */
+static bool take_task(fp_id **head)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    *head = g_queue_pop_head(&heads);
+    working = *head || collection_due;
+    if (!*head)
+        collection_due = false;
+    return working;
+}
+
+/* What fails, as on a full disk, comes up again with later steps. */
 static void work(G_GNUC_UNUSED void *nothing)
 {
-    g_mutex_lock(&lock);
-    while (collection_due) {
-        collection_due = false;
-        g_mutex_unlock(&lock);
-        fp_tree_collect();
-        g_mutex_lock(&lock);
+    fp_error ignored;
+    for (fp_id *head; take_task(&head); g_free(head)) {
+        if (head)
+            fp_squash(head, &ignored);
+        else
+            fp_tree_collect();
     }
-    working = false;
-    g_mutex_unlock(&lock);
 }
 
 /* Without a thread the work waits for the next call. */
@@ -34,6 +50,12 @@ void fp_history_collect(void)
     wake();
 }
 
-void fp_upkeep_notice_layer(G_GNUC_UNUSED const fp_id *layer, G_GNUC_UNUSED int depth)
+void fp_upkeep_notice_layer(const fp_id *layer, int depth)
 {
+    if (depth % FP_SQUASH_FEWEST != 0)
+        return;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    if (heads.length < MOST_QUEUED)
+        g_queue_push_tail(&heads, g_memdup2(layer, sizeof *layer));
+    wake();
 }

@@ -2,6 +2,8 @@
 
 #include "base/fd.h"
 #include "base/later.h"
+#include "history/squash.h"
+#include "isolate/protocol.h"
 #include "live/exposed.h"
 
 int fp_host_watch_begin(const fp_live *live, fp_host_watch *watch, fp_error *err)
@@ -40,13 +42,15 @@ fp_live *fp_live_mount(const fp_sandbox *held, bool one_shot, fp_error *err)
     g_autoptr(fp_live) live = g_atomic_rc_box_new0(fp_live);
     *live = (fp_live){ .sandbox = held->id,
                        .settings = fp_settings_ref(held->settings),
-                       .layers = g_array_ref(held->layers),
+                       .layers = fp_squash_to_fit(held->layers, FP_ISOLATE_MAX_LAYERS, err),
                        .one_shot = one_shot,
                        .host.git_index = -1 };
+    if (!live->layers)
+        return NULL;
     fp_pool_request view = fp_settings_pool_request(held->settings);
-    fp_lower_layers lower = { (const fp_id *)held->layers->data, held->layers->len,
+    fp_lower_layers lower = { (const fp_id *)live->layers->data, live->layers->len,
                               held->settings->frozen };
-    if (check_layers(held->layers, err) < 0 || !(live->pool = fp_pool_acquire(&view, err)) ||
+    if (check_layers(live->layers, err) < 0 || !(live->pool = fp_pool_acquire(&view, err)) ||
         fp_host_watch_begin(live, &live->host, err) < 0 ||
         !(live->instance =
               fp_pool_take(live->pool, &held->settings->limits, &lower, &live->pooled, err)))
@@ -78,7 +82,7 @@ static void tear_down(void *context)
     if (live->instance)
         fp_pool_give_back(live->pool, live->instance, live->one_shot);
     g_clear_pointer(&live->pool, fp_pool_release);
-    g_array_unref(live->layers);
+    g_clear_pointer(&live->layers, g_array_unref);
     fp_settings_unref(live->settings);
 }
 

@@ -19,7 +19,7 @@ static int open_nearest(int root, const char *path, bool *exact)
 }
 
 /* Never file capabilities, which would give the sandbox's content the old file's privileges. */
-static void copy_extended(int from, int to)
+void fp_attributes_copy_extended(int from, int to)
 {
     fp_fd_name source = fp_name_of_fd(from), target = fp_name_of_fd(to);
     ssize_t size = listxattr(source.text, NULL, 0);
@@ -51,7 +51,7 @@ int fp_attributes_inherit(int made, mode_t mode, int root, const char *path)
     if (S_ISLNK(mode))
         return 0;
     if (exact && S_ISREG(mode) && S_ISREG(model.st_mode))
-        copy_extended(host, made);
+        fp_attributes_copy_extended(host, made);
     mode_t shares_group = S_ISDIR(mode) && S_ISDIR(model.st_mode) ? model.st_mode & S_ISGID : 0;
     return chmod(fp_name_of_fd(made).text, (mode & ACCESSPERMS) | shares_group);
 }

@@ -9,3 +9,6 @@
  * group are those of the nearest folder above it. Returns -1 with errno set.
  */
 int fp_attributes_inherit(int made, mode_t mode, int root, const char *path);
+
+/* The user's extended attributes and the ACLs, as far as they can be set. */
+void fp_attributes_copy_extended(int from, int to);

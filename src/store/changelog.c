@@ -13,8 +13,12 @@ typedef struct {
     char boot[40];
     uint64_t length;
     uint64_t keys_size;
+    uint64_t is_import;
     fp_change_count count;
 } header;
+
+/* A stored flag: the record sets the base, in place of repeating it from those below. */
+#define SETS_BASE (UINT32_C(1) << 31)
 
 typedef struct {
     uint32_t key_offset, flags, mode, kept;
@@ -24,7 +28,7 @@ typedef struct {
 
 struct fp_changelog {
     const fp_id *layer;
-    GMappedFile *file; /* NULL if there is no record */
+    GMappedFile *file;
     header head;
     const stored_change *changes;
     const char *keys;
@@ -49,7 +53,7 @@ void fp_change_tally(const fp_change *change, int weight, fp_change_count *count
 {
     char status = fp_change_status(change);
     if (change->flags & FP_HIDDEN)
-        count->hidden += S_ISDIR(change->mode) ? 0 : weight;
+        count->hidden += S_ISDIR(change->mode) || change->flags & FP_SAME ? 0 : weight;
     else if (status && fp_key_in_git(change->key))
         count->in_git += weight;
     else if (status)
@@ -64,14 +68,39 @@ void fp_change_tally(const fp_change *change, int weight, fp_change_count *count
         count->added || count->modified || count->deleted || count->in_git || count->folders;
 }
 
+static char *locate(const fp_id *layer, const char *key, uint32_t copy)
+{
+    return copy == FP_KEPT_IN_PLACE ? fp_key_join(layer->text, key)
+                                    : g_strdup_printf("%s/base/%" PRIu32, layer->text, copy);
+}
+
 char *fp_change_location(const fp_change *change)
 {
-    return fp_key_join(change->layer->text, change->key);
+    return locate(change->layer, change->key, change->content ? change->content : FP_KEPT_IN_PLACE);
 }
 
 char *fp_change_base_location(const fp_change *change)
 {
-    return g_strdup_printf("%s/base/%" PRIu32, change->base_layer->text, change->kept);
+    return locate(change->base_layer, change->key, change->kept);
+}
+
+int fp_change_carry_base(fp_change *change, const fp_id *layer, uint32_t number)
+{
+    g_autofree char *source = change->kept ? fp_change_base_location(change) : NULL;
+    change->base_layer = layer;
+    if (!source)
+        return 0;
+    change->kept = number;
+    g_autofree char *target = fp_change_base_location(change), *folder = fp_key_parent(target);
+    g_autofree char *parent = fp_key_parent(source);
+    fp_autorelock fp_unlocked from = { .fd = -1 };
+    if ((mkdirat(fp_state.layers_fd, folder, 0700) < 0 && errno != EEXIST) ||
+        fp_unlock(fp_state.layers_fd, parent, S_IXUSR, &from) < 0)
+        return -1;
+    if (linkat(from.fd, fp_key_name(source), fp_state.layers_fd, target, 0) == 0)
+        return 0;
+    fp_autoclose int content = errno == EMLINK ? fp_content_open_stored(source) : -1;
+    return fp_content_copy(content, fp_state.layers_fd, target);
 }
 
 int fp_change_compare(const void *a, const void *b)
@@ -96,27 +125,23 @@ static int open_in_layer(const fp_id *layer, const char *name, int flags)
     return fp_open_beneath(fp_state.layers_fd, path, flags, flags & O_CREAT ? 0600 : 0);
 }
 
-static bool layer_has(const fp_id *layer, const char *name)
-{
-    fp_autoclose int fd = open_in_layer(layer, name, O_PATH);
-    return fd >= 0;
-}
-
-int fp_changelog_write(const fp_id *layer, GArray *changes, const fp_change_count *count,
-                       fp_error *err)
+static int write_record(const fp_id *layer, GArray *changes, header head, fp_error *err)
 {
     g_array_sort(changes, fp_change_compare);
     g_autofree stored_change *stored = g_new(stored_change, changes->len);
     g_autoptr(GString) keys = g_string_new(NULL);
     for (size_t i = 0; i < changes->len; i++) {
         const fp_change *change = &g_array_index(changes, fp_change, i);
-        stored[i] = (stored_change){ keys->len,    change->flags, change->mode,
-                                     change->kept, change->size,  change->base };
+        bool sets_base = change->base_layer && g_str_equal(change->base_layer->text, layer->text);
+        stored[i] = (stored_change){ keys->len,    change->flags | (sets_base ? SETS_BASE : 0),
+                                     change->mode, change->kept,
+                                     change->size, change->base };
         g_string_append_len(keys, change->key, (gssize)strlen(change->key) + 1);
         if (keys->len > UINT32_MAX)
             return fp_fail(err, FP_TOO_LARGE, "the names of the changed files exceed 4 GiB");
     }
-    header head = { .length = changes->len, .keys_size = keys->len, .count = *count };
+    head.length = changes->len;
+    head.keys_size = keys->len;
     memcpy(head.format, format, sizeof format);
     g_strlcpy(head.boot, this_boot(), sizeof head.boot);
     fp_autoclose int fd = open_in_layer(layer, "changes", O_WRONLY | O_CREAT | O_TRUNC);
@@ -127,6 +152,29 @@ int fp_changelog_write(const fp_id *layer, GArray *changes, const fp_change_coun
     return 0;
 }
 
+int fp_changelog_write(const fp_id *layer, GArray *changes, const fp_change_count *count,
+                       fp_error *err)
+{
+    return write_record(layer, changes, (header){ .count = *count }, err);
+}
+
+int fp_changelog_write_import(const fp_id *layer, GArray *changes, fp_error *err)
+{
+    return write_record(layer, changes, (header){ .is_import = true }, err);
+}
+
+int fp_layer_mark_synced(const fp_id *layer)
+{
+    fp_autoclose int mark = open_in_layer(layer, "synced", O_WRONLY | O_CREAT);
+    return mark < 0 ? -1 : 0;
+}
+
+bool fp_layer_is_marked_synced(const fp_id *layer)
+{
+    fp_autoclose int mark = open_in_layer(layer, "synced", O_PATH);
+    return mark >= 0;
+}
+
 static int refuse_torn(fp_error *err)
 {
     return fp_fail(err, FP_CORRUPT,
@@ -134,25 +182,11 @@ static int refuse_torn(fp_error *err)
                    "stopped; remove it with `forkpen rm`");
 }
 
-/* Only a layer with nothing in its trees was never sealed. */
-static int check_unrecorded(const fp_id *layer, fp_error *err)
-{
-    for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++) {
-        g_autofree char *path = fp_key_join(layer->text, fp_tree_folder(tree));
-        g_autoptr(DIR) upper = fp_open_listing(fp_state.layers_fd, path);
-        if (upper && fp_next_entry(upper))
-            return refuse_torn(err);
-    }
-    if (!layer_has(layer, ""))
-        return fp_fail(err, FP_NOT_FOUND, "the sandbox's files are gone; try again, or remove it");
-    return 0;
-}
-
 static int map_record(fp_changelog *record, fp_error *err)
 {
     fp_autoclose int fd = open_in_layer(record->layer, "changes", O_RDONLY);
     if (fd < 0 && errno == ENOENT)
-        return check_unrecorded(record->layer, err);
+        return refuse_torn(err);
     if (fd < 0 || !(record->file = g_mapped_file_new_from_fd(fd, FALSE, NULL)))
         return fp_fail_errno(err, "read the record of the sandbox's changes");
     const char *bytes = g_mapped_file_get_contents(record->file);
@@ -163,7 +197,7 @@ static int map_record(fp_changelog *record, fp_error *err)
     if (memcmp(head->format, format, sizeof format) != 0)
         return fp_fail(err, FP_UNSUPPORTED, "another version of forkpen made this sandbox");
     if (strncmp(head->boot, this_boot(), sizeof head->boot) != 0 &&
-        !layer_has(record->layer, "synced"))
+        !fp_layer_is_marked_synced(record->layer))
         return refuse_torn(err);
     if (head->length > size || head->keys_size > size ||
         size != sizeof *head + head->length * sizeof(stored_change) + head->keys_size ||
@@ -188,6 +222,11 @@ void fp_changelog_free(fp_changelog *record)
     g_free(record);
 }
 
+bool fp_changelog_is_import(const fp_changelog *record)
+{
+    return record->head.is_import;
+}
+
 size_t fp_changelog_length(const fp_changelog *record)
 {
     return record->head.length;
@@ -202,13 +241,13 @@ fp_change fp_changelog_at(const fp_changelog *record, size_t position)
 {
     const stored_change *stored = &record->changes[position];
     return (fp_change){ key_at(record, position),
-                        stored->flags,
+                        stored->flags & ~SETS_BASE,
                         stored->mode,
                         stored->size,
                         stored->base,
                         stored->kept,
                         record->layer,
-                        record->layer };
+                        stored->flags & SETS_BASE ? record->layer : NULL };
 }
 
 size_t fp_changelog_seek(const fp_changelog *record, const char *key)
@@ -227,15 +266,12 @@ size_t fp_changelog_seek(const fp_changelog *record, const char *key)
 int fp_stack_count(const fp_stack *stack, fp_change_count *count, fp_error *err)
 {
     *count = (fp_change_count){ 0 };
-    for (size_t i = stack->layer_count; i-- > 0;) {
-        g_autoptr(fp_changelog) record = fp_changelog_open(&stack->layers[i], err);
-        if (!record)
-            return -1;
-        if (record->file) {
-            *count = record->head.count;
-            break;
-        }
-    }
+    if (stack->layer_count == 0)
+        return 0;
+    g_autoptr(fp_changelog) record = fp_changelog_open(&stack->layers[stack->layer_count - 1], err);
+    if (!record)
+        return -1;
+    *count = record->head.count;
     return 0;
 }
 
@@ -243,23 +279,4 @@ int fp_layer_check(const fp_id *layer, fp_error *err)
 {
     g_autoptr(fp_changelog) record = fp_changelog_open(layer, err);
     return record ? 0 : -1;
-}
-
-int fp_layers_sync(const fp_id *layers, size_t count, fp_error *err)
-{
-    bool flushed = false;
-    for (size_t i = 0; i < count; i++) {
-        /* Syncing now cannot mend what an earlier boot lost. */
-        if (layer_has(&layers[i], "synced") || fp_layer_check(&layers[i], err) < 0)
-            continue;
-        if (!flushed && syncfs(fp_state.layers_fd) < 0)
-            return fp_fail_errno(err, "sync the sandbox's files");
-        flushed = true;
-        fp_autoclose int mark = open_in_layer(&layers[i], "synced", O_WRONLY | O_CREAT);
-        if (mark < 0 && errno != ENOENT)
-            return fp_fail_errno(err, "mark the sandbox's files as synced");
-    }
-    if (flushed && syncfs(fp_state.layers_fd) < 0)
-        return fp_fail_errno(err, "sync the sandbox's files");
-    return 0;
 }

@@ -44,15 +44,57 @@ bool fp_version_equal(const fp_version *a, const fp_version *b)
     return fp_version_same_file(a, b) && a->ctime_ns == b->ctime_ns;
 }
 
+/* Threads that loosen one entry at once must agree on its true mode, and on who puts it back. */
+typedef struct {
+    struct stat st;
+    unsigned holders;
+} loose_entry;
+
+static GMutex loose_lock;
+static GSList *loose_entries;
+
+static loose_entry *find_loose(const struct stat *st)
+{
+    for (GSList *link = loose_entries; link; link = link->next) {
+        loose_entry *loose = link->data;
+        if (loose->st.st_ino == st->st_ino && loose->st.st_dev == st->st_dev)
+            return loose;
+    }
+    return NULL;
+}
+
 static int loosen(fp_unlocked *entry, mode_t needed)
 {
-    if (entry->fd < 0 || fstat(entry->fd, &entry->st) < 0)
+    if (entry->fd < 0)
         return -1;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&loose_lock);
+    if (fstat(entry->fd, &entry->st) < 0)
+        return -1;
+    loose_entry *loose = find_loose(&entry->st);
     mode_t mode = entry->st.st_mode;
-    if ((mode & needed) == needed || geteuid() == 0)
+    if (!loose && ((mode & needed) == needed || geteuid() == 0))
         return 0;
-    entry->loosened = chmod(fp_name_of_fd(entry->fd).text, (mode | needed) & ALLPERMS) == 0;
-    return entry->loosened ? 0 : -1;
+    if (chmod(fp_name_of_fd(entry->fd).text, (mode | needed) & ALLPERMS) < 0)
+        return -1;
+    if (!loose) {
+        loose = g_memdup2(&(loose_entry){ entry->st }, sizeof *loose);
+        loose_entries = g_slist_prepend(loose_entries, loose);
+    }
+    loose->holders++;
+    entry->st.st_mode = loose->st.st_mode;
+    entry->loosened = true;
+    return 0;
+}
+
+static void tighten(const fp_unlocked *entry)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&loose_lock);
+    loose_entry *loose = find_loose(&entry->st);
+    if (!loose || --loose->holders > 0)
+        return;
+    chmod(fp_name_of_fd(entry->fd).text, entry->st.st_mode & ALLPERMS);
+    loose_entries = g_slist_remove(loose_entries, loose);
+    g_free(loose);
 }
 
 static int open_through_locked_folders(int dir, const char *path)
@@ -80,7 +122,8 @@ void fp_relock(fp_unlocked *entry)
 {
     int saved = errno;
     if (entry->loosened)
-        chmod(fp_name_of_fd(entry->fd).text, entry->st.st_mode & ALLPERMS);
+        tighten(entry);
+    entry->loosened = false;
     fp_close(&entry->fd);
     errno = saved;
 }

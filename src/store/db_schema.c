@@ -38,6 +38,8 @@ static const char first_format[] =
     "  INSERT INTO released VALUES (old.head) ON CONFLICT DO NOTHING; END;"
     "CREATE TRIGGER snapshot_removed AFTER DELETE ON snapshots WHEN old.head NOT NULL BEGIN"
     "  INSERT INTO released VALUES (old.head) ON CONFLICT DO NOTHING; END;"
+    "CREATE TRIGGER shortcut_replaced AFTER UPDATE OF shortcut ON layers BEGIN"
+    "  INSERT OR IGNORE INTO released VALUES (old.shortcut); END;"
     "CREATE TRIGGER layer_removed AFTER DELETE ON layers BEGIN"
     "  INSERT OR IGNORE INTO released VALUES (old.parent), (old.shortcut); END;"
 

@@ -58,7 +58,7 @@ typedef struct {
 int fp_layer_seal(const fp_id *layer, const fp_stack *below,
                   const fp_host_knowledge host[FP_TREE_COUNT], GArray **changed, fp_error *err);
 
-/* Makes sealed layers survive a power cut. It syncs the whole file system unless all are synced. */
+/* Makes sealed layers survive a power cut. For many files it syncs the whole file system. */
 int fp_layers_sync(const fp_id *layers, size_t count, fp_error *err);
 
 /* Fails as corrupt if a power cut may have torn the layer: it was not synced before this boot. */

@@ -1,11 +1,7 @@
 #include "store/remainder.h"
 
-#include <string.h>
-
 #include "base/state.h"
-
-/* A layer's other overlay uppers, which have no record. */
-static const char *const private_folders[] = { "home", "tmp" };
+#include "store/flatten.h"
 
 /* An entry of the folder of layers, by its parent. */
 typedef struct {
@@ -48,25 +44,20 @@ static int write_entry(const fp_change *change, const fp_id *layer)
         return -1;
     if (S_ISDIR(change->mode))
         return make_folder(to.parent.fd, to.name, change->mode);
-    return change->mode ? link_from(source, &to) : mknodat(to.parent.fd, to.name, S_IFCHR, 0);
+    return change->mode ? link_from(source, &to) : fp_make_whiteout(to.parent.fd, to.name);
 }
 
-static int carry_base(fp_change *change, const fp_id *layer, uint32_t number)
-{
-    g_autofree char *source = fp_change_base_location(change);
-    change->base_layer = layer;
-    change->kept = number;
-    g_autofree char *target = fp_change_base_location(change);
-    return linkat(fp_state.layers_fd, source, fp_state.layers_fd, target, 0);
-}
-
-/* Each change that stays, and the folders above it; by position in the selection. */
+/*
+ * Each change that stays, and the folders above it; by position in the selection. A frozen sandbox
+ * cannot fall back on the host, so it keeps them all.
+ */
 static bool *find_remaining(const fp_selection *selection)
 {
     bool *remains = g_new0(bool, selection->all->len + 1);
     for (size_t i = selection->all->len; i-- > 0;) {
         const fp_candidate *entry = fp_selection_at(selection, i);
-        remains[i] |= !entry->chosen && !(entry->change.flags & FP_SAME);
+        remains[i] |=
+            selection->files->frozen || (!entry->chosen && !(entry->change.flags & FP_SAME));
         const fp_candidate *parent = remains[i] ? fp_selection_parent(selection, entry) : NULL;
         if (parent)
             remains[parent - fp_selection_at(selection, 0)] = true;
@@ -79,83 +70,33 @@ static int carry_change(const fp_selection *selection, const fp_candidate *entry
                         const fp_id *layer, GArray *changes)
 {
     fp_change change = entry->change;
-    if (entry->chosen) /* the host has it now; it stays for what lies under it */
+    if (entry->chosen) /* the host has it now, so it is its own base */
         change = (fp_change){ change.key,
                               FP_SAME | (change.flags & FP_COVERS),
                               change.mode,
                               change.size,
-                              .base.mode = change.mode,
-                              .layer = change.layer };
+                              { fp_change_result(&change), change.size },
+                              fp_has_content(change.mode) ? FP_KEPT_IN_PLACE : 0,
+                              change.layer,
+                              layer };
     if (S_ISDIR(change.mode))
         change.flags &= ~FP_COVERS;
     const fp_candidate *parent = fp_selection_parent(selection, entry);
     if ((!parent || S_ISDIR(parent->change.mode)) && write_entry(&change, layer) < 0)
         return -1;
-    if (change.kept && carry_base(&change, layer, changes->len + 1) < 0)
+    if (!entry->chosen && fp_change_carry_base(&change, layer, changes->len + 1) < 0)
         return -1;
     g_array_append_val(changes, change);
     return 0;
 }
 
-/* Lays one entry of an upper over `to`, as the overlay would. Returns 1 for a folder. */
-static int lay_over(int from, int to, const struct dirent *entry)
-{
-    const char *name = entry->d_name;
-    if (entry->d_type != DT_DIR)
-        return fp_remove_tree(to, name) < 0 ? -1 : linkat(from, name, to, name, 0);
-    fp_autorelock fp_unlocked source = { .fd = -1 };
-    fp_version older;
-    if (fp_unlock(from, name, S_IRUSR, &source) < 0 || fp_version_at(to, name, &older) < 0)
-        return -1;
-    bool opaque = fp_is_opaque(source.fd) || (older.mode && !S_ISDIR(older.mode));
-    if ((opaque || !older.mode) &&
-        (fp_remove_tree(to, name) < 0 || make_folder(to, name, S_IRWXU) < 0))
-        return -1;
-    fp_autoclose int made = fp_open_beneath(to, name, O_PATH, 0);
-    if (made < 0 || (opaque && fp_make_opaque(made) < 0) ||
-        chmod(fp_name_of_fd(made).text, source.st.st_mode & ALLPERMS) < 0)
-        return -1;
-    return 1;
-}
-
-/* Returns how many entries it laid over, and queues the folders among them. */
-static int merge_folder(const fp_id *older, const fp_id *layer, const char *path, GPtrArray *queue)
-{
-    g_autofree char *source = fp_key_join(older->text, path);
-    g_autofree char *target = fp_key_join(layer->text, path);
-    fp_autorelock fp_unlocked from = { .fd = -1 }, to = { .fd = -1 };
-    if (fp_unlock(fp_state.layers_fd, source, S_IRUSR | S_IXUSR, &from) < 0)
-        return errno == ENOENT ? 0 : -1;
-    if (!strchr(path, '/') && make_folder(fp_state.layers_fd, target, from.st.st_mode) < 0 &&
-        errno != EEXIST)
-        return -1;
-    g_autoptr(DIR) listing = fp_open_listing(from.fd, "");
-    if (!listing || fp_unlock(fp_state.layers_fd, target, S_IRWXU, &to) < 0)
-        return -1;
-    int count = 0;
-    for (const struct dirent *entry; (entry = fp_next_entry(listing)); count++) {
-        int status = lay_over(from.fd, to.fd, entry);
-        if (status < 0)
-            return -1;
-        if (status == 1 && strlen(path) + strlen(entry->d_name) < FP_LONGEST_KEY)
-            g_ptr_array_add(queue, fp_key_join(path, entry->d_name));
-    }
-    return count;
-}
-
 static int merge_private_folders(const fp_stack *stack, const fp_id *layer, bool *any)
 {
-    for (size_t i = 0; i < stack->layer_count; i++) {
-        g_autoptr(GPtrArray) queue = g_ptr_array_new_with_free_func(g_free);
-        for (size_t j = 0; j < G_N_ELEMENTS(private_folders); j++)
-            g_ptr_array_add(queue, g_strdup(private_folders[j]));
-        while (queue->len > 0) {
-            g_autofree char *path = g_ptr_array_steal_index(queue, queue->len - 1);
-            int count = merge_folder(&stack->layers[i], layer, path, queue);
-            if (count < 0)
-                return -1;
-            *any |= count > 0;
-        }
+    for (const char *const *name = fp_private_folders; *name; name++) {
+        int64_t entries = fp_flatten(stack, *name, layer);
+        if (entries < 0)
+            return -1;
+        *any |= entries > 0;
     }
     return 0;
 }
@@ -174,8 +115,7 @@ static int make_frame(const fp_stack *stack, const fp_id *layer)
         if (make_folder(fp_state.layers_fd, made, st.st_mode) < 0)
             return -1;
     }
-    g_autofree char *base = fp_key_join(layer->text, "base");
-    return mkdirat(fp_state.layers_fd, base, 0700);
+    return 0;
 }
 
 static int build(const fp_selection *selection, const fp_id *layer, fp_error *err)

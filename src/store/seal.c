@@ -52,25 +52,6 @@ static int keep_base(sealer *seal, fp_change *change, fp_error *err)
     return 0;
 }
 
-/* Whether `change` leaves its entry as another version has it: its base, unless that is `other`. */
-static bool is_alike(const sealer *seal, const fp_change *change, const fp_change *other)
-{
-    fp_change base = { .mode = change->base.mode, .size = change->base.size };
-    const fp_change *compared = other ? other : &base;
-    if (fp_change_result(change) != fp_change_result(compared))
-        return false;
-    if (!fp_has_content(change->mode) || fp_key_is_git_object(change->key))
-        return true;
-    bool is_index = fp_key_is_git_index(change->key);
-    if (change->size != compared->size && !is_index)
-        return false;
-    fp_autoclose int ours = fp_change_open(change);
-    fp_autoclose int theirs =
-        other ? fp_change_open(other) : fp_change_open_base(seal->step.below, change);
-    return fp_content_equal(ours, theirs) ||
-           (is_index && fp_repository_indexes_equal(seal->step.below, change->key, ours, theirs));
-}
-
 /* A git that was killed leaves its lock, which would stop git on the host. */
 static bool is_stale_lock(const fp_change *change)
 {
@@ -85,7 +66,7 @@ static int compare_with_host(sealer *seal, fp_written *entry, fp_error *err)
         return -1;
     if (after->flags & FP_HIDDEN)
         return 0;
-    if (is_stale_lock(after) || is_alike(seal, after, NULL))
+    if (is_stale_lock(after) || fp_changes_alike(seal->step.below, after, NULL))
         after->flags |= FP_SAME;
     return 0;
 }
@@ -112,7 +93,7 @@ static void report(sealer *seal, const fp_written *entry)
         seal->any |= !S_ISDIR(after->mode);
         return;
     }
-    if (before ? is_alike(seal, after, before) : after->flags & FP_SAME)
+    if (before ? fp_changes_alike(seal->step.below, after, before) : after->flags & FP_SAME)
         return;
     seal->any = true;
     fp_change in_step = { .mode = after->mode,

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "store/repository.h"
+
 static void free_record(void *record)
 {
     fp_changelog_free(record);
@@ -26,6 +28,7 @@ fp_files *fp_files_open(const fp_stack *stack, fp_error *err)
             return NULL;
         g_ptr_array_add(files->records, record);
     }
+    files->frozen = stack->layer_count > 0 && fp_changelog_is_import(files->records->pdata[0]);
     return g_steal_pointer(&files);
 }
 
@@ -39,23 +42,35 @@ void fp_files_free(fp_files *files)
     g_free(files);
 }
 
-/* Each record repeats what is known of the base, but only the first has the copy. */
+/* Each record repeats what is known of the base, but only the one that set it has the copy. */
 static void supersede(fp_change *older, fp_change newer)
 {
-    newer.base_layer = older->base_layer;
+    if (!newer.base_layer) {
+        newer.base_layer = older->base_layer;
+        newer.kept = older->kept;
+    }
+    if (newer.flags & FP_REBASED) {
+        newer.layer = older->layer;
+        newer.flags &= older->flags | ~FP_REBASED;
+    }
     *older = newer;
+}
+
+static bool find_in(const fp_changelog *record, const char *key, fp_change *change)
+{
+    size_t position = fp_changelog_seek(record, key);
+    if (position == fp_changelog_length(record))
+        return false;
+    *change = fp_changelog_at(record, position);
+    return g_str_equal(change->key, key);
 }
 
 bool fp_files_find(const fp_files *files, const char *key, fp_change *change)
 {
     bool found = false;
     for (size_t i = 0; i < files->records->len; i++) {
-        const fp_changelog *record = files->records->pdata[i];
-        size_t position = fp_changelog_seek(record, key);
-        if (position == fp_changelog_length(record))
-            continue;
-        fp_change here = fp_changelog_at(record, position);
-        if (!g_str_equal(here.key, key))
+        fp_change here;
+        if (!find_in(files->records->pdata[i], key, &here))
             continue;
         if (found)
             supersede(change, here);
@@ -66,10 +81,19 @@ bool fp_files_find(const fp_files *files, const char *key, fp_change *change)
     return found;
 }
 
+static fp_change over_import(const fp_files *files, fp_change first)
+{
+    fp_change imported;
+    if (!files->frozen || !find_in(files->records->pdata[0], first.key, &imported))
+        return first;
+    supersede(&imported, first);
+    return imported;
+}
+
 GArray *fp_files_changes(const fp_files *files)
 {
     GArray *all = g_array_new(FALSE, FALSE, sizeof(fp_change));
-    for (size_t i = 0; i < files->records->len; i++) {
+    for (size_t i = files->frozen; i < files->records->len; i++) {
         for (size_t j = 0; j < fp_changelog_length(files->records->pdata[i]); j++) {
             fp_change change = fp_changelog_at(files->records->pdata[i], j);
             g_array_append_val(all, change);
@@ -84,7 +108,7 @@ GArray *fp_files_changes(const fp_files *files)
         if (kept > 0 && g_str_equal(changes[kept - 1].key, changes[i].key))
             supersede(&changes[kept - 1], changes[i]);
         else
-            changes[kept++] = changes[i];
+            changes[kept++] = over_import(files, changes[i]);
     }
     return g_array_set_size(all, kept);
 }
@@ -117,6 +141,8 @@ mode_t fp_files_mode(const fp_files *files, fp_side side, const char *key)
     fp_version host;
     if (side == FP_IN_SANDBOX && fp_files_find(files, key, &change))
         return change.mode;
+    if (side == FP_IN_SANDBOX && files->frozen && *fp_key_path(key))
+        return 0;
     return fp_files_host_version(files, key, &host) < 0 ? 0 : host.mode;
 }
 
@@ -125,6 +151,8 @@ int fp_files_open_content(const fp_files *files, fp_side side, const char *key)
     fp_change change;
     if (side == FP_IN_SANDBOX && fp_files_find(files, key, &change))
         return fp_change_open(&change);
+    if (side == FP_IN_SANDBOX && files->frozen)
+        return fp_change_open(&(fp_change){ key });
     return fp_content_open(files->roots[fp_key_tree(key)], fp_key_path(key));
 }
 
@@ -161,4 +189,21 @@ int fp_change_open_base(const fp_files *files, const fp_change *change)
     }
     errno = ESTALE;
     return -1;
+}
+
+bool fp_changes_alike(const fp_files *files, const fp_change *change, const fp_change *other)
+{
+    fp_change base = { .mode = change->base.mode, .size = change->base.size };
+    const fp_change *compared = other ? other : &base;
+    if (fp_change_result(change) != fp_change_result(compared))
+        return false;
+    if (!fp_has_content(change->mode) || fp_key_is_git_object(change->key))
+        return true;
+    bool is_index = fp_key_is_git_index(change->key);
+    if (change->size != compared->size && !is_index)
+        return false;
+    fp_autoclose int ours = fp_change_open(change);
+    fp_autoclose int theirs = other ? fp_change_open(other) : fp_change_open_base(files, change);
+    return fp_content_equal(ours, theirs) ||
+           (is_index && fp_repository_indexes_equal(files, change->key, ours, theirs));
 }

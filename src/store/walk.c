@@ -171,7 +171,9 @@ int fp_step_walk(fp_step *step, fp_error *err)
     if (since.tv_sec)
         walk.began = (struct statx_timestamp){ since.tv_sec, (uint32_t)since.tv_nsec };
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++) {
-        pending root = { .key = fp_tree_folder(tree), .in_upper = true, .on_host = true };
+        pending root = { .key = fp_tree_folder(tree),
+                         .in_upper = true,
+                         .on_host = !step->below->frozen };
         g_array_append_val(queue, root);
     }
     for (size_t i = 0; i < queue->len; i++) {

@@ -1,0 +1,17 @@
+/* How two states of one sandbox differ. It takes the time of the layers that they do not share. */
+#pragma once
+
+#include "store/stack.h"
+
+typedef struct {
+    const fp_files *before, *after;
+    const char *within; /* only this key and those under it; NULL for all */
+    /* The host has been given what `after` no longer records, so that is no change. */
+    bool handed_over;
+} fp_comparison;
+
+/*
+ * A sorted fp_change for each entry that differs. Its base is the version before, and its content
+ * the version after; `layer` is NULL if that was the host's and has not been kept.
+ */
+GArray *fp_files_compare(const fp_comparison *states);
