@@ -10,29 +10,14 @@
 #include "transfer/tree.h"
 
 enum {
-    MOST_LINKS = 40,
     TURN_ATTEMPTS = 2000,
     TURN_PAUSE_US = 1000,
 };
 
-static char *follow_links(const char *path)
-{
-    char *reached = g_strdup(path);
-    for (int links = 0; links < MOST_LINKS; links++) {
-        g_autofree char *target = g_file_read_link(reached, NULL);
-        if (!target)
-            break;
-        g_autofree char *folder = g_path_get_dirname(reached);
-        g_free(reached);
-        reached = g_build_filename(g_path_is_absolute(target) ? "" : folder, target, NULL);
-    }
-    return reached;
-}
-
 /* A command may hold the same lock for as long as it likes, so the wait is bounded. */
 int fp_take_turn(const char *path)
 {
-    g_autofree char *target = follow_links(path), *name = g_path_get_dirname(target);
+    g_autofree char *target = fp_resolve(path), *name = g_path_get_dirname(target);
     int folder = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     for (int attempt = 0; folder >= 0 && attempt < TURN_ATTEMPTS; attempt++) {
         if (flock(folder, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
@@ -69,10 +54,11 @@ static int begin(fp_draft *draft, fp_error *err)
     const char *path = draft->path;
     if (g_str_has_suffix(path, "/"))
         return fp_fail(err, FP_INVALID_ARGS, "%s names a folder; add the file's name", path);
-    draft->exists = stat(path, &draft->old) == 0;
+    draft->exists = stat(draft->target, &draft->old) == 0;
     if (draft->exists && fp_require_regular(path, draft->old.st_mode, err) < 0)
         return -1;
-    if (draft->exists ? access(path, W_OK) < 0 : errno != ENOENT || make_folders(draft) < 0)
+    if (draft->exists ? access(draft->target, W_OK) < 0
+                      : errno != ENOENT || make_folders(draft) < 0)
         return fp_fail_at("write", path, err);
     g_autofree char *folder = g_path_get_dirname(draft->target);
     draft->is_beside = open_spare(draft, folder) >= 0;
@@ -85,7 +71,7 @@ static int begin(fp_draft *draft, fp_error *err)
 fp_draft *fp_draft_new(const char *path, fp_error *err)
 {
     g_autoptr(fp_draft) draft = g_new(fp_draft, 1);
-    *draft = (fp_draft){ path, follow_links(path), .file = -1,
+    *draft = (fp_draft){ path, fp_resolve(path), .file = -1,
                          .made = g_ptr_array_new_with_free_func(g_free) };
     return begin(draft, err) < 0 ? NULL : g_steal_pointer(&draft);
 }

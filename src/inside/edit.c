@@ -173,6 +173,9 @@ static int explain_absence(const edit *job, fp_error *err)
                        "`old` is not in %s, which has bytes that are not UTF-8; leave out the "
                        "U+FFFD that stands for them, or pass encoding base64",
                        job->path);
+    if (holds(job->old, "\n") && holds(text, "\r") && !holds(text, "\n"))
+        return fp_fail(err, FP_NOT_FOUND, "the lines of %s end with \\r alone; write that for \\n",
+                       job->path);
     const char *start = job->old->str + strspn(job->old->str, " \t\r\n");
     g_autofree char *first = g_strchomp(g_strndup(start, strcspn(start, "\r\n")));
     const char *similar = *first ? memmem(text->str, text->len, first, strlen(first)) : NULL;

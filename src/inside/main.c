@@ -6,7 +6,17 @@
 #include <string.h>
 
 #include "base/fd.h"
+#include "inside/open.h"
 #include "inside/requests.h"
+
+static int answer_resolve(fp_link *link, const fp_frame *request, fp_error *err)
+{
+    const char *path;
+    if (fp_frame_open(request, FP_FRAME_RESOLVE, NULL, 0, &path, 1, err) < 0)
+        return -1;
+    g_autofree char *resolved = fp_resolve(path);
+    return fp_link_send(link, FP_FRAME_DONE, NULL, 0, FP_FRAME_STRINGS(resolved), err);
+}
 
 static int serve(fp_link *link, const char *protocol, fp_error *err)
 {
@@ -20,8 +30,11 @@ static int serve(fp_link *link, const char *protocol, fp_error *err)
     if (strcmp(protocol, FP_FILES_PROTOCOL) != 0)
         return fp_fail(err, FP_UNAVAILABLE,
                        "forkpen-files does not match the server; run `forkpen server stop`");
-    if (fp_link_receive(link, &request, err) < 0)
-        return -1;
+    do {
+        if (fp_link_receive(link, &request, err) < 0 ||
+            (request.type == FP_FRAME_RESOLVE && answer_resolve(link, &request, err) < 0))
+            return -1;
+    } while (request.type == FP_FRAME_RESOLVE);
     if (request.type >= G_N_ELEMENTS(handlers) || !handlers[request.type])
         return fp_fail_garbled(err);
     /* The request's strings are needed while more frames arrive. */

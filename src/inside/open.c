@@ -6,8 +6,28 @@
 #include "base/text.h"
 
 enum {
-    MOST_NAMES_COMPARED = 10000
+    MOST_LINKS = 40, /* as the kernel follows */
+    MOST_NAMES_COMPARED = 10000,
 };
+
+static char *resolve_from(const char *folder, const char *path, int *links)
+{
+    char *reached = g_strdup(g_path_is_absolute(path) ? "/" : folder);
+    g_auto(GStrv) names = g_strsplit(path, "/", -1);
+    for (char **name = names; *name; name++) {
+        g_autofree char *from = reached, *next = g_canonicalize_filename(*name, from);
+        g_autofree char *target = *links < MOST_LINKS ? g_file_read_link(next, NULL) : NULL;
+        *links += target != NULL;
+        reached = target ? resolve_from(from, target, links) : g_steal_pointer(&next);
+    }
+    return reached;
+}
+
+char *fp_resolve(const char *path)
+{
+    g_autofree char *project = g_get_current_dir();
+    return resolve_from(project, path, &(int){ 0 });
+}
 
 static char *nearest_sibling(const char *path)
 {

@@ -5,6 +5,9 @@
 
 #include "base/error.h"
 
+/* The absolute path with every link followed, also where it leads to nothing yet. */
+char *fp_resolve(const char *path);
+
 /* Fails from errno. For a path that is absent, it names the nearest one. */
 int fp_fail_at(const char *verb, const char *path, fp_error *err);
 

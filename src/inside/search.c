@@ -136,7 +136,7 @@ static void report_sifted(search *job, fp_scanner *scanner)
 /* Hands in a batch, if there is one, and takes the next. */
 static batch *exchange(search *job, fp_scanner *scanner, batch *sifted)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&job->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&job->lock);
     if (sifted)
         sifted->is_sifted = true;
     report_sifted(job, scanner);

@@ -12,6 +12,8 @@
  *   PACK                               a tree
  *   UNPACK    a tree
  *
+ * RESOLVE, with a path, may come before the request. DONE answers with where that leads.
+ *
  * Content is any number of DATA, BULK and HOLE, then END. A tree is an ENTRY, followed for a file
  * by its content, and for a folder by a tree for each entry and END. FAILED may take any frame's
  * place.
@@ -35,6 +37,7 @@ typedef enum {
     FP_FRAME_SEARCH,
     FP_FRAME_PACK,
     FP_FRAME_UNPACK,
+    FP_FRAME_RESOLVE,
     FP_FRAME_DATA, /* only bytes */
     FP_FRAME_BULK, /* int64_t: this many bytes follow the frame, so that they can be spliced */
     FP_FRAME_HOLE, /* int64_t: this many zeros that take no room */

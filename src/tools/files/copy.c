@@ -64,7 +64,8 @@ static char *locate_source(const fp_call *call, fp_error *err)
 static int talk_in(fp_file_session *session, fp_error *err)
 {
     const fp_call *call = session->call;
-    g_autoptr(GPtrArray) skipped = session->tally.named = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) skipped = g_ptr_array_new_with_free_func(g_free);
+    session->tally.named = skipped;
     g_autofree char *source = locate_source(call, err);
     g_autofree char *destination = fp_file_session_path(session, "dest");
     g_autofree char *name = fp_tree_name(fp_arg_string(call, "src"));
@@ -146,7 +147,8 @@ static int report_refused(fp_call *call, json_t *refused, fp_error *err)
 static int talk_out(fp_file_session *session, fp_error *err)
 {
     fp_call *call = session->call;
-    g_autoptr(GPtrArray) skipped = session->tally.named = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) skipped = g_ptr_array_new_with_free_func(g_free);
+    session->tally.named = skipped;
     g_autofree char *source = fp_file_session_path(session, "src"), *name = fp_tree_name(source);
     g_autofree char *path = locate_destination(call, err);
     g_autoptr(fp_landing) landing = path ? guard(call, path, err) : NULL;

@@ -54,6 +54,7 @@ void fp_landing_free(fp_landing *landing)
     fp_triggers_free(landing->triggers);
     fp_files_free(landing->files);
     json_decref(landing->refused);
+    g_free(landing->hidden_at_home);
     g_free(landing->root);
     g_free(landing);
 }

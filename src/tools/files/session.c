@@ -138,7 +138,7 @@ static fp_limit limit_broken(const running *run, bool wrote)
     fp_live *live = run->process->live;
     fp_command_end end = { .wait_status = run->process->report.wait_status, .wrote_files = wrote };
     fp_usage usage = { 0 };
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
     return live->closed || live->instance->workspace.fd < 0
                ? live->broken
                : fp_watchdog_finish(live->watchdog, &end, &usage);
@@ -151,7 +151,8 @@ static int converse(running *run, fp_visit *visit, fp_file_talk *talk, fp_error 
     if (!(run->process = fp_process_start(visit->live, &run->program, &shape, &run->streams, err)))
         return -1;
     fcntl(pipes[visit->tool ? 0 : 1], F_SETPIPE_SZ, PIPE_SIZE);
-    g_autoptr(fp_link) link = run->session.link = fp_link_new(pipes[1], pipes[0], await, run);
+    g_autoptr(fp_link) link = fp_link_new(pipes[1], pipes[0], await, run);
+    run->session.link = link;
     run->deadline = fp_deadline(g_get_monotonic_time(), run->program.limits.timeout_s);
     run->report_at = g_get_monotonic_time() + TAKING_LONG_US;
     int status = talk(&run->session, err);
