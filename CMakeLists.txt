@@ -26,7 +26,7 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
 # Everything that runs inside the server. A new file in one of these folders is picked up.
 file(GLOB_RECURSE server_sources CONFIGURE_DEPENDS
   src/base/*.c src/git/*.c src/transfer/*.c src/store/*.c src/view/*.c src/limits/*.c src/providers/*.c
-  src/history/*.c src/sandbox/*.c src/live/*.c src/ledger/*.c src/policy/*.c src/approvals/*.c src/core/*.c src/doctor/*.c src/tools/*.c src/fronts/*.c)
+  src/history/*.c src/sandbox/*.c src/live/*.c src/jobs/*.c src/shell/*.c src/ledger/*.c src/policy/*.c src/approvals/*.c src/core/*.c src/doctor/*.c src/tools/*.c src/fronts/*.c)
 add_library(forkpen_server STATIC ${server_sources})
 target_link_libraries(forkpen_server PUBLIC PkgConfig::LIBRARIES m)
 if(FORKPEN_SANITIZE)

@@ -1,6 +1,7 @@
 #include "live/command.h"
 
 #include "base/clock.h"
+#include "base/fd.h"
 #include "live/ending.h"
 
 enum {
@@ -19,6 +20,12 @@ typedef struct {
 void fp_outcome_clear(fp_outcome *outcome)
 {
     g_clear_pointer(&outcome->message, g_free);
+}
+
+void fp_outcome_add_message(fp_outcome *outcome, const char *message)
+{
+    g_autofree char *first = outcome->message;
+    outcome->message = first ? g_strconcat(first, "; ", message, NULL) : g_strdup(message);
 }
 
 /* Acts on what is due, and returns when the next thing is. */
@@ -156,6 +163,8 @@ int fp_command_execute(fp_live *live, const fp_command_request *request, int can
         return -1;
     supervise(&run, cancel);
     conclude(&run, outcome);
+    if (request->keeper_left && run.process->report.lingers)
+        *request->keeper_left = fp_take_fd(&run.process->keeper);
     fp_process_free(run.process);
     return 0;
 }

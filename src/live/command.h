@@ -10,6 +10,8 @@ typedef struct {
     /* Called once if the command is not over at once; may be NULL. */
     void (*taking_long)(void *context);
     void *context;
+    /* Unless NULL, gets a socket to the keeper of what the command left running, if anything. */
+    int *keeper_left;
 } fp_command_request;
 
 typedef struct {
@@ -21,6 +23,12 @@ typedef struct {
     fp_usage usage;
     double wall_time_s;
 } fp_outcome;
+
+enum {
+    FP_EXIT_CODE_NOT_RUN = 125
+};
+
+void fp_outcome_add_message(fp_outcome *outcome, const char *message);
 
 void fp_outcome_clear(fp_outcome *outcome);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_outcome, fp_outcome_clear)

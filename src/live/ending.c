@@ -7,7 +7,6 @@
 
 enum {
     EXIT_TIMED_OUT = 124,
-    EXIT_NOT_RUN = 125,
     EXIT_NOT_EXECUTABLE = 126,
     EXIT_NOT_FOUND = 127,
     EXIT_SIGNAL_BASE = 128,
@@ -18,7 +17,7 @@ static void explain_failed_start(const fp_exit_report *report, const fp_program 
 {
     const char *program = launched->argv[0];
     const char *reason = g_strerror(CLAMP(report->errnum, 0, EHWPOISON));
-    outcome->exit_code = EXIT_NOT_RUN;
+    outcome->exit_code = FP_EXIT_CODE_NOT_RUN;
     if (report->failed_stage == FP_START_FOLDER) {
         outcome->message =
             g_strdup_printf("cannot enter %s in the sandbox: %s", launched->folder, reason);

@@ -5,6 +5,7 @@
 #include "base/threads.h"
 #include "history/history.h"
 #include "live/mounted.h"
+#include "sandbox/belongings.h"
 #include "sandbox/records.h"
 #include "store/db.h"
 
@@ -125,6 +126,7 @@ int fp_sandbox_remove(const char *name_or_id, fp_id *id, fp_error *err)
     if (fp_records_delete(held, err) < 0)
         return -1;
     fp_mounted_drop(held, "the sandbox was removed");
+    fp_belongings_remove(id);
     fp_history_collect();
     return 0;
 }
@@ -156,6 +158,7 @@ int fp_sandboxes_recover(fp_error *err)
         return -1;
     fp_sandboxes_expire();
     fp_history_sweep();
+    fp_belongings_sweep();
     return 0;
 }
 

@@ -286,3 +286,9 @@ void fp_mounted_shut_down(void)
             fp_mounted_drop(held, NULL);
     }
 }
+
+bool fp_mounted_is_shut(void)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    return shut;
+}

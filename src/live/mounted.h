@@ -47,3 +47,4 @@ void fp_mounted_expire(void);
 
 /* Closes them all, and mounts no more. */
 void fp_mounted_shut_down(void);
+bool fp_mounted_is_shut(void);

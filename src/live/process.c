@@ -63,3 +63,10 @@ void fp_process_free(fp_process *process)
     fp_live_unref(process->live);
     g_free(process);
 }
+
+void fp_program_clear(fp_program *program)
+{
+    g_strfreev(program->argv);
+    g_strfreev(program->environment);
+    g_free(program->folder);
+}

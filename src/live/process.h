@@ -12,6 +12,10 @@ typedef struct {
     fp_limits limits; /* of these, only those for one command count */
 } fp_program;
 
+/* Frees `argv`, `environment` and `folder`. */
+void fp_program_clear(fp_program *program);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_program, fp_program_clear)
+
 typedef struct {
     fp_live *live;
     int keeper; /* readable when there is news */

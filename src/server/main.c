@@ -13,6 +13,7 @@
 #include "base/units.h"
 #include "core/dispatch.h"
 #include "history/flush.h"
+#include "jobs/records.h"
 #include "ledger/ledger.h"
 #include "live/lifecycle.h"
 #include "live/mounted.h"
@@ -82,7 +83,7 @@ static int start_up(fp_error *err)
     if (fp_recover_applies(err) < 0)
         fprintf(stderr, "forkpend: %s\n", err->message);
     empty_scratch();
-    return fp_sandboxes_recover(err);
+    return fp_sandboxes_recover(err) < 0 ? -1 : fp_jobs_recover(err);
 }
 
 static void wait_for_the_end(double idle_s)

@@ -57,6 +57,12 @@ static const char first_format[] =
     "  id INTEGER PRIMARY KEY AUTOINCREMENT, realm BLOB NOT NULL, rule BLOB NOT NULL,"
     "  created_us INTEGER NOT NULL, expires_us INTEGER, UNIQUE (realm, rule));"
 
+    "CREATE TABLE jobs("
+    "  id TEXT PRIMARY KEY, sandbox TEXT REFERENCES sandboxes ON DELETE CASCADE,"
+    "  state TEXT NOT NULL, created_us INTEGER NOT NULL, ended_us INTEGER, bytes INTEGER,"
+    "  command BLOB NOT NULL, secrets TEXT NOT NULL, result TEXT);"
+    "CREATE INDEX jobs_by_sandbox ON jobs(sandbox);"
+
     "CREATE TABLE ledger("
     "  seq INTEGER PRIMARY KEY, prev TEXT NOT NULL, hash TEXT NOT NULL, entry TEXT NOT NULL);"
     "CREATE TABLE ledger_head(seq INTEGER NOT NULL, hash TEXT NOT NULL);"

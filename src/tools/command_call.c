@@ -1,13 +1,13 @@
 #include "tools/command_call.h"
 
 #include "base/path.h"
+#include "jobs/records.h"
 #include "tools/sandbox_options.h"
 
 enum {
     DEFAULT_TIMEOUT_S = 120,
     DEFAULT_OUTPUT_BYTES = 64 << 10,
     MOST_OUTPUT_BYTES = 16 << 20,
-    MOST_CHANGES_LISTED = 1000,
 };
 
 /* A person's command starts where they stand, if that is in the project. */
@@ -36,18 +36,11 @@ int fp_program_from_call(const fp_call *call, const fp_settings *settings, const
         program->environment = g_environ_setenv(program->environment, "TERM", terminal, TRUE);
 
     *limits = settings->limits;
-    if (limits->timeout_s == 0 && !caller->is_watching)
+    if (limits->timeout_s == 0 && !caller->is_watching && !fp_arg_boolean(call, "detach"))
         limits->timeout_s = DEFAULT_TIMEOUT_S;
     limits->timeout_s = fp_arg_number(call, "timeout_s", limits->timeout_s);
     limits->idle_timeout_s = fp_arg_number(call, "idle_timeout_s", limits->idle_timeout_s);
     return fp_add_variables(call, &program->environment, err);
-}
-
-void fp_program_clear(fp_program *program)
-{
-    g_strfreev(program->argv);
-    g_strfreev(program->environment);
-    g_free(program->folder);
 }
 
 fp_captured *fp_capture_for_call(const fp_call *call, fp_error *err)
@@ -64,21 +57,6 @@ fp_captured *fp_capture_for_call(const fp_call *call, fp_error *err)
 void fp_note_taking_long(void *call)
 {
     fp_call_mark_started(call);
-}
-
-void fp_report_outcome(json_t *result, const fp_outcome *outcome)
-{
-    const fp_limit limit = outcome->limit;
-    json_object_update_new(
-        result,
-        json_pack("{s:i, s:b, s:{s:f, s:I, s:f}, s:o*, s:s*, s:o*}", "exit_code",
-                  outcome->exit_code, "timed_out",
-                  limit == FP_LIMIT_TIMEOUT || limit == FP_LIMIT_IDLE_TIMEOUT, "usage",
-                  "cpu_time_s", outcome->usage.cpu_time_s, "peak_memory",
-                  (json_int_t)outcome->usage.peak_memory, "wall_time_s", outcome->wall_time_s,
-                  "signal", outcome->signal ? json_integer(outcome->signal) : NULL, "limit",
-                  limit == FP_LIMIT_NONE ? NULL : fp_limit_name(limit), "message",
-                  outcome->message ? fp_json_bytes(outcome->message) : NULL));
 }
 
 void fp_report_output(const fp_call *call, const fp_capture *output)
@@ -98,17 +76,29 @@ void fp_report_output(const fp_call *call, const fp_capture *output)
     json_object_set_new(call->result, "truncated", json_boolean(truncated));
 }
 
-void fp_report_step(json_t *result, const fp_step_result *step)
+json_t *fp_command_secrets(const fp_call *call, const fp_settings *settings)
 {
-    guint count = step->changed ? step->changed->len : 0;
-    json_t *list = json_array();
-    for (guint i = 0; i < MIN(count, MOST_CHANGES_LISTED); i++) {
-        const fp_changed_path *change = &g_array_index(step->changed, fp_changed_path, i);
-        json_array_append_new(list, json_pack("{s:s#, s:o}", "status", &change->status, 1, "path",
-                                              fp_json_bytes(change->path)));
-    }
-    json_object_set_new(result, "changed", list);
-    json_object_set_new(result, "changed_count", json_integer(count));
-    if (step->number > 0)
-        json_object_set_new(result, "step", json_integer(step->number));
+    json_t *secrets = json_array(), *value;
+    const char *name;
+    json_object_foreach (json_object_get(call->args, "env"), name, value)
+        json_array_append_new(secrets, json_deep_copy(value));
+    for (char **added = settings->added_names; added && *added; added++)
+        json_array_append_new(secrets,
+                              fp_json_bytes(g_environ_getenv(settings->environment, *added)));
+    return secrets;
+}
+
+void fp_keep_long_output(const fp_call *call, fp_capture *output, const fp_id *sandbox,
+                         const fp_settings *settings, const char *shown_command)
+{
+    fp_error err;
+    if (!output || !(fp_capture_truncated(&output[0]) || fp_capture_truncated(&output[1])))
+        return;
+    g_autoptr(json_t) secrets = fp_command_secrets(call, settings);
+    g_autoptr(fp_job) job = fp_job_new(sandbox, shown_command, secrets);
+    fp_job_state state = json_object_get(call->result, "limit") ? FP_JOB_KILLED : FP_JOB_FINISHED;
+    if (fp_job_add(job, output, &err) < 0 || fp_job_end(job, state, call->result, output, &err) < 0)
+        json_object_set_new(call->result, "log_error", fp_json_bytes(err.message));
+    else
+        json_object_set_new(call->result, "job_id", json_string(job->id));
 }

@@ -3,8 +3,7 @@
 
 #include "core/tool.h"
 #include "live/captured.h"
-#include "live/command.h"
-#include "live/steps.h"
+#include "live/report.h"
 
 /* clang-format off */
 #define FP_OUTPUT_ARGS                                                                          \
@@ -21,17 +20,21 @@
 int fp_program_from_call(const fp_call *call, const fp_settings *settings, const char *start,
                          fp_program *program, fp_error *err);
 
-/* Frees `argv`, `environment` and `folder`. */
-void fp_program_clear(fp_program *program);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_program, fp_program_clear)
-
 /* For a caller that does not take the streams itself. */
 fp_captured *fp_capture_for_call(const fp_call *call, fp_error *err);
 
 /* For fp_command_request.taking_long, with the call as its context. */
 void fp_note_taking_long(void *call);
 
-/* These add members to a result. `output` is a pair, or NULL if it was not captured. */
-void fp_report_outcome(json_t *result, const fp_outcome *outcome);
+/* What the output of the call's command may hold, and the ledger may not: an array of strings. */
+json_t *fp_command_secrets(const fp_call *call, const fp_settings *settings);
+
+/* Adds the output to the call's result. `output` is a pair, or NULL if it was not captured. */
 void fp_report_output(const fp_call *call, const fp_capture *output);
-void fp_report_step(json_t *result, const fp_step_result *step);
+
+/*
+ * Call before that, with the rest of the result in place. If some will be left out, keeps it as the
+ * log of a job that has ended, and adds its `job_id`. `sandbox` is empty if it was not kept.
+ */
+void fp_keep_long_output(const fp_call *call, fp_capture *output, const fp_id *sandbox,
+                         const fp_settings *settings, const char *shown_command);

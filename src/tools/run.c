@@ -1,8 +1,10 @@
 #include "tools/run.h"
 
 #include "base/text.h"
+#include "jobs/running.h"
 #include "live/run.h"
 #include "live/visit.h"
+#include "sandbox/records.h"
 #include "tools/command_call.h"
 #include "tools/sandbox_options.h"
 #include "tools/tools.h"
@@ -23,7 +25,7 @@ static fp_keep choose_keep(const fp_call *call)
     return fp_arg_boolean(call, "keep") ? FP_KEEP_IF_CHANGED : FP_KEEP_NEVER;
 }
 
-static int run_in_new(fp_call *call, fp_command_request *command, fp_error *err)
+static int run_in_new(fp_call *call, fp_command_request *command, fp_capture *output, fp_error *err)
 {
     g_autofree char *start = NULL;
     g_autoptr(fp_settings) settings = fp_sandbox_options_read(call, &start, err);
@@ -45,6 +47,7 @@ static int run_in_new(fp_call *call, fp_command_request *command, fp_error *err)
     json_object_set_new(call->result, "pooled", json_boolean(result.pooled));
     if (result.kept_as)
         json_object_set_new(call->result, "sandbox", json_string(result.kept_as));
+    fp_keep_long_output(call, output, result.kept_as ? &result.id : &(fp_id){ 0 }, settings, shown);
     return 0;
 }
 
@@ -65,30 +68,76 @@ static int refuse_creation_options(const fp_call *call, fp_error *err)
                  : 0;
 }
 
-static fp_visit *begin_visit(fp_call *call, fp_program *program, fp_error *err)
+static fp_visit *visit_held(fp_call *call, fp_sandbox *held, const char *start, fp_program *program,
+                            fp_error *err)
 {
-    g_autoptr(fp_sandbox) held = fp_sandbox_hold(fp_arg_string(call, "sandbox"), err);
-    if (!held)
-        return NULL;
     fp_call_enter(call, &held->id, held->settings);
     g_autofree char *shown = shown_command(call);
-    return fp_program_from_call(call, held->settings, NULL, program, err) < 0
+    return fp_program_from_call(call, held->settings, start, program, err) < 0
                ? NULL
                : fp_visit_begin_held(held, "run", shown, err);
 }
 
-static int run_in_existing(fp_call *call, fp_command_request *command, fp_error *err)
+static fp_visit *visit_existing(fp_call *call, fp_program *program, fp_error *err)
+{
+    g_autoptr(fp_sandbox) held = refuse_creation_options(call, err) < 0
+                                     ? NULL
+                                     : fp_sandbox_hold(fp_arg_string(call, "sandbox"), err);
+    return held ? visit_held(call, held, NULL, program, err) : NULL;
+}
+
+static int run_in_existing(fp_call *call, fp_command_request *command, fp_capture *output,
+                           fp_error *err)
 {
     g_auto(fp_outcome) outcome = { 0 };
     g_auto(fp_step_result) step = { 0 };
-    g_autoptr(fp_visit) visit =
-        refuse_creation_options(call, err) < 0 ? NULL : begin_visit(call, &command->program, err);
+    g_autoptr(fp_visit) visit = visit_existing(call, &command->program, err);
     if (!visit || fp_command_execute(visit->live, command, -1, &outcome, err) < 0 ||
         fp_visit_record(visit, outcome.exit_code, &step, err) < 0)
         return -1;
     fp_report_outcome(call->result, &outcome);
     fp_report_step(call->result, &step);
+    fp_keep_long_output(call, output, &call->sandbox, visit->live->settings, visit->command);
     return 0;
+}
+
+static fp_visit *visit_new(fp_call *call, fp_program *program, fp_error *err)
+{
+    fp_error ignored;
+    g_autofree char *start = NULL;
+    g_autoptr(fp_settings) settings = fp_sandbox_options_read(call, &start, err);
+    if (!settings)
+        return NULL;
+    fp_sandbox_spec spec = fp_sandbox_options_spec(call, settings);
+    g_autoptr(fp_sandbox) held = fp_sandbox_new(&spec, err);
+    if (!held || fp_sandbox_save(held, FP_READY, err) < 0)
+        return NULL;
+    fp_visit *visit = visit_held(call, held, start, program, err);
+    if (!visit)
+        fp_records_delete(held, &ignored);
+    json_object_set_new(call->result, "sandbox", json_string(held->name));
+    return visit;
+}
+
+static int detach(fp_call *call, fp_error *err)
+{
+    if (fp_arg_boolean(call, "rm"))
+        return fp_fail(err, FP_INVALID_ARGS,
+                       "a job's logs go with its sandbox, so detach cannot have rm; use ttl_s");
+    const json_t *input = json_object_get(call->args, "stdin");
+    g_auto(fp_program) program = { .argv = fp_json_strv(json_object_get(call->args, "argv")) };
+    g_autoptr(fp_captured) streams = fp_captured_new_steered(fp_arg_boolean(call, "pty"), err);
+    if (!streams || (input && fp_captured_send(streams, json_string_value(input),
+                                               json_string_length(input), true, err) < 0))
+        return -1;
+    fp_visit *visit = fp_arg_string(call, "sandbox") ? visit_existing(call, &program, err)
+                                                     : visit_new(call, &program, err);
+    if (!visit)
+        return -1;
+    g_autoptr(json_t) secrets = fp_command_secrets(call, visit->live->settings);
+    fp_job *job = fp_job_new(&call->sandbox, visit->command, secrets);
+    json_object_set_new(call->result, "job_id", json_string(job->id));
+    return fp_job_start(job, visit, g_steal_pointer(&streams), &program, err);
 }
 
 static int run(fp_call *call, fp_error *err)
@@ -96,6 +145,10 @@ static int run(fp_call *call, fp_error *err)
     const json_t *words = json_object_get(call->args, "argv");
     if (json_array_size(words) == 0)
         return fp_fail(err, FP_INVALID_ARGS, "argv is empty; give a program to run");
+    if (fp_arg_boolean(call, "detach"))
+        return detach(call, err);
+    if (fp_arg_boolean(call, "pty"))
+        return fp_fail(err, FP_INVALID_ARGS, "pty is for a job; add detach");
     fp_attachment *attachment = call->caller->attachment;
     g_autoptr(fp_captured) captured = attachment ? NULL : fp_capture_for_call(call, err);
     if (!attachment && !captured)
@@ -104,11 +157,12 @@ static int run(fp_call *call, fp_error *err)
                                    .attachment = captured ? &captured->attachment : attachment,
                                    .taking_long = fp_note_taking_long,
                                    .context = call };
-    int status = fp_arg_string(call, "sandbox") ? run_in_existing(call, &command, err)
-                                                : run_in_new(call, &command, err);
+    fp_capture *output = captured ? captured->output : NULL;
+    int status = fp_arg_string(call, "sandbox") ? run_in_existing(call, &command, output, err)
+                                                : run_in_new(call, &command, output, err);
     fp_program_clear(&command.program);
     if (status == 0)
-        fp_report_output(call, captured ? captured->output : NULL);
+        fp_report_output(call, output);
     return status;
 }
 
@@ -123,6 +177,9 @@ const fp_tool fp_tool_run = {
             { "cwd", FP_STRING, "The folder to start in; a relative one is within the project" },
             { "stdin", FP_TEXT, "Its standard input", .secret = true },
             FP_OUTPUT_ARGS,
+            { "detach", FP_BOOLEAN,
+              "Return a job_id at once. The job has no default timeout, and its sandbox is kept" },
+            { "pty", FP_BOOLEAN, "Give the job a terminal, whose output is its stdout" },
             { "keep", FP_BOOLEAN, "Keep the new sandbox if the command changed the project" },
             { "rm", FP_BOOLEAN, "Never keep the new sandbox" },
             { 0 },

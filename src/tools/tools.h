@@ -5,6 +5,11 @@
 
 #define FP_TOOLS(X)    \
     X(run)             \
+    X(job_status)      \
+    X(job_output)      \
+    X(job_input)       \
+    X(job_kill)        \
+    X(job_list)        \
     X(sandbox_create)  \
     X(sandbox_wait)    \
     X(sandbox_cancel)  \

@@ -104,3 +104,10 @@ void fp_table_print(const fp_table *table, const fp_invocation *cli);
 void fp_table_print_whole(const fp_table *table, const fp_invocation *cli); /* never cut */
 void fp_table_free(fp_table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_table, fp_table_free)
+
+typedef struct {
+    const char *heading, *field;
+} fp_column;
+
+/* An array of objects as a table. `columns` ends with a zeroed entry; "created" shows as an age. */
+void fp_cli_print_rows(const fp_invocation *cli, const fp_column *columns, json_t *rows);

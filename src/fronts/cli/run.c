@@ -64,10 +64,16 @@ const fp_command fp_command_run = {
 static int exec(fp_invocation *cli)
 {
     g_autoptr(json_t) result = fp_cli_call_attached(cli);
-    return fp_cli_conclude(cli, result);
+    if (!result || cli->json || !fp_cli_option(cli, "--detach"))
+        return fp_cli_conclude(cli, result);
+    fp_cli_print(cli, "%s", fp_cli_text(result, "job_id"));
+    fp_cli_hint(cli, "forkpen: follow it with: forkpen logs -f %s", fp_cli_text(result, "job_id"));
+    return 0;
 }
 
 static const fp_option exec_options[] = {
+    { "--detach", NULL, "detach", "Run it as a job, and print the job's id" },
+    { "--pty", NULL, "pty" },
     { "--env", "NAME[=VALUE]", "env", "Set a variable for this command" },
     { "--cwd", "DIR", "cwd" },
     { "--timeout", "D", "timeout_s", "End the command after this long" },
@@ -83,6 +89,7 @@ const fp_command fp_command_exec = {
                "stays. The exit status is as for `run`.",
     .examples =
         (const fp_example[]){ { "forkpen exec work -- make test", "Build on earlier steps" },
+                              { "forkpen exec work --detach -- npm start", "Start a server" },
                               { 0 } },
     .options = exec_options,
     .tool = &fp_tool_run,

@@ -15,29 +15,36 @@ static void add_value(fp_table *table, json_t *value)
     fp_table_add(table, "%s", text);
 }
 
-static void print_sandboxes(const fp_invocation *cli, json_t *sandboxes)
+void fp_cli_print_rows(const fp_invocation *cli, const fp_column *columns, json_t *rows)
 {
-    static const struct {
-        const char *heading, *field;
-    } columns[] = {
-        { "NAME", "name" },       { "STATE", "state" },     { "CREATED", "created" },
-        { "EXIT", "exit_code" },  { "CHANGES", "changes" }, { "PROJECT", "project" },
-        { "COMMAND", "command" },
-    };
-    g_autoptr(fp_table) table = fp_table_new(G_N_ELEMENTS(columns));
-    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+    size_t count = 0;
+    while (columns[count].heading)
+        count++;
+    g_autoptr(fp_table) table = fp_table_new(count);
+    for (size_t i = 0; i < count; i++)
         fp_table_add(table, "%s", columns[i].heading);
     size_t index;
-    json_t *sandbox;
-    json_array_foreach (sandboxes, index, sandbox) {
-        for (size_t i = 0; i < G_N_ELEMENTS(columns); i++) {
+    json_t *row;
+    json_array_foreach (rows, index, row) {
+        for (size_t i = 0; i < count; i++) {
             if (g_str_equal(columns[i].field, "created"))
-                add_age(table, fp_cli_text(sandbox, "created"));
+                add_age(table, fp_cli_text(row, "created"));
             else
-                add_value(table, json_object_get(sandbox, columns[i].field));
+                add_value(table, json_object_get(row, columns[i].field));
         }
     }
     fp_table_print(table, cli);
+}
+
+static void print_sandboxes(const fp_invocation *cli, json_t *sandboxes)
+{
+    static const fp_column columns[] = {
+        { "NAME", "name" },       { "STATE", "state" },
+        { "CREATED", "created" }, { "EXIT", "exit_code" },
+        { "CHANGES", "changes" }, { "PROJECT", "project" },
+        { "COMMAND", "command" }, { 0 },
+    };
+    fp_cli_print_rows(cli, columns, sandboxes);
 }
 
 static int list(fp_invocation *cli)

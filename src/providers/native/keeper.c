@@ -120,3 +120,9 @@ bool fp_keeper_kill(int keeper, fp_exit_report *report)
     report->lingers = false;
     return !lingered || await_event(keeper, POLLRDHUP, deadline);
 }
+
+bool fp_keeper_kill_leftovers(int keeper)
+{
+    fp_keeper_signal(keeper, SIGKILL);
+    return await_event(keeper, POLLRDHUP, g_get_monotonic_time() + CONFIRMATION_US);
+}

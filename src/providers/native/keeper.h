@@ -32,3 +32,6 @@ fp_keeper_news fp_keeper_hear(int keeper, fp_exit_report *report, int *stop_sign
 
 /* Kills the command and all that it started. False unless the keeper soon confirms that. */
 bool fp_keeper_kill(int keeper, fp_exit_report *report);
+
+/* The same for what a command left running, after its end was heard. */
+bool fp_keeper_kill_leftovers(int keeper);
