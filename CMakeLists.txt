@@ -21,7 +21,7 @@ include_directories(src)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  glib-2.0>=2.74 jansson sqlite3 libcrypto libgit2 zlib)
+  glib-2.0>=2.74 jansson sqlite3 libcrypto libgit2 zlib yaml-0.1)
 
 # Everything that runs inside the server. A new file in one of these folders is picked up.
 file(GLOB_RECURSE server_sources CONFIGURE_DEPENDS
@@ -37,6 +37,7 @@ else()
   target_compile_options(forkpen_server PUBLIC -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 endif()
 
+include(cmake/grammar.cmake)
 include(cmake/programs.cmake)
 
 include(CTest)

@@ -61,7 +61,7 @@ const fp_policy *fp_policy_default(void);
 
 /*
  * A new reference, or NULL with an error that starts "line N: ". Recent texts are remembered, and
- * cost one hash. NULL or "" is the default.
+ * not parsed again. NULL or "" is the default.
  */
 const fp_policy *fp_policy_parse(const char *text, fp_error *err);
 

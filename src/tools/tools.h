@@ -28,6 +28,7 @@
     X(copy_in)         \
     X(copy_out)        \
     X(manifest)        \
+    X(policy_check)    \
     X(ledger_list)     \
     X(ledger_export)   \
     X(ledger_verify)   \

@@ -18,6 +18,7 @@ const fp_command *const fp_all_commands[] = {
     &fp_command_info,
     &fp_command_rm,
     &fp_command_call,
+    &fp_command_policy_check,
     &fp_command_ledger,
     &fp_command_ledger_export,
     &fp_command_ledger_verify,

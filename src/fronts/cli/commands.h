@@ -20,6 +20,7 @@ extern const fp_command fp_command_ledger_export;
 extern const fp_command fp_command_ledger_verify;
 extern const fp_command fp_command_logs;
 extern const fp_command fp_command_ls;
+extern const fp_command fp_command_policy_check;
 extern const fp_command fp_command_rm;
 extern const fp_command fp_command_run;
 extern const fp_command fp_command_server_stop;

@@ -1,0 +1,76 @@
+#include "policy/tool_names.h"
+
+#include "base/text.h"
+#include "core/dispatch.h"
+
+static const struct {
+    const char *name;
+    const char *members[16];
+} families[] = {
+    { "commands", { "run", "shell", "run_code", "job_input" } },
+    { "reads", { "read_file", "list_files", "codebase_search", "copy_out" } },
+    { "writes", { "write_file", "edit_file", "project_create", "copy_in" } },
+    { "lua", { "lua_eval" } },
+    { "network", { "http_request", "web_search" } },
+    { "weights", { "lora_choose_rank", "lora_compact", "gguf_patch" } },
+};
+
+/* A policy may name these, like the families' members, on a server that lacks them. */
+static const char *const standard_tools[] = {
+    "job_status",
+    "job_output",
+    "job_kill",
+    "sandbox_create",
+    "sandbox_list",
+    "sandbox_info",
+    "sandbox_stop",
+    "sandbox_remove",
+    "sandbox_fork",
+    "sandbox_log",
+    "sandbox_undo",
+    "sandbox_snapshot",
+    "sandbox_restore",
+    "sandbox_diff",
+    "sandbox_apply",
+    "manifest",
+    "resources",
+    "dashboard",
+    NULL,
+};
+
+static GStrv list_names(void)
+{
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
+        g_strv_builder_add(names, families[i].name);
+        g_strv_builder_addv(names, (const char **)families[i].members);
+    }
+    g_strv_builder_addv(names, (const char **)standard_tools);
+    for (const fp_tool *const *tool = fp_registry_tools(); tool && *tool; tool++)
+        g_strv_builder_add(names, (*tool)->name);
+    return g_strv_builder_end(names);
+}
+
+int fp_tool_name_check(const char *name, fp_error *err)
+{
+    g_auto(GStrv) names = list_names();
+    if (g_strv_contains((const char *const *)names, name))
+        return 0;
+    const char *nearest = fp_nearest(name, (const char *const *)names);
+    if (nearest)
+        return fp_fail(err, FP_INVALID_ARGS, "unknown tool '%.40s'; did you mean '%s'?", name,
+                       nearest);
+    return fp_fail(err, FP_INVALID_ARGS,
+                   "unknown tool '%.40s'; use a name from `forkpen call manifest`, or commands, "
+                   "reads, writes, lua, network or weights",
+                   name);
+}
+
+bool fp_tool_is_among(const char *tool, char *const *names)
+{
+    const char *const *listed = (const char *const *)names;
+    for (size_t i = 0; *listed && i < G_N_ELEMENTS(families); i++)
+        if (g_strv_contains(listed, families[i].name) && g_strv_contains(families[i].members, tool))
+            return true;
+    return g_strv_contains(listed, tool);
+}

@@ -1,0 +1,11 @@
+/* The names that `tools.deny` and `tools.ask` take. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+int fp_tool_name_check(const char *name, fp_error *err);
+
+/* Whether `names` has the tool or its family. `tool` may itself be a family. */
+bool fp_tool_is_among(const char *tool, char *const *names);
