@@ -97,6 +97,7 @@ int fp_draft_set(fp_draft *draft, fp_setting setting, const char *text, int line
     case FP_SET_PRESET:
         return choose_preset(draft, text, err);
     case FP_SET_UNMATCHED:
+        policy->rules->sets_unmatched = true;
         for (fp_verdict verdict = 0; verdict <= FP_VERDICT_DENY; verdict++)
             if (g_str_equal(text, fp_verdict_name(verdict)))
                 policy->rules->unmatched = verdict;

@@ -145,17 +145,23 @@ static const fp_rule *find_allowance(const fp_rules *rules, const fp_action *com
                                                                                            : NULL;
 }
 
-static fp_finding find_unrestricted(const fp_judge *judge, const fp_action *command)
+fp_finding fp_find_unmatched(const fp_judge *judge)
 {
     const fp_rules *rules = judge->policy->rules;
-    const fp_rule *allowing = find_allowance(rules, command);
+    /* A review needs a fork to run in. */
+    if (!judge->isolates && (!rules->sets_unmatched || rules->unmatched == FP_VERDICT_REVIEW))
+        return (fp_finding){ FP_VERDICT_ASK, "no rule matches, and nothing isolates it" };
+    return (fp_finding){ rules->unmatched, "no rule matches" };
+}
+
+static fp_finding find_unrestricted(const fp_judge *judge, const fp_action *command)
+{
+    const fp_rule *allowing = find_allowance(judge->policy->rules, command);
     if (allowing)
         return (fp_finding){ FP_VERDICT_ALLOW, "matches", allowing };
     if (command->is_transparent && has_harmless_settings(command))
         return (fp_finding){ FP_VERDICT_ALLOW, "only runs what is judged with it" };
-    if (!judge->isolates && rules->unmatched < FP_VERDICT_ASK && *judge->policy->paths.read_only)
-        return (fp_finding){ FP_VERDICT_ASK, "no sandbox keeps it from the read-only paths" };
-    return (fp_finding){ rules->unmatched, "no rule matches" };
+    return fp_find_unmatched(judge);
 }
 
 fp_finding fp_find_for_command(const fp_judge *judge, const fp_action *command)

@@ -13,6 +13,7 @@ typedef struct {
 } fp_finding;
 
 /* commands.c */
+fp_finding fp_find_unmatched(const fp_judge *judge);
 fp_finding fp_find_for_command(const fp_judge *judge, const fp_action *command);
 bool fp_command_matters(const fp_action *command); /* most lone assignments do not */
 

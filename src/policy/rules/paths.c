@@ -81,10 +81,11 @@ static const char *find_refusal(const fp_judge *judge, fp_access access)
 
 static fp_finding find_unmatched(const fp_judge *judge, fp_access access, fp_verdict of_tool)
 {
-    fp_verdict unmatched = judge->policy->rules->unmatched;
-    bool is_shell_write = access.writes && !access.tool;
-    if (is_shell_write && unmatched > of_tool)
-        return (fp_finding){ unmatched, "no rule matches" };
+    fp_finding unmatched = fp_find_unmatched(judge);
+    if (access.writes && !access.tool && unmatched.verdict > of_tool)
+        return unmatched;
+    if (access.writes && !judge->isolates && !judge->policy->rules->sets_unmatched)
+        return unmatched;
     if (of_tool == FP_VERDICT_ASK)
         return (fp_finding){ FP_VERDICT_ASK, "tools.ask covers it" };
     return (fp_finding){ FP_VERDICT_ALLOW, "no rule matches" };

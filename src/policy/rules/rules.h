@@ -48,6 +48,7 @@ char *fp_spaced_line(const char *script);
 
 struct fp_rules {
     fp_verdict unmatched;
+    bool sets_unmatched;
     GPtrArray *all;         /* it owns them; the lists below hold fp_rule too */
     GHashTable *by_program; /* from a first word to a list of the rules that start with it */
     GPtrArray *for_any_program, *for_lines, *for_paths;
