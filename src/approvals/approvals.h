@@ -65,6 +65,9 @@ fp_approval_state fp_approval_wait(const char *id, gint64 deadline, int fd, shor
 int fp_approval_ask_and_wait(const fp_question *question, double wait_s, int connection,
                              fp_answer *answer, fp_error *err);
 
+/* Fails, as asking would, if the realm has its fill of pending questions. */
+int fp_approvals_check_room(const char *realm, fp_error *err);
+
 /* Takes a question out of the queue. */
 void fp_approval_withdraw(const char *id);
 
@@ -87,3 +90,4 @@ json_t *fp_approval_describe(const char *id, json_t **effect, fp_error *err);
 /* For the server: forgets what has expired; and ends every wait, now and from now on. */
 void fp_approvals_expire(void);
 void fp_approvals_close(void);
+bool fp_approvals_are_closed(void);

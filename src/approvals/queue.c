@@ -84,7 +84,7 @@ static int look_up(const asking *ask, fp_error *err)
     return 1;
 }
 
-static int check_room(const char *realm, fp_error *err)
+int fp_approvals_check_room(const char *realm, fp_error *err)
 {
     g_autoptr(fp_query) query = begin("SELECT count(*) FROM approvals WHERE expires_us > ?1 AND "
                                       "realm = ?2 AND state = 'pending'",
@@ -141,9 +141,13 @@ static int take_or_add(void *context, fp_error *err)
     int found = look_up(ask, err);
     if (found > 0 && ask->answer->state != FP_APPROVAL_PENDING)
         return delete_row(ask->answer->id, err);
+    if (found > 0 &&
+        ask->question->fork) /* An equal question came first, with a fork of its own. */
+        return fp_db_run("UPDATE sandboxes SET expires_us = 1 WHERE id = ?",
+                         ask->question->fork->text, err);
     if (found != 0 || !ask->adds)
         return found;
-    return check_room(ask->question->realm, err) < 0 ? -1 : insert(ask, err);
+    return fp_approvals_check_room(ask->question->realm, err) < 0 ? -1 : insert(ask, err);
 }
 
 static int consult(const fp_question *question, bool adds, fp_answer *answer, fp_error *err)

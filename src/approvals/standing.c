@@ -59,14 +59,24 @@ json_t *fp_standing_list(size_t offset, size_t limit, fp_error *err)
     return status < 0 ? NULL : g_steal_pointer(&list);
 }
 
-static int delete_rule(void *id, fp_error *err)
+static int run_with_id(const char *sql, const int64_t *id, fp_error *err)
 {
-    g_autoptr(fp_query) query =
-        fp_query_new("DELETE FROM standing_rules WHERE id = ? RETURNING 1", err);
+    g_autoptr(fp_query) query = fp_query_new(sql, err);
     if (!query)
         return -1;
-    sqlite3_bind_int64(query, 1, *(int64_t *)id);
-    int status = fp_query_step(query, err);
+    sqlite3_bind_int64(query, 1, *id);
+    return fp_query_step(query, err);
+}
+
+static int delete_rule(void *id, fp_error *err)
+{
+    /* The answer that stored it is still unused if the rule let the call through instead. */
+    if (run_with_id("DELETE FROM approvals WHERE state = 'approved' AND effect IS NULL AND EXISTS "
+                    "(SELECT 1 FROM standing_rules AS s, json_each(request, '$.always') WHERE "
+                    "s.id = ? AND s.realm = approvals.realm AND value = CAST(rule AS TEXT))",
+                    id, err) < 0)
+        return -1;
+    int status = run_with_id("DELETE FROM standing_rules WHERE id = ? RETURNING 1", id, err);
     return status == 0 ? fp_fail(err, FP_NOT_FOUND,
                                  "no rule has that number; `forkpen approvals rules` lists them")
                        : status;

@@ -21,6 +21,11 @@ void fp_approvals_close(void)
     fp_approvals_wake();
 }
 
+bool fp_approvals_are_closed(void)
+{
+    return g_atomic_int_get(&closed);
+}
+
 static void set_listening(int *bell, bool listens)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
@@ -34,7 +39,7 @@ fp_approval_state fp_approval_wait(const char *id, gint64 deadline, int fd, shor
     fp_approval_state state;
     set_listening(&bell, true);
     while ((state = fp_approval_state_of(id)) == FP_APPROVAL_PENDING && bell >= 0 &&
-           !sources[1].revents && !g_atomic_int_get(&closed) &&
+           !sources[1].revents && !fp_approvals_are_closed() &&
            fp_poll_until(sources, G_N_ELEMENTS(sources), deadline) != 0)
         eventfd_read(bell, &(eventfd_t){ 0 });
     set_listening(&bell, false);

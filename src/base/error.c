@@ -13,6 +13,16 @@ const char *fp_code_name(fp_code code)
     return names[code];
 }
 
+fp_code fp_code_named(const char *name)
+{
+#define X(symbol, text)             \
+    if (g_strcmp0(name, text) == 0) \
+        return symbol;
+    FP_ERROR_CODES(X)
+#undef X
+    return FP_UNAVAILABLE;
+}
+
 void fp_error_set(fp_error *err, fp_code code, const char *format, ...)
 {
     va_list args;

@@ -32,6 +32,7 @@ typedef struct {
 } fp_error;
 
 const char *fp_code_name(fp_code code);
+fp_code fp_code_named(const char *name);
 
 /* A message is one line that names the cause and, where there is one, the fix. */
 void fp_error_set(fp_error *err, fp_code code, const char *format, ...) G_GNUC_PRINTF(3, 4);

@@ -97,12 +97,21 @@ static void become(const fp_message *message)
     fp_client_fail(errno, "cannot start a program on this terminal");
 }
 
+static void lend_terminal(int server)
+{
+    fp_autoclose int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    bool is_ours = terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
+    fp_wire_send_fds(server, FP_CLIENT_TERMINAL, NULL, 0, &terminal, is_ours);
+}
+
 static void obey(int server, const fp_message *message)
 {
     static const int stdin_fd = 0;
     int stream = message->type == FP_CLIENT_STDOUT ? 1 : 2;
     if (message->type == FP_CLIENT_STDIN)
         fp_wire_send_fds(server, FP_CLIENT_STDIN, NULL, 0, &stdin_fd, 1);
+    else if (message->type == FP_CLIENT_TERMINAL)
+        lend_terminal(server);
     else if (message->type == FP_CLIENT_BECOME)
         become(message);
     else if (fp_relay_write(stream, message->data, message->size) < 0 && stream == 1)

@@ -1,6 +1,7 @@
 #include "core/args.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -271,4 +272,31 @@ char *fp_caller_path(const fp_caller *caller, const char *path, fp_error *err)
         return strcmp(path, ".") == 0 ? g_strdup(caller->cwd)
                                       : g_build_filename(caller->cwd, path, NULL);
     return NULL;
+}
+
+char *fp_caller_real_path(const fp_caller *caller, const char *path, fp_error *err)
+{
+    g_autofree char *absolute = fp_caller_path(caller, path, err);
+    if (!absolute || g_strcmp0(absolute, caller->cwd) == 0)
+        return g_steal_pointer(&absolute);
+    char *real = realpath(absolute, NULL);
+    if (!real)
+        fp_error_set_errno(err, "find %s", path);
+    return real;
+}
+
+const fp_arg *fp_tool_arg_meaning(const fp_tool *tool, fp_meaning meaning)
+{
+    const fp_arg *lists[] = { tool->args, tool->shared_args };
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        for (const fp_arg *arg = lists[i]; arg && arg->name; arg++)
+            if (arg->means == meaning)
+                return arg;
+    return NULL;
+}
+
+json_t *fp_arg_meaning(const fp_call *call, fp_meaning meaning)
+{
+    const fp_arg *arg = fp_tool_arg_meaning(call->tool, meaning);
+    return arg ? json_object_get(call->args, arg->name) : NULL;
 }

@@ -12,6 +12,10 @@ enum {
 const fp_arg *fp_tool_arg_at(const fp_tool *tool, size_t index);
 const fp_arg *fp_tool_arg(const fp_tool *tool, const char *name);
 
+/* The first with this meaning, and its value in a call; or NULL. */
+const fp_arg *fp_tool_arg_meaning(const fp_tool *tool, fp_meaning meaning);
+json_t *fp_arg_meaning(const fp_call *call, fp_meaning meaning);
+
 int fp_args_check_size(json_t *args, fp_error *err);
 
 /* One value as its tool sees it, or NULL. Errors call it `label`. */

@@ -5,7 +5,9 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "core/args.h"
+#include "core/gate.h"
 #include "core/record.h"
+#include "core/scope.h"
 
 static const fp_tool *const *registry = (const fp_tool *const[]){ NULL };
 
@@ -19,7 +21,7 @@ const fp_tool *const *fp_registry_tools(void)
     return registry;
 }
 
-static const fp_tool *find_tool(const char *name)
+const fp_tool *fp_registry_find(const char *name)
 {
     const fp_tool *const *tool = registry;
     while (*tool && strcmp((*tool)->name, name) != 0)
@@ -42,6 +44,23 @@ const char *fp_effect_name(fp_effect effect)
     return names[effect];
 }
 
+const char *fp_family_name(fp_family family)
+{
+    static const char *const names[] = {
+        [FP_FAMILY_NONE] = "operator",
+        [FP_FAMILY_COMMANDS] = "commands",
+        [FP_FAMILY_READS] = "reads",
+        [FP_FAMILY_WRITES] = "writes",
+        [FP_FAMILY_LUA] = "lua",
+        [FP_FAMILY_NETWORK] = "network",
+        [FP_FAMILY_WEIGHTS] = "weights",
+        [FP_FAMILY_JOBS] = "jobs",
+        [FP_FAMILY_SANDBOXES] = "sandboxes",
+        [FP_FAMILY_INFO] = "info",
+    };
+    return names[family];
+}
+
 static int fail_unknown(const char *name, fp_role role, fp_error *err)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
@@ -56,14 +75,27 @@ static int fail_unknown(const char *name, fp_role role, fp_error *err)
     return fp_fail(err, FP_UNKNOWN_TOOL, "no tool is named '%.64s'; `manifest` lists them", name);
 }
 
+static json_t *with_default_sandbox(const fp_call *call, json_t *args)
+{
+    const fp_scope *scope = call->caller->scope;
+    const json_t *given = json_object_get(args, "sandbox");
+    if (!scope || !scope->sandbox || !json_is_object(args) || !fp_tool_arg(call->tool, "sandbox") ||
+        (given && !json_is_null(given)))
+        return json_incref(args);
+    json_t *all = json_copy(args);
+    json_object_set_new(all, "sandbox", json_string(scope->sandbox));
+    return all;
+}
+
 static int run_tool(fp_call *call, const char *name, json_t *args, fp_error *err)
 {
     if (!call->tool)
         return fail_unknown(name, call->caller->role, err);
     if (call->caller->role < call->tool->role)
         return fp_fail(err, FP_DENIED, "only the operator may call %s", name);
-    call->args = fp_args_validate(call->tool, call->caller->role, args, err);
-    return call->args ? call->tool->run(call, err) : -1;
+    g_autoptr(json_t) all = with_default_sandbox(call, args);
+    call->args = fp_args_validate(call->tool, call->caller->role, all, err);
+    return call->args ? fp_gate_pass(call, err) : -1;
 }
 
 /* Fronts print 15 digits (see fp_json_text), and the hash must be of what the caller reads. */
@@ -111,7 +143,7 @@ static json_t *dispatch(const fp_caller *caller, const char *name, json_t *args,
     g_auto(fp_record) record = { 0 };
     g_autoptr(json_t) result = json_object();
     g_autoptr(json_t) details = json_object();
-    fp_call call = { .tool = find_tool(name),
+    fp_call call = { .tool = fp_registry_find(name),
                      .caller = caller,
                      .request_id = fp_id_new(),
                      .result = result,

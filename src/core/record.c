@@ -3,7 +3,6 @@
 #include <time.h>
 
 #include "core/args.h"
-#include "core/policy.h"
 #include "ledger/ledger.h"
 
 enum {
@@ -110,11 +109,16 @@ void fp_record_begin(fp_record *record, const fp_call *call, const char *tool, j
     g_autoptr(json_t) input = json_pack("{sO sO}", "args", safe_args, "tool", name);
     g_autoptr(GString) text = fp_canonical(input);
     record->input_hash = fp_sha256(text->str, text->len);
-    record->entry = json_pack("{ss so so so ss so}", "request_id", call->request_id.text, "time",
+    record->entry = json_pack("{ss so so so ss sn}", "request_id", call->request_id.text, "time",
                               time_now(), "caller", describe_caller(record->redactor, call->caller),
                               "tool", abridged_string(name, LONGEST_TOOL_NAME), "input_sha256",
-                              record->input_hash.text, "policy", fp_policy_describe());
+                              record->input_hash.text, "policy");
     set_capped(record->entry, "args", safe_args, text->len);
+}
+
+void fp_record_note(const fp_call *call, const char *key, json_t *value)
+{
+    json_object_set_new(call->record->entry, key, value);
 }
 
 void fp_record_set_output(const fp_call *call, bool ok, json_t *output)

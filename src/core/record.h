@@ -19,6 +19,9 @@ struct fp_record {
 /* `call->tool` is NULL if none has that name, and `args` if they could not be read. */
 void fp_record_begin(fp_record *record, const fp_call *call, const char *tool, json_t *args);
 
+/* Sets a member of the row, taking over the value. */
+void fp_record_note(const fp_call *call, const char *key, json_t *value);
+
 /* Appends the row. `output` is the result or the error. */
 int fp_record_finish(const fp_call *call, bool ok, json_t *output, fp_error *err);
 

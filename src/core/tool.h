@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/id.h"
 #include "base/json.h"
+#include "policy/policy.h"
 
 typedef enum {
     FP_AGENT,
@@ -27,6 +28,24 @@ typedef enum {
     FP_STRING_MAP,
 } fp_arg_type;
 
+/* What the gate has to know of an argument. One named `sandbox` always names a sandbox. */
+typedef enum {
+    FP_IS_PLAIN,
+    FP_IS_ARGV,
+    FP_IS_SCRIPT,      /* for a shell */
+    FP_IS_CODE,        /* runs, but no rule can judge it: another language, or a process's input */
+    FP_IS_ENVIRONMENT, /* for what is run */
+    FP_IS_FOLDER,      /* where that starts */
+    FP_IS_READ_PATH,   /* in the sandbox; the project if it is left out */
+    FP_IS_WRITTEN_PATH,
+    FP_IS_RUN_TIME,    /* the gate refuses more than the policy's, which it fills in */
+    FP_IS_OUTPUT_SIZE, /* the gate lowers it to fit the policy's `response_bytes` */
+    FP_IS_PROJECT,     /* of a new sandbox */
+    FP_IS_POLICY,      /* a file of the host. A tool that takes one needs no sandbox to act in */
+} fp_meaning;
+
+typedef struct fp_call fp_call;
+
 typedef struct {
     const char *name;
     fp_arg_type type;
@@ -35,6 +54,9 @@ typedef struct {
     bool secret;                /* its values never reach the ledger */
     fp_role role;               /* the least that may pass it */
     const char *const *choices; /* for FP_STRING: the values allowed, or NULL */
+    fp_meaning means;
+    /* For the name of something such as a job: finds its sandbox, which is empty if it has none. */
+    int (*find_owner)(const fp_call *call, const char *text, fp_id *sandbox, fp_error *err);
 } fp_arg;
 
 typedef enum {
@@ -43,7 +65,35 @@ typedef enum {
     FP_CHANGES_HOST,
 } fp_effect;
 
+/* What a policy switches off together. An agent's tool that declares none cannot be called. */
+typedef enum {
+    FP_FAMILY_NONE,
+    /* An operator's calls are judged as well. */
+    FP_FAMILY_COMMANDS,
+    FP_FAMILY_READS,
+    FP_FAMILY_WRITES,
+    FP_FAMILY_LUA,
+    FP_FAMILY_NETWORK,
+    FP_FAMILY_WEIGHTS,
+    /* Only an agent's are. */
+    FP_FAMILY_JOBS,      /* watching and ending what was started */
+    FP_FAMILY_SANDBOXES, /* their lives and histories */
+    FP_FAMILY_INFO,
+} fp_family;
+
+static inline bool fp_family_binds_operator(fp_family family)
+{
+    return family != FP_FAMILY_NONE && family < FP_FAMILY_JOBS;
+}
+
 typedef struct fp_attachment fp_attachment;
+typedef struct fp_scope fp_scope;
+
+/* Someone at the front who can answer a request for approval while the call waits. */
+typedef struct fp_asker fp_asker;
+struct fp_asker {
+    void (*ask)(fp_asker *self, const char *approval_id); /* may return with it unanswered */
+};
 
 /* Who is calling, as the front that took the call knows it. */
 typedef struct {
@@ -62,26 +112,38 @@ typedef struct {
     /* Set to hear how far a long copy has come. */
     void (*progress)(void *context, int64_t files, int64_t bytes);
     void *progress_context;
+    const fp_scope *scope;  /* see core/scope.h. An agent with none reaches no sandbox */
+    fp_asker *asker;        /* or NULL */
+    double approval_wait_s; /* with no asker, how long a call waits for an answer */
 } fp_caller;
 
 /* A host path as the caller means it, made absolute; NULL if it is relative to a lost folder. */
 char *fp_caller_path(const fp_caller *caller, const char *path, fp_error *err);
 
+/* The same with links followed; NULL also if nothing is there. */
+char *fp_caller_real_path(const fp_caller *caller, const char *path, fp_error *err);
+
 typedef struct fp_tool fp_tool;
 typedef struct fp_record fp_record;
 
-typedef struct {
+struct fp_call {
     const fp_tool *tool;
     const fp_caller *caller;
     fp_id request_id;
     json_t *args;    /* validated, with durations and sizes as numbers */
     json_t *result;  /* an empty object for the tool to fill */
     json_t *details; /* an empty object; if the call fails, its members join `error` */
+    /*
+     * The policy of the sandbox that it acts in or is to make; and the caller's own if that is
+     * another, which then holds as well. Only the second may be NULL.
+     */
+    const fp_policy *policy, *caller_policy;
+    int64_t write_bytes, project_files, response_bytes; /* the tighter of theirs; 0 for no limit */
     /* For the ledger: a tool that acts in a sandbox fills these in. */
     fp_id sandbox;
     const char *isolation;
     fp_record *record; /* the dispatcher's */
-} fp_call;
+};
 
 struct fp_tool {
     const char *name;
@@ -91,8 +153,17 @@ struct fp_tool {
     const fp_arg *args;        /* ends with a zeroed entry */
     const fp_arg *shared_args; /* a second list that several tools take, or NULL */
     int (*run)(fp_call *call, fp_error *err);
+    fp_family family;
+    /* An agent need name no sandbox: the tool uses none, or asks fp_caller_reaches about each. */
+    bool keeps_to_scope;
+    /*
+     * For a tool that changes the host. An agent's call goes no further than this, which fills in
+     * what the operator is to read, and sets arguments that tie the call to just that.
+     */
+    int (*propose)(fp_call *call, json_t *shown, fp_error *err);
 };
 
+const char *fp_family_name(fp_family family);
 const char *fp_role_name(fp_role role);
 const char *fp_effect_name(fp_effect effect);
 

@@ -60,6 +60,10 @@ static void mount_layers(const fp_plan *plan)
     char **layers = fp_request_strings(&request, 1 + head.sealed_count);
     fp_layers_mount(plan, layers, &head);
     free(layers);
+    char **protected = fp_request_strings(&request, head.protected_count);
+    for (char **path = protected; *path; path++)
+        fp_layers_protect(plan, *path);
+    free(protected);
     fp_message_clear(&request.message);
 }
 

@@ -14,6 +14,7 @@
 #include "base/fd.h"
 #include "isolate/descendants.h"
 #include "isolate/failure.h"
+#include "isolate/listed.h"
 #include "isolate/rename.h"
 
 typedef struct {
@@ -21,6 +22,7 @@ typedef struct {
     int streams[3];
     const char *folder;
     char **arguments;
+    char **places;
 } command;
 
 static int lower_limit(int resource, int64_t soft, int64_t hard)
@@ -64,7 +66,10 @@ static int become_command(const command *cmd, fp_exit_report *report)
         stage = FP_START_FOLDER;
         if (chdir(cmd->folder) == 0) {
             stage = FP_START_EXEC;
-            execvp(cmd->arguments[0], cmd->arguments);
+            if (cmd->head.place_count > 0)
+                stage = fp_exec_listed(cmd->places, cmd->arguments);
+            else
+                execvp(cmd->arguments[0], cmd->arguments);
         }
     }
     report->failed_stage = stage;
@@ -215,6 +220,7 @@ void fp_keeper_serve(const fp_keeper_events *events, fp_request *spawn)
     cmd.arguments = fp_request_strings(spawn, cmd.head.argument_count);
     /* execvp searches the PATH of the process that calls it. */
     environ = fp_request_strings(spawn, cmd.head.variable_count);
+    cmd.places = fp_request_strings(spawn, cmd.head.place_count);
 
     pid_t child = start(&cmd, &report);
     fp_message_clear(&spawn->message);

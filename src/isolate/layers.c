@@ -210,3 +210,16 @@ void fp_layers_mount(const fp_plan *plan, char *const *layers, const fp_mount_he
     MUST(chdir("/"), "leave /proc");
     free(items);
 }
+
+void fp_layers_protect(const fp_plan *plan, const char *path)
+{
+    char whole[2 * 4096];
+    snprintf(whole, sizeof whole, "%s/%s", plan->trees[0].path, strcmp(path, ".") ? path : "");
+    fp_autoclose int place = fp_look_up(AT_FDCWD, whole, NO_LINKS);
+    if (place < 0 && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP))
+        return;
+    MUST(place, "find %s", whole);
+    MUST(mount(whole, whole, NULL, MS_BIND | MS_REC, NULL), "protect %s", whole);
+    MUST(mount(NULL, whole, NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV, NULL),
+         "protect %s", whole);
+}

@@ -78,7 +78,8 @@ typedef struct {
 typedef struct {
     uint32_t sealed_count;
     uint32_t reuse_count;
-    bool frozen; /* the layers hold the whole project: leave out the host's */
+    bool frozen;              /* the layers hold the whole project: leave out the host's */
+    uint32_t protected_count; /* then come so many paths of the project to make read-only */
 } fp_mount_header;
 
 typedef struct {
@@ -112,11 +113,18 @@ typedef struct {
     char action[512];
 } fp_failure;
 
-/* Carries the streams that are not null. Followed by the folder, the arguments and the environment.
+/* A place to look for the program in is one of these, and an absolute path. */
+#define FP_PLACE_LISTED '+'
+#define FP_PLACE_UNLISTED '-'
+
+/*
+ * Carries the streams that are not null. Followed by the folder, the arguments, the environment and
+ * the places.
  */
 typedef struct {
     uint32_t argument_count;
     uint32_t variable_count;
+    uint32_t place_count; /* 0 if any program may run */
     uint32_t umask;
     uint32_t null_streams; /* a bit for each that is the sandbox's /dev/null */
     int32_t terminal;      /* the stream that becomes the controlling terminal, or -1 */
@@ -129,6 +137,7 @@ typedef enum {
     FP_START_SETUP,
     FP_START_FOLDER,
     FP_START_EXEC,
+    FP_START_UNLISTED, /* the program is not one that the policy lists */
 } fp_start_stage;
 
 typedef struct {

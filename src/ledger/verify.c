@@ -8,12 +8,12 @@ enum {
 };
 
 typedef struct {
-    fp_verdict *verdict;
+    fp_ledger_verdict *verdict;
     bool anchored;
     bool skipped; /* the next row did not come: it was removed, unless it turns up later */
 } walk;
 
-static walk walk_begin(fp_verdict *verdict)
+static walk walk_begin(fp_ledger_verdict *verdict)
 {
     verdict->head = (fp_link){ 0 };
     memset(verdict->head.hash.text, '0', sizeof verdict->head.hash.text - 1);
@@ -78,7 +78,7 @@ static int check_row(void *chain, const fp_row *row, fp_error *err)
     return check_link(chain, &row->link, row->entry, err);
 }
 
-int fp_ledger_verify(fp_verdict *verdict, fp_error *err)
+int fp_ledger_verify(fp_ledger_verdict *verdict, fp_error *err)
 {
     walk chain = walk_begin(verdict);
     fp_link head;
@@ -143,7 +143,7 @@ static bool read_line(FILE *export, GString *line)
     return byte != EOF || line->len > 0;
 }
 
-int fp_ledger_verify_export(FILE *export, fp_verdict *verdict, fp_error *err)
+int fp_ledger_verify_export(FILE *export, fp_ledger_verdict *verdict, fp_error *err)
 {
     walk chain = walk_begin(verdict);
     g_autoptr(GString) line = g_string_new(NULL);

@@ -11,7 +11,7 @@ typedef struct {
     /* With FP_CORRUPT: the first row that is not, and "changed", "removed" or "moved". */
     int64_t bad_row;
     const char *fault;
-} fp_verdict;
+} fp_ledger_verdict;
 
-int fp_ledger_verify(fp_verdict *verdict, fp_error *err);
-int fp_ledger_verify_export(FILE *export, fp_verdict *verdict, fp_error *err);
+int fp_ledger_verify(fp_ledger_verdict *verdict, fp_error *err);
+int fp_ledger_verify_export(FILE *export, fp_ledger_verdict *verdict, fp_error *err);

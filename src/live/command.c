@@ -166,5 +166,5 @@ int fp_command_execute(fp_live *live, const fp_command_request *request, int can
     if (request->keeper_left && run.process->report.lingers)
         *request->keeper_left = fp_take_fd(&run.process->keeper);
     fp_process_free(run.process);
-    return 0;
+    return outcome->refused ? fp_fail(err, FP_DENIED, "%s", outcome->message) : 0;
 }

@@ -19,6 +19,7 @@ typedef struct {
     int signal;
     fp_limit limit;
     bool killed;   /* by forkpen */
+    bool refused;  /* by the policy's list of programs */
     char *message; /* why it did not start, or why forkpen ended it */
     fp_usage usage;
     double wall_time_s;

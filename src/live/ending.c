@@ -21,6 +21,11 @@ static void explain_failed_start(const fp_exit_report *report, const fp_program 
     if (report->failed_stage == FP_START_FOLDER) {
         outcome->message =
             g_strdup_printf("cannot enter %s in the sandbox: %s", launched->folder, reason);
+    } else if (report->failed_stage == FP_START_UNLISTED) {
+        outcome->refused = true;
+        outcome->message = g_strdup_printf("the policy refuses this: %s is not among its programs, "
+                                           "or is found where the sandbox could have changed it",
+                                           program);
     } else if (report->failed_stage != FP_START_EXEC) {
         outcome->message = g_strdup_printf("cannot start %s: %s", program, reason);
     } else if (report->errnum == ENOENT || report->errnum == ENOTDIR) {

@@ -15,8 +15,12 @@ fp_process *fp_process_start(fp_live *live, const fp_program *program, const fp_
     }
     if (fp_streams_open(streams, shape, live->instance->handles[FP_READY_PTS], err) < 0)
         return NULL;
-    fp_launch launch = { program->argv, program->environment, program->folder, program->umask,
-                         .terminal = fp_first_terminal(shape) };
+    fp_launch launch = { program->argv,
+                         program->environment,
+                         program->folder,
+                         program->umask,
+                         .terminal = fp_first_terminal(shape),
+                         .places = program->places };
     memcpy(launch.streams, streams->near, sizeof launch.streams);
     int keeper = fp_keeper_start(live->instance, &launch, &program->limits, live->one_shot, err);
     fp_streams_close_near(streams);
@@ -69,4 +73,5 @@ void fp_program_clear(fp_program *program)
     g_strfreev(program->argv);
     g_strfreev(program->environment);
     g_free(program->folder);
+    g_strfreev(program->places);
 }

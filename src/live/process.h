@@ -8,6 +8,7 @@ typedef struct {
     char **argv;
     char **environment;
     char *folder;
+    char **places; /* where to find it, each marked as in isolate/protocol.h; NULL for anywhere */
     mode_t umask;
     fp_limits limits; /* of these, only those for one command count */
 } fp_program;

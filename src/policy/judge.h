@@ -43,5 +43,8 @@ fp_judgement fp_judge_argv(const fp_judge *judge, char *const *argv);
  */
 fp_judgement fp_judge_file(const fp_judge *judge, const char *tool, const char *path, bool writes);
 
+/* Whether an allow rule looks past an assignment to it, as it does for LANG. */
+bool fp_variable_is_harmless(const char *name);
+
 /* The strictest reason as one printable line, to g_free. */
 char *fp_judgement_summary(const fp_judgement *judgement);

@@ -23,11 +23,37 @@ static fp_sandbox_state parse_state(const char *name)
     return FP_FAILED;
 }
 
+/*
+ * Decoding takes longer than the rest of a look-up, and far longer with a large policy. The query's
+ * hold on the database guards what is remembered.
+ */
+static fp_settings *read_settings(fp_query *query, int column)
+{
+    static struct {
+        char *text;
+        fp_settings *settings;
+    } recent[16];
+    static size_t next;
+    const char *text = fp_query_text(query, column);
+    for (size_t i = 0; i < G_N_ELEMENTS(recent); i++)
+        if (g_strcmp0(recent[i].text, text) == 0)
+            return fp_settings_ref(recent[i].settings);
+    fp_settings *settings = fp_settings_decode(text);
+    if (!settings)
+        return NULL;
+    next = (next + 1) % G_N_ELEMENTS(recent);
+    g_free(recent[next].text);
+    g_clear_pointer(&recent[next].settings, fp_settings_unref);
+    recent[next].text = g_strdup(text);
+    recent[next].settings = fp_settings_ref(settings);
+    return settings;
+}
+
 static fp_sandbox *read_row(fp_query *query, fp_error *err)
 {
     g_autoptr(fp_sandbox) sandbox = g_new(fp_sandbox, 1);
     *sandbox = (fp_sandbox){ .name = g_strdup(fp_query_text(query, 1)),
-                             .settings = fp_settings_decode(fp_query_text(query, 2)),
+                             .settings = read_settings(query, 2),
                              .labels = json_loads(fp_query_text(query, 3), 0, NULL),
                              .state = parse_state(fp_query_text(query, 4)),
                              .failure = g_strdup(fp_query_text(query, 5)),
@@ -64,12 +90,35 @@ int fp_records_find(const char *name_or_id, fp_sandbox **found, fp_error *err)
     return status > 0 && found && !(*found = read_row(query, err)) ? -1 : status;
 }
 
+int fp_records_find_settings(const char *name_or_id, fp_id *id, fp_settings **found, fp_error *err)
+{
+    g_autoptr(fp_query) query = fp_query_new(
+        fp_id_parse(name_or_id, id) ? "SELECT id, settings FROM sandboxes WHERE id = ?"
+                                    : "SELECT id, settings FROM sandboxes WHERE name = ?",
+        err);
+    if (!query)
+        return -1;
+    fp_query_bind_text(query, 1, name_or_id);
+    int status = fp_query_step(query, err);
+    if (status > 0 &&
+        (!fp_id_parse(fp_query_text(query, 0), id) || !(*found = read_settings(query, 1))))
+        return fp_fail(err, FP_CORRUPT, "the record of %s is damaged", name_or_id);
+    return status;
+}
+
+static bool is_admitted(const fp_sandbox_filter *filter, fp_query *query)
+{
+    g_autoptr(fp_settings) settings = read_settings(query, 2);
+    return settings && filter->admits(settings, filter->context);
+}
+
 int fp_records_list(const fp_sandbox_filter *filter, size_t offset, size_t limit,
                     GPtrArray *sandboxes, fp_error *err)
 {
-#define LISTING(condition)                                                                         \
-    "SELECT " COLUMNS " FROM sandboxes WHERE " condition "(?3 IS NULL OR NOT EXISTS (SELECT key, " \
-    "value FROM json_each(?3) EXCEPT SELECT key, value FROM json_each(labels))) "                  \
+#define LISTING(condition)                                                        \
+    "SELECT " COLUMNS " FROM sandboxes WHERE listed AND " condition               \
+    "(?3 IS NULL OR NOT EXISTS (SELECT key, "                                     \
+    "value FROM json_each(?3) EXCEPT SELECT key, value FROM json_each(labels))) " \
     "ORDER BY created_us DESC LIMIT ?1 OFFSET ?2"
     g_autofree char *labels =
         filter->labels ? fp_json_text((json_t *)filter->labels, JSON_COMPACT) : NULL;
@@ -77,13 +126,20 @@ int fp_records_list(const fp_sandbox_filter *filter, size_t offset, size_t limit
         fp_query_new(filter->project_path ? LISTING("project = ?4 AND ") : LISTING(""), err);
     if (!query)
         return -1;
-    sqlite3_bind_int64(query, 1, (int64_t)MIN(limit, INT64_MAX));
-    sqlite3_bind_int64(query, 2, (int64_t)offset);
+    size_t end = sandboxes->len + limit, unwanted = filter->admits ? offset : 0;
+    sqlite3_bind_int64(query, 1, filter->admits ? -1 : (int64_t)MIN(limit, INT64_MAX));
+    sqlite3_bind_int64(query, 2, (int64_t)(offset - unwanted));
     fp_query_bind_text(query, 3, labels);
     if (filter->project_path)
         fp_query_bind_bytes(query, 4, filter->project_path);
-    int status;
-    while ((status = fp_query_step(query, err)) > 0) {
+    int status = 0;
+    while (sandboxes->len != end && (status = fp_query_step(query, err)) > 0) {
+        if (filter->admits && !is_admitted(filter, query))
+            continue;
+        if (unwanted > 0) {
+            unwanted--;
+            continue;
+        }
         fp_sandbox *sandbox = read_row(query, err);
         if (!sandbox)
             return -1;
@@ -106,7 +162,7 @@ static GStrv select_names(const char *sql)
 
 GStrv fp_records_names(void)
 {
-    return select_names("SELECT name FROM sandboxes");
+    return select_names("SELECT name FROM sandboxes WHERE listed");
 }
 
 GStrv fp_records_expired(void)
@@ -121,7 +177,7 @@ static int write_row(void *context, fp_error *err)
     g_autofree char *labels = fp_json_text(sandbox->labels, JSON_COMPACT);
     g_autoptr(fp_query) query =
         fp_query_new("INSERT INTO sandboxes (" COLUMNS
-                     ", project) VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?) "
+                     ", project, listed) VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?, ?) "
                      "ON CONFLICT (id) DO UPDATE SET state = ?5, failure = ?6",
                      err);
     if (!query)
@@ -135,6 +191,7 @@ static int write_row(void *context, fp_error *err)
     sqlite3_bind_int64(query, 7, sandbox->created_us);
     sqlite3_bind_int64(query, 8, sandbox->expires_us);
     fp_query_bind_bytes(query, 9, sandbox->settings->project.path);
+    sqlite3_bind_int(query, 10, !sandbox->settings->on_trial);
     return fp_query_step(query, err);
 }
 

@@ -6,6 +6,9 @@
 /* 1 if there is one, which fills `*found` unless that is NULL; 0 if not; -1 on failure. */
 int fp_records_find(const char *name_or_id, fp_sandbox **found, fp_error *err);
 
+/* The same for only the id and a reference to the settings. */
+int fp_records_find_settings(const char *name_or_id, fp_id *id, fp_settings **found, fp_error *err);
+
 /* Appends to `sandboxes`, newest first. */
 int fp_records_list(const fp_sandbox_filter *filter, size_t offset, size_t limit,
                     GPtrArray *sandboxes, fp_error *err);

@@ -74,11 +74,8 @@ static fp_sandbox *copy_of(const fp_sandbox *running)
     return copy;
 }
 
-static fp_sandbox *load(const char *name_or_id, fp_error *err)
+static void fail_unknown(const char *name_or_id, fp_error *err)
 {
-    fp_sandbox *sandbox = NULL;
-    if (fp_records_find(name_or_id, &sandbox, err) != 0)
-        return sandbox;
     g_auto(GStrv) names = fp_records_names();
     const char *nearest = fp_nearest(name_or_id, (const char *const *)names);
     if (nearest)
@@ -87,7 +84,28 @@ static fp_sandbox *load(const char *name_or_id, fp_error *err)
     else
         fp_error_set(err, FP_NOT_FOUND, "no sandbox is named '%.80s'; `forkpen ls` lists them",
                      name_or_id);
-    return NULL;
+}
+
+static fp_sandbox *load(const char *name_or_id, fp_error *err)
+{
+    fp_sandbox *sandbox = NULL;
+    if (fp_records_find(name_or_id, &sandbox, err) == 0)
+        fail_unknown(name_or_id, err);
+    return sandbox;
+}
+
+fp_settings *fp_sandbox_settings(const char *name_or_id, fp_id *id, fp_error *err)
+{
+    fp_settings *settings = NULL;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    const hold *entry = hold_on(name_or_id);
+    if (entry) {
+        *id = entry->sandbox->id;
+        return fp_settings_ref(entry->sandbox->settings);
+    }
+    if (fp_records_find_settings(name_or_id, id, &settings, err) == 0)
+        fail_unknown(name_or_id, err);
+    return settings;
 }
 
 fp_sandbox *fp_sandbox_find(const char *name_or_id, fp_error *err)
@@ -118,6 +136,8 @@ static bool passes(const fp_sandbox *sandbox, const fp_sandbox_filter *filter)
     json_object_foreach ((json_t *)filter->labels, key, value)
         if (!json_equal(value, json_object_get(sandbox->labels, key)))
             return false;
+    if (filter->admits && !filter->admits(sandbox->settings, filter->context))
+        return false;
     return !filter->project_path ||
            g_strcmp0(filter->project_path, sandbox->settings->project.path) == 0;
 }

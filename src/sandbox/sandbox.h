@@ -34,8 +34,11 @@ typedef struct {
 /* A copy of the record. An unknown name or id is not_found, with the nearest name. */
 fp_sandbox *fp_sandbox_find(const char *name_or_id, fp_error *err);
 
+/* Only its id and a reference to its settings, which costs much less. */
+fp_settings *fp_sandbox_settings(const char *name_or_id, fp_id *id, fp_error *err);
+
 /*
- * The same, and no other call changes the sandbox or its history until the copy is freed. Commands
+ * A copy, and no other call changes the sandbox or its history until the copy is freed. Commands
  * run unheld. One in FP_FIRST_RUN is a conflict. A thread holds at most one, and new ones.
  */
 fp_sandbox *fp_sandbox_hold(const char *name_or_id, fp_error *err);
@@ -46,6 +49,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_sandbox, fp_sandbox_free)
 typedef struct {
     const char *project_path; /* NULL for all */
     const json_t *labels;     /* that each must have, or NULL */
+    bool (*admits)(const fp_settings *settings, const void *context); /* or NULL */
+    const void *context;
 } fp_sandbox_filter;
 
 /* Copies of the records, newest first. */

@@ -68,6 +68,8 @@ fp_settings *fp_settings_new(char **creator_environment)
 {
     char **environment = creator_environment;
     fp_settings *settings = g_atomic_rc_box_new0(fp_settings);
+    settings->policy = fp_policy_default();
+    settings->realm = g_strdup("");
     settings->host_environment = select_host_variables(environment);
     const char *path = g_environ_getenv(environment, "PATH");
     settings->home = choose_home(g_environ_getenv(environment, "HOME"));
@@ -106,7 +108,8 @@ fp_pool_request fp_settings_pool_request(const fp_settings *settings)
                                           .uid = uid == 0 ? STAND_IN_ID : uid,
                                           .gid = uid == 0 ? STAND_IN_ID : getegid() },
                               .hide = settings->hide,
-                              .show = settings->show };
+                              .show = settings->show,
+                              .read_only = settings->policy->paths.read_only };
 }
 
 static void clear(void *data)
@@ -121,6 +124,8 @@ static void clear(void *data)
     g_strfreev(settings->read_only);
     g_strfreev(settings->hide);
     g_strfreev(settings->show);
+    fp_policy_cleanup(&settings->policy);
+    g_free(settings->realm);
 }
 
 fp_settings *fp_settings_ref(fp_settings *settings)

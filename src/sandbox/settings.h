@@ -1,6 +1,7 @@
 /* What a sandbox is made with. It never changes afterwards, and forks share it. */
 #pragma once
 
+#include "policy/policy.h"
 #include "providers/native/pool.h"
 
 typedef struct {
@@ -15,6 +16,11 @@ typedef struct {
     GStrv added_names;      /* of the variables that were asked for, whose values are secret */
     GStrv read_only, hide, show;
     fp_limits limits;
+    const fp_policy *policy; /* a reference; never NULL */
+    /* Whose agents may reach it, and whose "always" answers hold in it: a project's path, or "". */
+    char *realm;
+    bool widened;  /* the operator gave it something that an agent could not */
+    bool on_trial; /* a fork that holds a command under review; no call lists or reaches it */
 } fp_settings;
 
 /* With the home folder, the user, and the few variables that a sandbox takes from its creator. */

@@ -10,6 +10,7 @@ typedef struct {
         MODE,
         COUNT,
         AMOUNT,
+        POLICY,
     } type;
     size_t offset;
     const char *shown_as; /* NULL if it is not shown */
@@ -20,6 +21,10 @@ typedef struct {
 static const field fields[] = {
     { "project", TEXT, AT(project.path) },
     { "git_dir", TEXT, AT(project.git_dir) },
+    { "realm", TEXT, AT(realm) },
+    { "widened", FLAG, AT(widened) },
+    { "on_trial", FLAG, AT(on_trial) },
+    { "policy", POLICY, AT(policy), "policy" },
     { "home", TEXT, AT(home) },
     { "user", TEXT, AT(user) },
     { "umask", MODE, AT(umask) },
@@ -68,6 +73,9 @@ static json_t *value_of(const fp_settings *settings, const field *which, bool es
         return *(const int64_t *)member ? json_integer(*(const int64_t *)member) : NULL;
     case AMOUNT:
         return *(const double *)member > 0 ? json_real(*(const double *)member) : NULL;
+    case POLICY:
+        return escaped ? text_value(settings->policy->text, true)
+                       : fp_policy_identity(settings->policy);
     }
     return NULL;
 }
@@ -100,6 +108,13 @@ static char *unescape(const json_t *value)
     return json_is_string(value) ? g_strcompress(json_string_value(value)) : NULL;
 }
 
+static const fp_policy *parse_policy(const json_t *value)
+{
+    fp_error ignored;
+    g_autofree char *text = unescape(value);
+    return text ? fp_policy_parse(text, &ignored) : NULL;
+}
+
 static void set_member(fp_settings *settings, const field *which, const json_t *value)
 {
     void *member = (char *)settings + which->offset;
@@ -124,6 +139,9 @@ static void set_member(fp_settings *settings, const field *which, const json_t *
     case AMOUNT:
         *(double *)member = json_number_value(value);
         break;
+    case POLICY:
+        *(const fp_policy **)member = parse_policy(value);
+        break;
     }
 }
 
@@ -133,5 +151,6 @@ fp_settings *fp_settings_decode(const char *text)
     g_autoptr(fp_settings) settings = g_atomic_rc_box_new0(fp_settings);
     for (const field *which = fields; which < fields + G_N_ELEMENTS(fields); which++)
         set_member(settings, which, json_object_get(object, which->key));
-    return settings->home && settings->user ? g_steal_pointer(&settings) : NULL;
+    bool is_whole = settings->home && settings->user && settings->realm && settings->policy;
+    return is_whole ? g_steal_pointer(&settings) : NULL;
 }

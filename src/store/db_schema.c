@@ -6,7 +6,7 @@ static const char first_format[] =
     "CREATE TABLE sandboxes("
     "  id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, project BLOB, settings TEXT NOT NULL,"
     "  labels TEXT NOT NULL, state TEXT NOT NULL, failure BLOB, created_us INTEGER NOT NULL,"
-    "  expires_us INTEGER);"
+    "  expires_us INTEGER, listed INTEGER NOT NULL DEFAULT 1);"
     "CREATE INDEX sandboxes_by_project ON sandboxes(project, created_us);"
     "CREATE INDEX sandboxes_by_expiry ON sandboxes(expires_us) WHERE expires_us IS NOT NULL;"
 

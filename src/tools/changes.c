@@ -7,7 +7,7 @@
 #include "store/apply.h"
 #include "store/diff.h"
 #include "store/guard.h"
-#include "tools/review.h"
+#include "tools/proposal.h"
 #include "tools/tools.h"
 
 enum {
@@ -137,6 +137,7 @@ const fp_tool fp_tool_sandbox_diff = {
     .args = diff_args,
     .shared_args = fp_review_args,
     .run = diff,
+    .family = FP_FAMILY_SANDBOXES,
 };
 
 static bool has_changes(const fp_sandbox *sandbox)
@@ -254,7 +255,7 @@ static int apply(fp_call *call, fp_error *err)
         return fp_fail(err, FP_INVALID_ARGS,
                        "%s has no project to write to; use `forkpen diff %s | git apply`",
                        review.sandbox->name, review.sandbox->name);
-    if (check_hooks(call, review.selection, err) < 0)
+    if (fp_proposal_check(call, &review, err) < 0 || check_hooks(call, review.selection, err) < 0)
         return -1;
     fp_review_summarize(&review, call);
     list_applied(call, review.selection);
@@ -268,16 +269,19 @@ static int apply(fp_call *call, fp_error *err)
 
 static const fp_arg apply_args[] = {
     { "sandbox", FP_STRING, "Its name or id; by default the project's only one with changes" },
-    { "allow_hooks", FP_BOOLEAN, "Also write what the host would run unasked, such as git hooks" },
+    { "allow_hooks", FP_BOOLEAN, "Also write what the host would run unasked, such as git hooks",
+      .role = FP_OPERATOR },
+    FP_EXPECT_ARG,
     { 0 },
 };
 
 const fp_tool fp_tool_sandbox_apply = {
     .name = "sandbox_apply",
     .help = "Write a sandbox's changes to the project: all of them, or on a conflict none.",
-    .role = FP_OPERATOR,
     .effect = FP_CHANGES_HOST,
     .args = apply_args,
     .shared_args = fp_review_args,
     .run = apply,
+    .family = FP_FAMILY_SANDBOXES,
+    .propose = fp_propose_apply,
 };

@@ -1,6 +1,7 @@
 #include "tools/command_call.h"
 
 #include "base/path.h"
+#include "core/programs.h"
 #include "jobs/records.h"
 #include "tools/sandbox_options.h"
 
@@ -40,7 +41,9 @@ int fp_program_from_call(const fp_call *call, const fp_settings *settings, const
         limits->timeout_s = DEFAULT_TIMEOUT_S;
     limits->timeout_s = fp_arg_number(call, "timeout_s", limits->timeout_s);
     limits->idle_timeout_s = fp_arg_number(call, "idle_timeout_s", limits->idle_timeout_s);
-    return fp_add_variables(call, &program->environment, err);
+    int status = fp_add_variables(call, &program->environment, err);
+    program->places = fp_program_places(call, program->environment, program->folder);
+    return status;
 }
 
 fp_captured *fp_capture_for_call(const fp_call *call, fp_error *err)
@@ -92,7 +95,8 @@ void fp_keep_long_output(const fp_call *call, fp_capture *output, const fp_id *s
                          const fp_settings *settings, const char *shown_command)
 {
     fp_error err;
-    if (!output || !(fp_capture_truncated(&output[0]) || fp_capture_truncated(&output[1])))
+    if (!output || settings->on_trial ||
+        !(fp_capture_truncated(&output[0]) || fp_capture_truncated(&output[1])))
         return;
     g_autoptr(json_t) secrets = fp_command_secrets(call, settings);
     g_autoptr(fp_job) job = fp_job_new(sandbox, shown_command, secrets);

@@ -8,7 +8,8 @@
 /* clang-format off */
 #define FP_OUTPUT_ARGS                                                                          \
     { "max_output_bytes", FP_INTEGER,                                                           \
-      "How much of each stream to return, as its head and tail: 64 KiB, up to 16 MiB" },        \
+      "How much of each stream to return, as its head and tail: 64 KiB, up to 16 MiB",          \
+      .means = FP_IS_OUTPUT_SIZE },                                                             \
     { "encoding", FP_STRING, "Of stdout and stderr in the result",                              \
       .choices = (const char *const[]){ "utf-8", "base64", NULL } }
 /* clang-format on */

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "core/scope.h"
 #include "jobs/running.h"
 #include "tools/files/content.h"
 #include "tools/sandbox_options.h"
@@ -17,14 +18,17 @@ enum {
 };
 
 /* clang-format off */
-#define JOB_ARG { "job_id", FP_STRING, "The job's id", .required = true }
+#define JOB_ARG { "job_id", FP_STRING, "The job's id", .required = true, .find_owner = find_owner }
 /* clang-format on */
 
 /* The job's sandbox, if the caller may use that. */
-static fp_sandbox *sandbox_of(G_GNUC_UNUSED const fp_call *call, const fp_job *job)
+static fp_sandbox *sandbox_of(const fp_call *call, const fp_job *job)
 {
     fp_error ignored;
-    return *job->sandbox.text ? fp_sandbox_find(job->sandbox.text, &ignored) : NULL;
+    g_autoptr(fp_sandbox) sandbox =
+        *job->sandbox.text ? fp_sandbox_find(job->sandbox.text, &ignored) : NULL;
+    return sandbox && fp_caller_reaches(call->caller, sandbox->settings) ? g_steal_pointer(&sandbox)
+                                                                         : NULL;
 }
 
 /* One whose sandbox was not kept is for whoever was told its id. */
@@ -51,6 +55,16 @@ static void fail_unknown(const fp_call *call, const char *id, fp_error *err)
                      nearest);
     else
         fp_error_set(err, FP_NOT_FOUND, "no job has the id '%.64s'; `forkpen jobs` lists them", id);
+}
+
+static int find_owner(const fp_call *call, const char *id, fp_id *sandbox, fp_error *err)
+{
+    g_autoptr(fp_job) job = NULL;
+    if (fp_job_find(id, &job, err) == 0)
+        fail_unknown(call, id, err);
+    if (job)
+        *sandbox = job->sandbox;
+    return job ? 0 : -1;
 }
 
 static fp_job *find(fp_call *call, fp_error *err)
@@ -125,6 +139,8 @@ const fp_tool fp_tool_job_status = {
                               { "wait_s", FP_DURATION, "Wait up to this long for it to end" },
                               { 0 } },
     .run = status,
+    .family = FP_FAMILY_JOBS,
+    .keeps_to_scope = true,
 };
 
 /* Drops a last character that the bytes after it may yet complete. */
@@ -201,12 +217,15 @@ const fp_tool fp_tool_job_output = {
             { "stream", FP_STRING, "Which one: stdout by default",
               .choices = (const char *const[]){ "stdout", "stderr", NULL } },
             { "offset", FP_INTEGER, "In bytes: 0, or the previous call's next_offset" },
-            { "max_bytes", FP_INTEGER, "How much to return: 64 KiB, up to 16 MiB" },
+            { "max_bytes", FP_INTEGER, "How much to return: 64 KiB, up to 16 MiB",
+              .means = FP_IS_OUTPUT_SIZE },
             FP_ENCODING_ARG("Of data"),
             { "wait_s", FP_DURATION, "If there is nothing yet, wait up to this long" },
             { 0 },
         },
     .run = output,
+    .family = FP_FAMILY_JOBS,
+    .keeps_to_scope = true,
 };
 
 static fp_running_job *find_running(fp_call *call, fp_error *err)
@@ -265,7 +284,7 @@ const fp_tool fp_tool_job_input = {
     .args =
         (const fp_arg[]){
             JOB_ARG,
-            { "data", FP_TEXT, "What to write", .secret = true },
+            { "data", FP_TEXT, "What to write", .secret = true, .means = FP_IS_CODE },
             FP_ENCODING_ARG("Of data"),
             { "eof", FP_BOOLEAN, "Then end the input; on a terminal, type Ctrl-D" },
             { "rows", FP_INTEGER, "The terminal's new height; it starts at 24" },
@@ -273,6 +292,8 @@ const fp_tool fp_tool_job_input = {
             { 0 },
         },
     .run = input,
+    .family = FP_FAMILY_COMMANDS,
+    .keeps_to_scope = true,
 };
 
 static int parse_signal(const char *text, fp_error *err)
@@ -313,6 +334,8 @@ const fp_tool fp_tool_job_kill = {
                               { "signal", FP_STRING, "Send only this signal, such as TERM or INT" },
                               { 0 } },
     .run = kill_job,
+    .family = FP_FAMILY_JOBS,
+    .keeps_to_scope = true,
 };
 
 static int list(fp_call *call, fp_error *err)
@@ -344,4 +367,6 @@ const fp_tool fp_tool_job_list = {
             { 0 },
         },
     .run = list,
+    .family = FP_FAMILY_JOBS,
+    .keeps_to_scope = true,
 };

@@ -119,7 +119,7 @@ const fp_tool fp_tool_ledger_export = {
     .run = export,
 };
 
-static int verify_file(const fp_caller *caller, const char *file, fp_verdict *verdict,
+static int verify_file(const fp_caller *caller, const char *file, fp_ledger_verdict *verdict,
                        fp_error *err)
 {
     if (caller->input)
@@ -143,7 +143,7 @@ static int verify_file(const fp_caller *caller, const char *file, fp_verdict *ve
 static int verify(fp_call *call, fp_error *err)
 {
     const char *file = fp_arg_string(call, "file");
-    fp_verdict verdict = { .anchor = fp_arg_string(call, "anchor") };
+    fp_ledger_verdict verdict = { .anchor = fp_arg_string(call, "anchor") };
     if (verdict.anchor && strlen(verdict.anchor) != sizeof verdict.head.hash.text - 1)
         return fp_fail(err, FP_INVALID_ARGS, "an anchor is a row's whole hash: 64 hex digits");
     int status =

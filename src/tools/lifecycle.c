@@ -49,6 +49,7 @@ const fp_tool fp_tool_sandbox_create = {
         },
     .shared_args = fp_sandbox_options,
     .run = create,
+    .family = FP_FAMILY_SANDBOXES,
 };
 
 static int wait_until_ready(fp_call *call, fp_error *err)
@@ -73,6 +74,7 @@ const fp_tool fp_tool_sandbox_wait = {
             { 0 },
         },
     .run = wait_until_ready,
+    .family = FP_FAMILY_SANDBOXES,
 };
 
 static int cancel(fp_call *call, fp_error *err)
@@ -93,6 +95,7 @@ const fp_tool fp_tool_sandbox_cancel = {
     .effect = FP_CHANGES_SANDBOX,
     .args = (const fp_arg[]){ FP_SANDBOX_ARG, { 0 } },
     .run = cancel,
+    .family = FP_FAMILY_SANDBOXES,
 };
 
 static int stop(fp_call *call, fp_error *err)
@@ -114,6 +117,7 @@ const fp_tool fp_tool_sandbox_stop = {
     .effect = FP_CHANGES_SANDBOX,
     .args = (const fp_arg[]){ FP_SANDBOX_ARG, { 0 } },
     .run = stop,
+    .family = FP_FAMILY_SANDBOXES,
 };
 
 static int remove_sandbox(fp_call *call, fp_error *err)
@@ -126,8 +130,8 @@ static int remove_sandbox(fp_call *call, fp_error *err)
 const fp_tool fp_tool_sandbox_remove = {
     .name = "sandbox_remove",
     .help = "End all that runs in a sandbox, and discard it with its changes.",
-    .role = FP_OPERATOR,
     .effect = FP_CHANGES_SANDBOX,
     .args = (const fp_arg[]){ FP_SANDBOX_ARG, { 0 } },
     .run = remove_sandbox,
+    .family = FP_FAMILY_SANDBOXES,
 };

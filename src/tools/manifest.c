@@ -1,21 +1,23 @@
 #include "core/args.h"
 #include "core/dispatch.h"
-#include "core/policy.h"
+#include "core/gate.h"
 #include "limits/limits.h"
 #include "providers/native/guarantees.h"
 #include "tools/tools.h"
 
-static json_t *describe_tools(fp_role role)
+static json_t *describe_tools(const fp_call *call)
 {
+    fp_role role = call->caller->role;
     json_t *tools = json_array();
     for (const fp_tool *const *each = fp_registry_tools(); *each; each++) {
         const fp_tool *tool = *each;
-        if (role >= tool->role)
-            json_array_append_new(tools,
-                                  json_pack("{ss ss ss ss so}", "name", tool->name, "description",
-                                            tool->help, "role", fp_role_name(tool->role), "effect",
-                                            fp_effect_name(tool->effect), "input_schema",
-                                            fp_args_schema(tool, role)));
+        if (fp_gate_tool_verdict(call, tool) != FP_VERDICT_DENY)
+            json_array_append_new(tools, json_pack("{ss ss ss ss ss so}", "name", tool->name,
+                                                   "description", tool->help, "role",
+                                                   fp_role_name(tool->role), "effect",
+                                                   fp_effect_name(tool->effect), "family",
+                                                   fp_family_name(tool->family), "input_schema",
+                                                   fp_args_schema(tool, role)));
     }
     return tools;
 }
@@ -24,8 +26,11 @@ static int manifest(fp_call *call, fp_error *err G_GNUC_UNUSED)
 {
     json_object_set_new(call->result, "version", json_string(FP_VERSION));
     json_object_set_new(call->result, "role", json_string(fp_role_name(call->caller->role)));
-    json_object_set_new(call->result, "tools", describe_tools(call->caller->role));
-    json_object_set_new(call->result, "policy", fp_policy_describe());
+    json_object_set_new(call->result, "tools", describe_tools(call));
+    json_object_set_new(call->result, "policy", fp_policy_description(call->policy));
+    if (call->caller_policy)
+        json_object_set_new(call->result, "caller_policy",
+                            fp_policy_description(call->caller_policy));
     json_object_set_new(call->result, "limits", fp_limits_describe());
     json_object_set_new(call->result, "guarantees", fp_native_guarantees());
     return 0;
@@ -37,5 +42,13 @@ const fp_tool fp_tool_manifest = {
             "force.",
     .role = FP_AGENT,
     .effect = FP_READS,
+    .args =
+        (const fp_arg[]){
+            { "sandbox", FP_STRING, "As it is for calls in this sandbox" },
+            { "policy", FP_STRING, "As it would be under this file of the host",
+              .role = FP_OPERATOR, .means = FP_IS_POLICY },
+            { 0 },
+        },
     .run = manifest,
+    .family = FP_FAMILY_INFO,
 };

@@ -172,9 +172,11 @@ const fp_tool fp_tool_run = {
     .effect = FP_CHANGES_SANDBOX,
     .args =
         (const fp_arg[]){
-            { "argv", FP_STRINGS, "The program and its arguments", .required = true },
+            { "argv", FP_STRINGS, "The program and its arguments", .required = true,
+              .means = FP_IS_ARGV },
             { "sandbox", FP_STRING, "The sandbox's name or id. Without it, a new one is made" },
-            { "cwd", FP_STRING, "The folder to start in; a relative one is within the project" },
+            { "cwd", FP_STRING, "The folder to start in; a relative one is within the project",
+              .means = FP_IS_FOLDER },
             { "stdin", FP_TEXT, "Its standard input", .secret = true },
             FP_OUTPUT_ARGS,
             { "detach", FP_BOOLEAN,
@@ -186,6 +188,7 @@ const fp_tool fp_tool_run = {
         },
     .shared_args = fp_sandbox_options,
     .run = run,
+    .family = FP_FAMILY_COMMANDS,
 };
 
 int fp_sandbox_trial(const fp_caller *caller, fp_error *err)

@@ -1,17 +1,20 @@
 #include "tools/sandbox_options.h"
 
-#include <errno.h>
-#include <stdlib.h>
-
 #include "base/path.h"
+#include "core/confine.h"
+#include "core/target.h"
 
 const fp_arg fp_sandbox_options[] = {
     { "name", FP_STRING, "A name for the new sandbox, which is then kept" },
     { "project", FP_STRING,
       "A folder of the host. The sandbox sees the project that holds it, copy-on-write, and starts "
       "there. Without it the sandbox is empty",
-      .role = FP_OPERATOR },
-    { "env", FP_STRING_MAP, "Environment variables to add", .secret = true },
+      .role = FP_OPERATOR, .means = FP_IS_PROJECT },
+    { "empty", FP_BOOLEAN, "Whether to leave out the project that the caller was given" },
+    { "policy", FP_STRING, "A policy file of the host, read once; by default the operator's own",
+      .role = FP_OPERATOR, .means = FP_IS_POLICY },
+    { "env", FP_STRING_MAP, "Environment variables to add", .secret = true,
+      .means = FP_IS_ENVIRONMENT },
     { "ro", FP_STRINGS, "Host files or folders to share read-only", .role = FP_OPERATOR },
     { "hide", FP_STRINGS, "More of the project to hide, as .gitignore patterns" },
     { "show", FP_STRINGS, "Paths of the project to show though they would be hidden",
@@ -19,43 +22,23 @@ const fp_arg fp_sandbox_options[] = {
     { "labels", FP_STRING_MAP, "Labels to find it by" },
     { "ttl_s", FP_DURATION, "Remove it, with its changes, this long after it was made" },
     { "timeout_s", FP_DURATION,
-      "Wall time for a command. 120 s for a tool call; none from the command line" },
+      "Wall time for a command. 120 s for a tool call; none from the command line",
+      .means = FP_IS_RUN_TIME },
     { "idle_timeout_s", FP_DURATION, "How long a command may print nothing" },
     { "cpu_time_s", FP_DURATION, "CPU time of all its processes together" },
-    /* Each of these has a default that protects the host, which only an operator may change. */
-    { "memory", FP_SIZE, "Memory in use", .role = FP_OPERATOR },
-    { "pids", FP_INTEGER, "Processes and threads at once", .role = FP_OPERATOR },
-    { "disk", FP_SIZE, "Disk space for all that it writes", .role = FP_OPERATOR },
+    { "memory", FP_SIZE, "Memory in use" },
+    { "pids", FP_INTEGER, "Processes and threads at once" },
+    { "disk", FP_SIZE, "Disk space for all that it writes" },
     { "cpus", FP_NUMBER, "How many processors' worth of time it may use" },
     { "open_files", FP_INTEGER, "Open files for each process" },
     { 0 },
 };
 
-static char *resolve_host_path(const fp_call *call, const char *path, fp_error *err)
-{
-    g_autofree char *absolute = fp_caller_path(call->caller, path, err);
-    if (!absolute || g_strcmp0(absolute, call->caller->cwd) == 0)
-        return g_steal_pointer(&absolute);
-    char *real = realpath(absolute, NULL);
-    if (!real)
-        fp_error_set_errno(err, "find %s", path);
-    return real;
-}
-
-static int read_project(const fp_call *call, fp_settings *settings, char **folder, fp_error *err)
-{
-    const char *given = fp_arg_string(call, "project");
-    *folder = given ? resolve_host_path(call, given, err) : g_strdup(FP_EMPTY_WORKSPACE);
-    if (!*folder)
-        return -1;
-    return given ? fp_project_find(*folder, settings->home, &settings->project, err) : 0;
-}
-
 static int read_shared_paths(const fp_call *call, fp_settings *settings, fp_error *err)
 {
     settings->read_only = fp_json_strv(json_object_get(call->args, "ro"));
     for (char **path = settings->read_only; *path; path++) {
-        char *real = resolve_host_path(call, *path, err);
+        char *real = fp_caller_real_path(call->caller, *path, err);
         if (!real)
             return fp_fail_prefix(err, "--ro");
         g_free(*path);
@@ -121,7 +104,7 @@ static int read_limits(const fp_call *call, fp_limits *limits, fp_error *err)
                            .pids = fp_arg_integer(call, "pids", 0),
                            .open_files = fp_arg_integer(call, "open_files", 0),
                            .disk = fp_arg_integer(call, "disk", 0) };
-    return fp_limits_complete(limits, err);
+    return 0;
 }
 
 fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_error *err)
@@ -131,11 +114,12 @@ fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_erro
     settings->umask = call->caller->umask;
     settings->hide = fp_json_strv(json_object_get(call->args, "hide"));
     settings->added_names = list_added_names(call);
-    if (read_project(call, settings, &start, err) < 0 ||
+    if (fp_call_project(call, &settings->project, &start, err) < 0 ||
         read_shared_paths(call, settings, err) < 0 ||
         read_shown_paths(call, settings, start, err) < 0 ||
         fp_add_variables(call, &settings->environment, err) < 0 ||
-        read_limits(call, &settings->limits, err) < 0)
+        read_limits(call, &settings->limits, err) < 0 || fp_confine(call, settings, err) < 0 ||
+        fp_limits_complete(&settings->limits, err) < 0)
         return NULL;
     if (folder)
         *folder = g_steal_pointer(&start);
@@ -145,8 +129,7 @@ fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_erro
 fp_sandbox_spec fp_sandbox_options_spec(const fp_call *call, fp_settings *settings)
 {
     return (fp_sandbox_spec){ fp_arg_string(call, "name"), settings,
-                              json_object_get(call->args, "labels"),
-                              fp_arg_number(call, "ttl_s", 0) };
+                              json_object_get(call->args, "labels"), fp_confined_ttl(call) };
 }
 
 void fp_call_enter(fp_call *call, const fp_id *sandbox, const fp_settings *settings)

@@ -2,6 +2,7 @@
 #include "tools/sandboxes.h"
 
 #include "base/later.h"
+#include "core/scope.h"
 #include "history/history.h"
 #include "store/changes.h"
 #include "tools/sandbox_options.h"
@@ -43,6 +44,7 @@ static int list(fp_call *call, fp_error *err)
         return -1;
     fp_sandbox_filter filter = { settings ? settings->project.path : NULL,
                                  json_object_get(call->args, "labels") };
+    fp_caller_narrow(call->caller, &filter);
     g_autoptr(GPtrArray) found = fp_sandbox_list(&filter, offset, limit + 1, err);
     if (!found)
         return -1;
@@ -59,16 +61,18 @@ static int list(fp_call *call, fp_error *err)
 const fp_tool fp_tool_sandbox_list = {
     .name = "sandbox_list",
     .help = "List the sandboxes, newest first.",
-    .role = FP_OPERATOR,
     .args =
         (const fp_arg[]){
-            { "project", FP_STRING, "Only those over the project that holds this folder" },
+            { "project", FP_STRING, "Only those over the project that holds this folder",
+              .role = FP_OPERATOR },
             { "labels", FP_STRING_MAP, "Only those that have all of these" },
             { "offset", FP_INTEGER, "Where to start: the previous page's next_offset" },
             { "limit", FP_INTEGER, "How many to return: 100, up to 1,000" },
             { 0 },
         },
     .run = list,
+    .family = FP_FAMILY_SANDBOXES,
+    .keeps_to_scope = true,
 };
 
 /* What a command would not see if it started now. Nothing if the project is gone. */
@@ -103,7 +107,7 @@ static int info(fp_call *call, fp_error *err)
 const fp_tool fp_tool_sandbox_info = {
     .name = "sandbox_info",
     .help = "Describe a sandbox: its project, options and latest command, and what it hides.",
-    .role = FP_OPERATOR,
     .args = (const fp_arg[]){ FP_SANDBOX_ARG, { 0 } },
     .run = info,
+    .family = FP_FAMILY_SANDBOXES,
 };

@@ -3,36 +3,42 @@
 
 #include "core/tool.h"
 
-#define FP_TOOLS(X)    \
-    X(run)             \
-    X(job_status)      \
-    X(job_output)      \
-    X(job_input)       \
-    X(job_kill)        \
-    X(job_list)        \
-    X(sandbox_create)  \
-    X(sandbox_wait)    \
-    X(sandbox_cancel)  \
-    X(sandbox_stop)    \
-    X(sandbox_list)    \
-    X(sandbox_info)    \
-    X(sandbox_remove)  \
-    X(sandbox_diff)    \
-    X(sandbox_apply)   \
-    X(read_file)       \
-    X(write_file)      \
-    X(edit_file)       \
-    X(list_files)      \
-    X(codebase_search) \
-    X(project_create)  \
-    X(copy_in)         \
-    X(copy_out)        \
-    X(manifest)        \
-    X(policy_check)    \
-    X(ledger_list)     \
-    X(ledger_export)   \
-    X(ledger_verify)   \
-    X(doctor)          \
+#define FP_TOOLS(X)     \
+    X(run)              \
+    X(job_status)       \
+    X(job_output)       \
+    X(job_input)        \
+    X(job_kill)         \
+    X(job_list)         \
+    X(sandbox_create)   \
+    X(sandbox_wait)     \
+    X(sandbox_cancel)   \
+    X(sandbox_stop)     \
+    X(sandbox_list)     \
+    X(sandbox_info)     \
+    X(sandbox_remove)   \
+    X(sandbox_diff)     \
+    X(sandbox_apply)    \
+    X(read_file)        \
+    X(write_file)       \
+    X(edit_file)        \
+    X(list_files)       \
+    X(codebase_search)  \
+    X(project_create)   \
+    X(copy_in)          \
+    X(copy_out)         \
+    X(approval_list)    \
+    X(approval_show)    \
+    X(approval_approve) \
+    X(approval_deny)    \
+    X(approval_rules)   \
+    X(approval_revoke)  \
+    X(manifest)         \
+    X(policy_check)     \
+    X(ledger_list)      \
+    X(ledger_export)    \
+    X(ledger_verify)    \
+    X(doctor)           \
     X(server_stop)
 
 #define X(name) extern const fp_tool fp_tool_##name;

@@ -62,7 +62,7 @@ def test_without_a_name_only_one_sandbox_may_have_changes(pen):
     pen.sh("echo 1 > b", "--name", "second")
     pen.sh("true", "--name", "idle")
     assert "name one of: second, first\n" in pen("apply", status=1).stderr
-    assert pen.call("sandbox_apply", "--agent", ok=False, sandbox="first")["code"] == "denied"
+    assert pen.call("sandbox_apply", "--agent", ok=False, sandbox="first")["approval_id"]
     assert listing(pen.project) == {}
     pen("apply", "second")
     assert pen.call("sandbox_apply")["changed"] == [{"status": "A", "path": "a"}]

@@ -59,7 +59,7 @@ def test_a_row_matches_its_envelope_and_the_documented_hashes(pen):
     assert {key: row[key] for key in envelope} == envelope
     assert (row["args"], row["prev"], row["hash"]) == (args, "0" * 64, link_hash(row))
     assert (row["caller"]["role"], row["caller"]["uid"]) == ("agent", os.getuid())
-    assert row["sandbox"] and row["isolation"] and row["policy"] == pen.call("manifest")["policy"]
+    assert row["sandbox"] and row["isolation"] and row["policy"] == {"preset": "default"}
 
 
 def test_refusals_are_recorded_and_agents_cannot_read_them(pen):

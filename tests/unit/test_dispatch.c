@@ -35,7 +35,8 @@ static const fp_arg echo_args[] = {
     { "mode", FP_STRING, .choices = (const char *const[]){ "slow", "die", NULL } },
     { 0 },
 };
-static const fp_tool echo_tool = { "echo", .shared_args = echo_args, .run = echo };
+static const fp_tool echo_tool = { "echo", .shared_args = echo_args, .run = echo,
+                                   .family = FP_FAMILY_INFO, .keeps_to_scope = true };
 static const fp_tool admin_tool = { "admin", .role = FP_OPERATOR, .run = echo };
 static const fp_caller agent = { "test", FP_AGENT }, admin = { "test", FP_OPERATOR };
 
@@ -70,7 +71,7 @@ static int append_row(void *text, const fp_row *row, fp_error *err G_GNUC_UNUSED
 static GString *ledger_of(int64_t rows)
 {
     fp_error err;
-    fp_verdict verdict = { 0 };
+    fp_ledger_verdict verdict = { 0 };
     assert_ok(fp_ledger_verify(&verdict, &err), err);
     assert_int_equal(verdict.head.seq, rows);
     GString *text = g_string_new(NULL);

@@ -4,10 +4,15 @@
 #include "fronts/cli/command.h"
 
 extern const fp_command fp_command_apply;
+extern const fp_command fp_command_approvals;
+extern const fp_command fp_command_approvals_revoke;
+extern const fp_command fp_command_approvals_rules;
+extern const fp_command fp_command_approve;
 extern const fp_command fp_command_call;
 extern const fp_command fp_command_cancel;
 extern const fp_command fp_command_cp;
 extern const fp_command fp_command_create;
+extern const fp_command fp_command_deny;
 extern const fp_command fp_command_diff;
 extern const fp_command fp_command_doctor;
 extern const fp_command fp_command_exec;

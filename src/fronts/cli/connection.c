@@ -36,14 +36,25 @@ static fp_caller_news hear(fp_attachment *self, int *signal_number)
     return FP_CALLER_SIGNALLED;
 }
 
-int fp_session_open_stdin(fp_session *session, fp_error *err)
+static int borrow(fp_session *session, fp_client_message what)
 {
     fp_automessage fp_message answer = { 0 };
     int socket = session->caller.connection;
-    if (fp_wire_send(socket, FP_CLIENT_STDIN, NULL, 0) < 0 ||
-        fp_wire_receive(socket, 0, &answer) < 0 || answer.fd_count != 1)
-        return fp_fail_errno(err, "read the standard input");
+    if (fp_wire_send(socket, what, NULL, 0) < 0 || fp_wire_receive(socket, 0, &answer) < 0 ||
+        answer.fd_count != 1)
+        return -1;
     return fp_take_fd(&answer.fds[0]);
+}
+
+int fp_session_open_stdin(fp_session *session, fp_error *err)
+{
+    int fd = borrow(session, FP_CLIENT_STDIN);
+    return fd < 0 ? fp_fail_errno(err, "read the standard input") : fd;
+}
+
+int fp_session_open_terminal(fp_session *session)
+{
+    return borrow(session, FP_CLIENT_TERMINAL);
 }
 
 void fp_session_hand_over(fp_session *session, const char *const *argv)

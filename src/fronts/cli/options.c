@@ -1,7 +1,10 @@
 #include "fronts/cli/options.h"
 
+#include "fronts/cli/request.h"
+
 const fp_option fp_sandbox_flags[] = {
     { "--empty", .help = "Start in an empty folder, with no project" },
+    { "--policy", "FILE", "policy" },
     { "--env", "NAME[=VALUE]", "env", "Set a variable; with no value, pass yours if it is set" },
     { "--ro", "PATH", "ro" },
     { "--hide", "GLOB", "hide" },
@@ -36,7 +39,17 @@ json_t *fp_cli_call_attached(fp_invocation *cli)
     cli->caller.is_watching = true;
     if (!cli->json)
         cli->caller.attachment = cli->session->attachment;
-    return fp_cli_call(cli);
+    fp_terminal_asker asker;
+    fp_cli_ask_at_terminal(cli, &asker);
+    json_t *result = fp_cli_call(cli);
+    cli->caller.asker = NULL;
+    return result;
+}
+
+static void replay(FILE *stream, const json_t *output)
+{
+    if (json_is_string(output))
+        fwrite(json_string_value(output), 1, json_string_length(output), stream);
 }
 
 int fp_cli_conclude(const fp_invocation *cli, json_t *result)
@@ -44,6 +57,10 @@ int fp_cli_conclude(const fp_invocation *cli, json_t *result)
     if (!result)
         return FP_EXIT_NOT_RUN;
     const char *message = json_string_value(json_object_get(result, "message"));
+    if (!cli->json) { /* A command under review ran with no streams of the caller's. */
+        replay(cli->session->out, json_object_get(result, "stdout"));
+        replay(cli->session->err, json_object_get(result, "stderr"));
+    }
     if (cli->json)
         fp_cli_print_json(cli, result);
     else if (message)

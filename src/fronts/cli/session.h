@@ -23,6 +23,9 @@ typedef struct {
 /* The caller's stdin, to close. */
 int fp_session_open_stdin(fp_session *session, fp_error *err);
 
+/* The caller's own terminal, to read without blocking and to close; -1 unless it is in front. */
+int fp_session_open_terminal(fp_session *session);
+
 /*
  * Replaces the caller's `forkpen` with a program, named by its path, that has the terminal and
  * gives the exit status. It runs outside any sandbox, so nothing in `argv` may come from one.

@@ -33,6 +33,11 @@ static bool sets_one_of(const fp_word *assignment, const char *list)
     return fp_is_one_of(name, list) || fp_is_one_of(family, list);
 }
 
+bool fp_variable_is_harmless(const char *name)
+{
+    return sets_one_of(&(fp_word){ .value = name }, HARMLESS_VARIABLES);
+}
+
 static size_t count_settings(fp_words assignments, const char *list)
 {
     size_t count = 0;

@@ -12,11 +12,14 @@
 static void send_layers(const fp_instance *instance, const fp_lower_layers *lower)
 {
     GArray *reused = instance->workspace.overlays;
-    fp_mount_header head = { (uint32_t)lower->count, reused->len, lower->frozen };
+    fp_mount_header head = { (uint32_t)lower->count, reused->len, lower->frozen,
+                             g_strv_length(lower->protected) };
     g_autoptr(GString) message = fp_channel_compose(&head, sizeof head);
     fp_channel_add(message, instance->workspace.layer.text);
     for (size_t i = lower->count; i-- > 0;)
         fp_channel_add(message, lower->layers[i].text);
+    for (char **path = lower->protected; *path; path++)
+        fp_channel_add(message, *path);
     fp_wire_send(instance->socket, FP_ISOLATE_MOUNT, message->str, message->len);
     for (guint i = 0; i < reused->len; i++) {
         const fp_overlay *overlay = &g_array_index(reused, fp_overlay, i);

@@ -18,7 +18,8 @@ typedef struct {
 typedef struct {
     const fp_id *layers; /* sealed, oldest first */
     size_t count;
-    bool frozen; /* they hold the whole project */
+    bool frozen;      /* they hold the whole project */
+    char **protected; /* from fp_protected_paths; the pool fills it in */
 } fp_lower_layers;
 
 /*

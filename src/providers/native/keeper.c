@@ -19,6 +19,7 @@ static GString *encode(const fp_instance *instance, const fp_launch *launch,
 {
     fp_spawn_header head = { .argument_count = g_strv_length(launch->argv),
                              .variable_count = g_strv_length(launch->environment),
+                             .place_count = launch->places ? g_strv_length(launch->places) : 0,
                              .umask = launch->umask,
                              .terminal = launch->terminal,
                              .processes = fp_cgroup_process_rlimit(instance->cgroup),
@@ -33,6 +34,8 @@ static GString *encode(const fp_instance *instance, const fp_launch *launch,
         fp_channel_add(message, *word);
     for (char **variable = launch->environment; *variable; variable++)
         fp_channel_add(message, *variable);
+    for (uint32_t i = 0; i < head.place_count; i++)
+        fp_channel_add(message, launch->places[i]);
     return message;
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     mode_t umask;
     int streams[3]; /* -1 for the sandbox's /dev/null */
     int terminal;   /* the stream that becomes the controlling terminal, or -1 */
+    char **places;  /* see fp_program */
 } fp_launch;
 
 /*

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/later.h"
 #include "providers/native/channel.h"
+#include "providers/native/protected.h"
 
 enum {
     SPARES = 3,
@@ -24,6 +25,8 @@ struct fp_pool {
     fp_system_view *view;
     fp_watch *watches[FP_TREE_COUNT];
     fp_spawner *spawner;
+    GStrv protected;
+    char *protected_stamp;
 };
 
 static GMutex lock;
@@ -44,7 +47,7 @@ static GString *key_for(const fp_pool_request *request)
     fp_channel_add(key, system->user);
     for (const char *const *name = fp_system_view_variables; *name; name++)
         fp_channel_add(key, g_environ_getenv(system->environment, *name));
-    char **const lists[] = { system->read_only, request->hide, request->show };
+    char **const lists[] = { system->read_only, request->hide, request->show, request->read_only };
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
         g_string_append_printf(key, "%u:", g_strv_length(lists[i]));
         for (char **item = lists[i]; *item; item++)
@@ -67,6 +70,8 @@ static void destroy(fp_pool *pool)
     g_clear_pointer(&pool->spawner, fp_spawner_stop);
     g_clear_pointer(&pool->view, fp_system_view_free);
     close_watches(pool);
+    g_strfreev(pool->protected);
+    g_free(pool->protected_stamp);
     g_string_free(pool->key, TRUE);
     g_free(pool);
 }
@@ -92,6 +97,13 @@ static void unlist(fp_pool *pool)
         fp_later(release_listed, pool);
 }
 
+static char *stamp_protected(const fp_pool *pool, const fp_project *project)
+{
+    return *pool->protected
+               ? fp_protected_stamp(pool->protected, project->path, pool->watches[FP_TREE_PROJECT])
+               : NULL;
+}
+
 static int start_spawner(fp_pool *pool, const fp_pool_request *request, bool copy_all,
                          fp_failure_cause *cause, fp_error *err)
 {
@@ -115,6 +127,8 @@ static int start_spawner(fp_pool *pool, const fp_pool_request *request, bool cop
             return -1;
         plan.shims[tree] = fp_watch_shim_path(pool->watches[tree]);
     }
+    g_free(pool->protected_stamp);
+    pool->protected_stamp = stamp_protected(pool, request->system.project);
     pool->spawner = fp_spawner_start(&plan, cause, err);
     return pool->spawner ? 0 : -1;
 }
@@ -141,7 +155,9 @@ bool fp_pool_is_current(const fp_pool *pool, const fp_project *project)
              now.st_uid != then->st_uid || now.st_gid != then->st_gid))
             return false;
     }
-    return fp_spawner_is_alive(pool->spawner) && fp_system_view_is_current(pool->view);
+    g_autofree char *stamp = stamp_protected(pool, project);
+    return g_strcmp0(stamp, pool->protected_stamp) == 0 && fp_spawner_is_alive(pool->spawner) &&
+           fp_system_view_is_current(pool->view);
 }
 
 static fp_pool *find_or_add(const fp_pool_request *request)
@@ -157,6 +173,7 @@ static fp_pool *find_or_add(const fp_pool_request *request)
     } else {
         fp_pool *added = g_new0(fp_pool, 1);
         added->key = g_steal_pointer(&key);
+        added->protected = fp_protected_paths(request->read_only);
         added->references = 1;
         g_queue_push_head(&pools, added);
         if (pools.length > MOST_POOLS)
@@ -203,7 +220,9 @@ static fp_instance *order(fp_pool *pool, const fp_limits *limits, const fp_lower
     if (pool->salvaged_count > 0 && lower->count == 0)
         workspace = pool->salvaged[--pool->salvaged_count];
     g_mutex_unlock(&lock);
-    return fp_instance_order(pool->spawner, limits, workspace, lower, err);
+    fp_lower_layers all = *lower;
+    all.protected = pool->protected;
+    return fp_instance_order(pool->spawner, limits, workspace, &all, err);
 }
 
 /* The other limits are set when the command starts. */

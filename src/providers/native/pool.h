@@ -11,6 +11,7 @@ typedef struct {
     fp_system_request system;
     char **hide;
     char **show;
+    char **read_only; /* patterns for paths of the project */
 } fp_pool_request;
 
 typedef struct fp_pool fp_pool;

@@ -3,9 +3,10 @@
 
 #include "tools/files/session.h"
 
-#define FP_FILE_ARG                                                                            \
-    {                                                                                          \
-        "path", FP_STRING, "The file; a relative path starts at the project", .required = true \
+#define FP_FILE_ARG(use)                                                                        \
+    {                                                                                           \
+        "path", FP_STRING, "The file; a relative path starts at the project", .required = true, \
+                                                                              .means = (use)    \
     }
 
 #define FP_ENCODING_ARG(help)                                         \

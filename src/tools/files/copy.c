@@ -93,7 +93,7 @@ static int copy_in(fp_call *call, fp_error *err)
 static const fp_arg in_args[] = {
     { "src", FP_STRING, "On the host; DIR/. means what DIR holds", .required = true },
     { "dest", FP_STRING, "In the sandbox: a folder to copy into, or the copy's path",
-      .required = true },
+      .required = true, .means = FP_IS_WRITTEN_PATH },
     FOLLOW_ARG,
     { 0 },
 };
@@ -106,6 +106,7 @@ const fp_tool fp_tool_copy_in = {
     .args = in_args,
     .shared_args = fp_file_args,
     .run = copy_in,
+    .family = FP_FAMILY_WRITES,
 };
 
 /* An earlier copy could have left a link there, to lead this one astray. */
@@ -176,7 +177,8 @@ static int copy_out(fp_call *call, fp_error *err)
 }
 
 static const fp_arg out_args[] = {
-    { "src", FP_STRING, "In the sandbox; DIR/. means what DIR holds", .required = true },
+    { "src", FP_STRING, "In the sandbox; DIR/. means what DIR holds", .required = true,
+      .means = FP_IS_READ_PATH },
     { "dest", FP_STRING, "On the host: a folder to copy into, or the copy's path",
       .required = true },
     FOLLOW_ARG,
@@ -193,4 +195,5 @@ const fp_tool fp_tool_copy_out = {
     .args = out_args,
     .shared_args = fp_file_args,
     .run = copy_out,
+    .family = FP_FAMILY_READS,
 };

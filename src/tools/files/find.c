@@ -175,7 +175,8 @@ static int find(fp_call *call, fp_error *err)
 
 /* clang-format off */
 #define FIND_ARGS                                                                                 \
-    { "path", FP_STRING, "The folder or file to look in; by default the project" },               \
+    { "path", FP_STRING, "The folder or file to look in; by default the project",                 \
+      .means = FP_IS_READ_PATH },                                                                 \
     { "glob", FP_STRING, "Only paths that match, such as *.py, src/**/*.c or *.{js,ts}" },        \
     { "exclude", FP_STRING, "A glob for files and folders to leave out" },                        \
     { "ignored", FP_BOOLEAN, "Also look in what .gitignore names" },                              \
@@ -196,6 +197,7 @@ const fp_tool fp_tool_list_files = {
     .args = list_args,
     .shared_args = fp_file_args,
     .run = find,
+    .family = FP_FAMILY_READS,
 };
 
 static const fp_arg search_args[] = {
@@ -218,4 +220,5 @@ const fp_tool fp_tool_codebase_search = {
     .args = search_args,
     .shared_args = fp_file_args,
     .run = find,
+    .family = FP_FAMILY_READS,
 };

@@ -117,11 +117,11 @@ static int read_file(fp_call *call, fp_error *err)
 }
 
 static const fp_arg args[] = {
-    FP_FILE_ARG,
+    FP_FILE_ARG(FP_IS_READ_PATH),
     { "start_line", FP_INTEGER, "The first line to return, counted from 1" },
     { "end_line", FP_INTEGER, "The last line to return" },
     { "offset", FP_INTEGER, "The byte to start at, in place of a range of lines" },
-    { "max_bytes", FP_SIZE, "How much to return: 1 MiB, up to 16 MiB" },
+    { "max_bytes", FP_SIZE, "How much to return: 1 MiB, up to 16 MiB", .means = FP_IS_OUTPUT_SIZE },
     FP_ENCODING_ARG("Of content in the result; base64 gives any bytes exactly"),
     { 0 },
 };
@@ -134,4 +134,5 @@ const fp_tool fp_tool_read_file = {
     .args = args,
     .shared_args = fp_file_args,
     .run = read_file,
+    .family = FP_FAMILY_READS,
 };

@@ -19,7 +19,8 @@ enum {
 const fp_arg fp_file_args[] = {
     FP_SANDBOX_ARG,
     { "timeout_s", FP_DURATION,
-      "Give up after this long; by default 30s for a read, 2m for a write" },
+      "Give up after this long; by default 30s for a read, 2m for a write",
+      .means = FP_IS_RUN_TIME },
     { 0 },
 };
 

@@ -39,7 +39,7 @@ static int write_file(fp_call *call, fp_error *err)
 }
 
 static const fp_arg write_args[] = {
-    FP_FILE_ARG,
+    FP_FILE_ARG(FP_IS_WRITTEN_PATH),
     { "content", FP_TEXT, "What to write, exactly: no newline is added" },
     FP_ENCODING_ARG("Of content"),
     { "append", FP_BOOLEAN, "Add to the file's end; this is how to write a large file in parts" },
@@ -55,6 +55,7 @@ const fp_tool fp_tool_write_file = {
     .args = write_args,
     .shared_args = fp_file_args,
     .run = write_file,
+    .family = FP_FAMILY_WRITES,
 };
 
 static int refuse_ambiguous(const fp_call *call, const fp_edit_done *done, fp_error *err)
@@ -109,7 +110,7 @@ static int edit_file(fp_call *call, fp_error *err)
 }
 
 static const fp_arg edit_args[] = {
-    FP_FILE_ARG,
+    FP_FILE_ARG(FP_IS_WRITTEN_PATH),
     { "old", FP_TEXT, "The exact text to replace, with enough around it to occur only once",
       .required = true },
     { "new", FP_TEXT, "What takes its place", .required = true },
@@ -126,6 +127,7 @@ const fp_tool fp_tool_edit_file = {
     .args = edit_args,
     .shared_args = fp_file_args,
     .run = edit_file,
+    .family = FP_FAMILY_WRITES,
 };
 
 static int talk_create(fp_file_session *session, fp_error *err)
@@ -190,7 +192,8 @@ static int project_create(fp_call *call, fp_error *err)
 }
 
 static const fp_arg create_args[] = {
-    { "name", FP_STRING, "The new folder, at the top of the sandbox's project", .required = true },
+    { "name", FP_STRING, "The new folder, at the top of the sandbox's project", .required = true,
+      .means = FP_IS_WRITTEN_PATH },
     { "files", FP_STRING_MAP, "Each file's path in that folder, to its content", .required = true },
     { "executable", FP_STRINGS, "Those of the paths that are to be executable" },
     FP_ENCODING_ARG("Of every content"),
@@ -204,4 +207,5 @@ const fp_tool fp_tool_project_create = {
     .args = create_args,
     .shared_args = fp_file_args,
     .run = project_create,
+    .family = FP_FAMILY_WRITES,
 };

@@ -1,0 +1,104 @@
+#include "core/confine.h"
+
+#include "base/units.h"
+#include "core/args.h"
+#include "core/caps.h"
+#include "core/scope.h"
+
+static int hold_down(double *limit, double ceiling, fp_limit which, fp_error *err)
+{
+    if (*limit == 0)
+        *limit = ceiling;
+    if (ceiling == 0 || *limit <= ceiling)
+        return 0;
+    g_autofree char *most = which == FP_LIMIT_MEMORY || which == FP_LIMIT_DISK
+                                ? g_strdup(fp_format_size((int64_t)ceiling).text)
+                                : g_strdup_printf("%.15g", ceiling);
+    return fp_fail(err, FP_DENIED, "%s may be %s at most under this policy; ask for less",
+                   fp_limit_name(which), most);
+}
+
+static int hold_count_down(int64_t *limit, int64_t ceiling, fp_limit which, fp_error *err)
+{
+    double amount = (double)*limit;
+    int status = hold_down(&amount, (double)ceiling, which, err);
+    *limit = (int64_t)amount;
+    return status;
+}
+
+static int hold_limits_down(fp_limits *has, const fp_limits *most, fp_error *err)
+{
+    bool failed =
+        hold_down(&has->timeout_s, most->timeout_s, FP_LIMIT_TIMEOUT, err) < 0 ||
+        hold_down(&has->idle_timeout_s, most->idle_timeout_s, FP_LIMIT_IDLE_TIMEOUT, err) < 0 ||
+        hold_down(&has->cpu_time_s, most->cpu_time_s, FP_LIMIT_CPU_TIME, err) < 0 ||
+        hold_down(&has->cpus, most->cpus, FP_LIMIT_CPUS, err) < 0 ||
+        hold_count_down(&has->memory, most->memory, FP_LIMIT_MEMORY, err) < 0 ||
+        hold_count_down(&has->pids, most->pids, FP_LIMIT_PIDS, err) < 0 ||
+        hold_count_down(&has->open_files, most->open_files, FP_LIMIT_OPEN_FILES, err) < 0 ||
+        hold_count_down(&has->disk, most->disk, FP_LIMIT_DISK, err) < 0;
+    return failed ? -1 : 0;
+}
+
+/* Where the policy is silent, the defaults that protect the host are an agent's ceilings. */
+static fp_limits ceilings_for(fp_role role, const fp_policy *policy)
+{
+    fp_limits most = policy->limits;
+    const fp_limits *usual = role == FP_AGENT ? fp_limits_defaults() : &most;
+    most.memory = most.memory ? most.memory : usual->memory;
+    most.pids = most.pids ? most.pids : usual->pids;
+    most.disk = most.disk ? most.disk : usual->disk;
+    return most;
+}
+
+static bool gives_something(const json_t *value)
+{
+    bool is_container = json_is_array(value) || json_is_object(value);
+    return is_container ? json_array_size(value) + json_object_size(value) > 0
+                        : value && !json_is_false(value);
+}
+
+/* By the declarations, so that an option that is added later counts too. */
+static bool widens(const fp_call *call)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (call->args, name, value) {
+        const fp_arg *arg = fp_tool_arg(call->tool, name);
+        bool is_right = arg->means == FP_IS_ENVIRONMENT ||
+                        (arg->role == FP_OPERATOR && arg->means == FP_IS_PLAIN);
+        if (is_right && gives_something(value))
+            return true;
+    }
+    return false;
+}
+
+/* Last, so that no `!` among the caller's own patterns undoes one. */
+static void add_hidden(fp_settings *settings, const fp_policy *policy)
+{
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    g_strv_builder_addv(all, (const char **)settings->hide);
+    g_strv_builder_addv(all, (const char **)policy->paths.hide);
+    g_strfreev(settings->hide);
+    settings->hide = g_strv_builder_end(all);
+}
+
+int fp_confine(const fp_call *call, fp_settings *settings, fp_error *err)
+{
+    const fp_caller *caller = call->caller;
+    if (!call->policy) /* forkpen's own trial run, which is no call */
+        return 0;
+    settings->policy = fp_policy_ref(call->policy);
+    g_free(settings->realm);
+    settings->realm = fp_caller_realm(caller, &settings->project);
+    settings->widened = caller->role == FP_OPERATOR && widens(call);
+    if (*call->policy->paths.hide)
+        add_hidden(settings, call->policy);
+    fp_limits most = ceilings_for(caller->role, call->policy);
+    return hold_limits_down(&settings->limits, &most, err);
+}
+
+double fp_confined_ttl(const fp_call *call)
+{
+    return fp_tighter(fp_arg_number(call, "ttl_s", 0), call->policy ? call->policy->ttl_s : 0);
+}

@@ -1,0 +1,194 @@
+#include "core/judging.h"
+
+#include "approvals/standing.h"
+#include "core/args.h"
+#include "policy/judge.h"
+
+typedef struct {
+    fp_ruling *ruling;
+    const fp_call *call;
+    fp_judge judge;
+} hearing;
+
+void fp_ruling_clear(fp_ruling *ruling)
+{
+    g_free(ruling->why);
+    json_decref(ruling->rules);
+}
+
+/* Takes over `why`. With no `rules`, what has to be asked can only be allowed once. */
+static void weigh(fp_ruling *ruling, fp_verdict verdict, char *why, json_t *rules)
+{
+    g_autofree char *reason = why;
+    if (verdict == FP_VERDICT_ALLOW)
+        return;
+    if (verdict > ruling->verdict) {
+        ruling->verdict = verdict;
+        g_free(ruling->why);
+        ruling->why = g_steal_pointer(&reason);
+    }
+    ruling->only_once |= json_array_size(rules) == 0 || verdict == FP_VERDICT_ASK_EVERY_TIME;
+    if (!ruling->rules)
+        ruling->rules = json_array();
+    json_array_extend(ruling->rules, rules);
+}
+
+static void weigh_judgement(const hearing *court, fp_judgement given)
+{
+    g_auto(fp_judgement) judgement = given;
+    if (judgement.verdict != FP_VERDICT_ALLOW)
+        weigh(court->ruling, judgement.verdict, fp_judgement_summary(&judgement), judgement.rules);
+}
+
+/* Where there are rules, what they cannot see is asked about. */
+static void weigh_unseen(const hearing *court, const char *what)
+{
+    static const char unknowable[] = "\"$1\"";
+    g_auto(fp_judgement) judgement = fp_judge_script(&court->judge, unknowable, strlen(unknowable));
+    weigh(court->ruling, judgement.verdict,
+          g_strdup_printf("the policy's command rules cannot judge %.100s", what), NULL);
+}
+
+static void weigh_environment(const hearing *court, json_t *variables)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (variables, name, value) {
+        if (fp_variable_is_harmless(name))
+            continue;
+        g_autofree char *what = g_strconcat("what a program makes of ", name, NULL);
+        weigh_unseen(court, what);
+        if (*court->judge.policy->programs)
+            weigh(court->ruling, FP_VERDICT_ASK,
+                  g_strdup_printf("%.100s could make a listed program run another", name), NULL);
+    }
+}
+
+static void weigh_path(const hearing *court, const fp_arg *arg)
+{
+    const char *path = fp_arg_string(court->call, arg->name);
+    weigh_judgement(court,
+                    fp_judge_file(&court->judge, court->call->tool->name,
+                                  path && *path ? path : ".", arg->means == FP_IS_WRITTEN_PATH));
+}
+
+static void weigh_argv(const hearing *court, const json_t *words)
+{
+    g_auto(GStrv) argv = fp_json_strv(words);
+    if (*argv)
+        weigh_judgement(court, fp_judge_argv(&court->judge, argv));
+}
+
+static void weigh_argument(const hearing *court, const fp_arg *arg, json_t *value)
+{
+    switch (arg->means) {
+    case FP_IS_ARGV:
+        weigh_argv(court, value);
+        break;
+    case FP_IS_SCRIPT:
+        if (value)
+            weigh_judgement(court, fp_judge_script(&court->judge, json_string_value(value),
+                                                   json_string_length(value)));
+        break;
+    case FP_IS_ENVIRONMENT:
+        /* What the operator gives a sandbox as it is made is part of setting it up. */
+        if (court->call->caller->role == FP_AGENT || fp_arg_string(court->call, "sandbox"))
+            weigh_environment(court, value);
+        break;
+    case FP_IS_READ_PATH:
+    case FP_IS_WRITTEN_PATH:
+        weigh_path(court, arg);
+        break;
+    default:
+        break;
+    }
+}
+
+/* An interactive shell, a process's input, and any such tool that says nothing of what it runs. */
+static void weigh_what_runs(const hearing *court)
+{
+    const fp_call *call = court->call;
+    bool has_argv = fp_arg_meaning(call, FP_IS_ARGV);
+    bool runs = call->tool->family == FP_FAMILY_COMMANDS;
+    if (fp_arg_meaning(call, FP_IS_CODE) ||
+        (runs && !has_argv && !fp_arg_meaning(call, FP_IS_SCRIPT)))
+        weigh_unseen(court, "what this will run");
+    if (runs && !has_argv && *court->judge.policy->programs)
+        weigh(court->ruling, FP_VERDICT_ASK,
+              g_strdup("the policy lists programs, and only `run` can be held to that list"), NULL);
+}
+
+fp_verdict fp_rule_on_tool(const fp_policy *policy, fp_role role, const fp_tool *tool)
+{
+    const char *family = fp_family_name(tool->family);
+    bool is_declared = tool->family != FP_FAMILY_NONE;
+    if (role == FP_OPERATOR && (is_declared ? tool->family >= FP_FAMILY_JOBS : tool->role == role))
+        return FP_VERDICT_ALLOW;
+    if (role == FP_AGENT && tool->effect == FP_CHANGES_HOST && !tool->propose &&
+        tool->family != FP_FAMILY_NETWORK)
+        return FP_VERDICT_DENY;
+    if (!is_declared)
+        return role == FP_OPERATOR && policy == fp_policy_default() ? FP_VERDICT_ALLOW
+                                                                    : FP_VERDICT_DENY;
+    if (g_strv_contains((const char *const *)policy->denied_tools, family))
+        return FP_VERDICT_DENY;
+    bool is_asked = g_strv_contains((const char *const *)policy->asked_tools, family);
+    fp_verdict named = fp_policy_tool_verdict(policy, tool->name);
+    return MAX(named, is_asked ? FP_VERDICT_ASK : FP_VERDICT_ALLOW);
+}
+
+static bool is_approved(const char *rule, void *realm)
+{
+    return fp_standing_allows(realm, rule);
+}
+
+static bool names_paths(const fp_tool *tool)
+{
+    return fp_tool_arg_meaning(tool, FP_IS_READ_PATH) ||
+           fp_tool_arg_meaning(tool, FP_IS_WRITTEN_PATH);
+}
+
+static void weigh_tool(const hearing *court)
+{
+    const fp_tool *tool = court->call->tool;
+    fp_verdict verdict = fp_rule_on_tool(court->judge.policy, court->call->caller->role, tool);
+    if (verdict == FP_VERDICT_DENY)
+        weigh(court->ruling, verdict,
+              tool->family ? g_strdup_printf("%s is switched off", tool->name)
+                           : g_strdup_printf("%s declares no family", tool->name),
+              NULL);
+    /* Asking about each path instead makes for a narrower "always". */
+    if (verdict != FP_VERDICT_ASK ||
+        (names_paths(tool) && fp_policy_tool_verdict(court->judge.policy, tool->name) == verdict))
+        return;
+    weigh(court->ruling, verdict, g_strdup_printf("each call of %s is asked about", tool->name),
+          NULL);
+}
+
+void fp_rule_on_call(fp_ruling *ruling, const fp_policy *policy, const fp_call *call,
+                     const fp_target *target)
+{
+    const fp_settings *settings = target->settings;
+    const fp_tool *tool = call->tool;
+    /* Where the provider isolates, the default has nothing to say of commands and paths. */
+    if (policy == fp_policy_default() &&
+        fp_rule_on_tool(policy, call->caller->role, tool) == FP_VERDICT_ALLOW)
+        return;
+    g_autofree char *realm = fp_target_realm(target, call->caller);
+    const char *root = settings ? settings->project.path : target->project.path;
+    hearing court = { ruling,
+                      call,
+                      { .policy = policy,
+                        .isolates = true,
+                        .project = root ? root : FP_EMPTY_WORKSPACE,
+                        .cwd = fp_target_folder(target, call),
+                        .home = settings ? settings->home
+                                         : g_environ_getenv(call->caller->environment, "HOME"),
+                        .is_approved = is_approved,
+                        .data = realm } };
+    weigh_tool(&court);
+    weigh_what_runs(&court);
+    const fp_arg *arg;
+    for (size_t i = 0; (arg = fp_tool_arg_at(tool, i)); i++)
+        weigh_argument(&court, arg, json_object_get(call->args, arg->name));
+}

@@ -1,0 +1,45 @@
+/* What a front gives its caller to work in, and which sandboxes an agent reaches from there. */
+#pragma once
+
+#include "core/tool.h"
+#include "sandbox/sandbox.h"
+
+struct fp_scope {
+    char *realm;             /* see fp_settings */
+    fp_project project;      /* that new sandboxes lie over; it may have no path */
+    const fp_policy *policy; /* holds for every call, beside the sandbox's own */
+    char *sandbox;           /* the default sandbox's id, or NULL */
+    char *sandbox_settings;  /* and its settings, as they are stored */
+};
+
+typedef struct {
+    bool empty;              /* give no project */
+    const char *policy_file; /* NULL for the operator's default */
+    const char *sandbox;     /* a name or id, or NULL */
+} fp_scope_request;
+
+/* The scope of the project that `giver` stands in. Outside any project it has none. */
+int fp_scope_open(fp_scope *scope, const fp_caller *giver, const fp_scope_request *request,
+                  fp_error *err);
+
+void fp_scope_clear(fp_scope *scope);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_scope, fp_scope_clear)
+
+/* The realm of a sandbox that this caller makes over `project`. */
+char *fp_caller_realm(const fp_caller *caller, const fp_project *project);
+
+/* Whether a sandbox, or a snapshot, with these settings exists as far as the caller can tell. */
+bool fp_caller_reaches(const fp_caller *caller, const fp_settings *settings);
+
+/* Narrows a listing to those. It borrows the caller. */
+void fp_caller_narrow(const fp_caller *caller, fp_sandbox_filter *filter);
+
+/*
+ * A new reference to the policy in `file`, or if that is NULL to the operator's default. That one
+ * is refused if it lies in `project`.
+ */
+const fp_policy *fp_operator_policy(const fp_caller *caller, const char *file, const char *project,
+                                    fp_error *err);
+
+/* The file that holds the operator's default, or NULL if there is none. */
+char *fp_operator_policy_file(const fp_caller *caller);

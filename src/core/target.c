@@ -1,0 +1,133 @@
+#include "core/target.h"
+
+#include "base/path.h"
+#include "core/args.h"
+#include "core/scope.h"
+
+void fp_target_clear(fp_target *target)
+{
+    g_clear_pointer(&target->settings, fp_settings_unref);
+    fp_policy_cleanup(&target->policy);
+    fp_project_clear(&target->project);
+    g_free(target->start);
+}
+
+char *fp_target_realm(const fp_target *target, const fp_caller *caller)
+{
+    return target->settings ? g_strdup(target->settings->realm)
+                            : fp_caller_realm(caller, &target->project);
+}
+
+/* A command that names no sandbox gets an empty one unless it says otherwise. */
+static bool wants_scope_project(const fp_call *call)
+{
+    const json_t *empty = json_object_get(call->args, "empty");
+    return empty ? json_is_false(empty) : call->tool && !fp_tool_arg(call->tool, "sandbox");
+}
+
+int fp_call_project(const fp_call *call, fp_project *project, char **start, fp_error *err)
+{
+    const fp_caller *caller = call->caller;
+    const char *given = fp_arg_string(call, "project");
+    if (given && fp_arg_boolean(call, "empty"))
+        return fp_fail(err, FP_INVALID_ARGS, "give either project or empty");
+    if (given)
+        return (*start = fp_caller_real_path(caller, given, err))
+                   ? fp_project_find(*start, g_environ_getenv(caller->environment, "HOME"), project,
+                                     err)
+                   : -1;
+    if (caller->scope && wants_scope_project(call))
+        *project = (fp_project){ g_strdup(caller->scope->project.path),
+                                 g_strdup(caller->scope->project.git_dir) };
+    *start = g_strdup(project->path ? project->path : FP_EMPTY_WORKSPACE);
+    return 0;
+}
+
+static int follow(fp_target *target, fp_call *call, const fp_arg *arg, fp_error *err)
+{
+    fp_id id;
+    const char *text = fp_arg_string(call, arg->name);
+    bool is_owned = arg->find_owner != NULL;
+    bool is_known = !is_owned || arg->find_owner(call, text, &id, err) == 0;
+    if (is_owned && is_known && !*id.text)
+        return 0;
+    g_autoptr(fp_settings) settings =
+        is_known ? fp_sandbox_settings(is_owned ? id.text : text, &id, err) : NULL;
+    if (!settings && (call->caller->role == FP_OPERATOR || err->code == FP_UNAVAILABLE))
+        return -1;
+    /* The same words for what is absent and for what is another's, and no nearest name. */
+    if (!settings || !fp_caller_reaches(call->caller, settings))
+        return fp_fail(err, FP_NOT_FOUND, "%s: there is no '%.80s' within your scope", arg->name,
+                       text);
+    /* From here on a name cannot come to mean another sandbox. */
+    if (!is_owned)
+        json_object_set_new(call->args, arg->name, json_string(id.text));
+    if (!target->settings || is_owned) {
+        g_clear_pointer(&target->settings, fp_settings_unref);
+        target->settings = g_steal_pointer(&settings);
+        target->sandbox = id;
+    }
+    return 0;
+}
+
+static int follow_all(fp_target *target, fp_call *call, fp_error *err)
+{
+    const fp_arg *lists[] = { call->tool->args, call->tool->shared_args };
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        for (const fp_arg *arg = lists[i]; arg && arg->name; arg++)
+            if ((arg->find_owner || g_str_equal(arg->name, "sandbox")) &&
+                fp_arg_string(call, arg->name) && follow(target, call, arg, err) < 0)
+                return -1;
+    return 0;
+}
+
+static int choose_policy(fp_target *target, const fp_call *call, fp_error *err)
+{
+    const fp_caller *caller = call->caller;
+    const char *file = json_string_value(fp_arg_meaning(call, FP_IS_POLICY));
+    const fp_policy *own = caller->scope && !file ? caller->scope->policy : NULL;
+    g_autofree char *default_file = own || file ? NULL : fp_operator_policy_file(caller);
+    if (!file && !default_file && (!own || own == fp_policy_default())) {
+        target->policy = fp_policy_default();
+        return 0;
+    }
+    if (fp_call_project(call, &target->project, &target->start, err) < 0)
+        return -1;
+    target->policy =
+        own ? fp_policy_ref(own) : fp_operator_policy(caller, file, target->project.path, err);
+    return target->policy ? 0 : -1;
+}
+
+int fp_target_find(fp_target *target, fp_call *call, fp_error *err)
+{
+    const fp_tool *tool = call->tool;
+    if (follow_all(target, call, err) < 0)
+        return -1;
+    if (target->settings && fp_arg_meaning(call, FP_IS_POLICY))
+        return fp_fail(err, FP_INVALID_ARGS,
+                       "a sandbox keeps the policy that it was made with; leave out policy");
+    if (target->settings) {
+        target->policy = fp_policy_ref(target->settings->policy);
+        return 0;
+    }
+    bool is_agent = call->caller->role == FP_AGENT;
+    bool stands_alone = fp_tool_arg_meaning(tool, FP_IS_POLICY);
+    if (is_agent && !stands_alone && !tool->keeps_to_scope)
+        return fp_fail(err, FP_MISSING_ARGS, "%s needs the argument 'sandbox'", tool->name);
+    bool is_judged = fp_family_binds_operator(tool->family);
+    return is_agent || stands_alone || is_judged ? choose_policy(target, call, err) : 0;
+}
+
+const char *fp_target_folder(const fp_target *target, const fp_call *call)
+{
+    const fp_caller *caller = call->caller;
+    const char *given = json_string_value(fp_arg_meaning(call, FP_IS_FOLDER));
+    if (given || !fp_arg_meaning(call, FP_IS_ARGV))
+        return given;
+    if (!target->settings)
+        return target->start;
+    const char *root = target->settings->project.path;
+    bool stands_inside =
+        caller->is_watching && caller->cwd && root && fp_path_within(caller->cwd, root);
+    return stands_inside ? caller->cwd : NULL;
+}

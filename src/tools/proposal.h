@@ -1,0 +1,20 @@
+/* What policy and approvals ask of `sandbox_apply`. */
+#pragma once
+
+#include "tools/review.h"
+
+#define FP_EXPECT_ARG                                                                           \
+    {                                                                                           \
+        "expect", FP_STRING, "Apply only if the changes are still those that a request showed", \
+            .role = FP_OPERATOR                                                                 \
+    }
+
+/* Refuses a change to a read-only path, and changes other than the ones that `expect` stands for.
+ */
+int fp_proposal_check(const fp_call *call, const fp_review *review, fp_error *err);
+
+/* For fp_tool.propose. */
+int fp_propose_apply(fp_call *call, json_t *shown, fp_error *err);
+
+/* Adds `changed` and `patch` to what a request shows, and to its `notes` what they leave out. */
+int fp_proposal_show(json_t *shown, const fp_files *files, const GPtrArray *changes, fp_error *err);
