@@ -226,3 +226,40 @@ def test_the_disk_limit_holds(pen):
     for path in ("small", "new"):
         pen.call("write_file", sandbox="s", path=path, content="xx", offset=(1 << 20) - 1, ok=False)
     assert pen.exec("s", "ls -A; wc -c < small").stdout == "small\n1000\n"
+
+
+def create_under(pen, policy):
+    (pen.folder / "policy.yaml").write_text(policy)
+    pen("create", "s", "--policy", pen.folder / "policy.yaml")
+    return lambda tool, **args: pen.call(tool, sandbox="s", **args)
+
+
+def test_policy_caps_a_write_and_a_project(pen):
+    box = create_under(pen, "limits: {write_bytes: 1KiB, project_files: 2}")
+    box("write_file", path="f", content=encoded(b"x" * 1024), encoding="base64")
+    box("project_create", name="two", files={"a": "", "b": ""})
+    for tool, args in [("write_file", dict(path="d/g", content="x" * 1025)),
+                       ("edit_file", dict(path="f", old="x", new="yy", all=True)),
+                       ("project_create", dict(name="p", files={"a": "", "b": "", "c": ""})),
+                       ("project_create", dict(name="p", files={"a": "x" * 1024, "b": "x"}))]:
+        assert box(tool, ok=False, **args)["code"] == "too_large"
+    assert "write_bytes" in pen("cp", "--raw", "-", "s:d/g", input="x" * 1025, status=1).stderr
+    assert box("edit_file", path="f", old="x", new="y", all=True)["replacements"] == 1024
+    assert pen("diff", "s", "--name-status").stdout == "A\tf\nA\ttwo/a\nA\ttwo/b\n"
+
+
+def test_path_rules_hold_through_links_and_folders(pen):
+    for path in ("migrations/1.sql", "private/key", "public/key"):
+        pen.write(path, "text")
+    pen.host("ln -s migrations m; ln -s private/key k; ln -s public p")
+    box = create_under(pen, "paths: {read_only: ['migrations/**', '*.lock']}\n"
+                            "commands: {deny: ['Read(private/**)']}")
+    for tool, args in [("write_file", dict(path="m/1.sql", content="")),
+                       ("write_file", dict(path="absent/../m/2.sql", content="")),
+                       ("project_create", dict(name="app", files={"a": "", "b.lock": ""})),
+                       ("read_file", dict(path="k"))]:
+        assert box(tool, ok=False, **args)["code"] == "denied", args
+    assert [match["path"] for match in box("codebase_search", pattern="text")["matches"]] == [
+        "migrations/1.sql", "public/key"]
+    box("write_file", path="p/key", content="new")
+    assert pen("diff", "s", "--name-status").stdout == "M\tpublic/key\n"

@@ -124,6 +124,13 @@ def test_a_large_page_ends_early_and_loses_nothing(pen, search):
         ("f", first["next_offset"] + 1)]
 
 
+def test_a_page_fits_the_policy(pen):
+    pen.write("f", "x\n" * 1000)
+    (pen.folder / "policy.yaml").write_text("limits: {response_bytes: 2KiB}")
+    pen("create", "s", "--policy", pen.folder / "policy.yaml")
+    assert 1 < pen.call("codebase_search", sandbox="s", pattern="x")["next_offset"] < 100
+
+
 def test_a_search_is_bounded_and_says_what_it_could_not_read(pen, search):
     pen.write("a", "a" * 60 + "!\n")
     pen.write("slow", ("c" * 13 + "!\n") * 100_000)

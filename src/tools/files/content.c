@@ -108,17 +108,15 @@ int fp_content_relay(fp_file_session *session, int64_t most, fp_error *err)
 
 int fp_content_check_caps(const fp_call *call, int64_t bytes, int64_t files, fp_error *err)
 {
-    int64_t most_bytes = call->write_bytes ? call->write_bytes : 10 << 20;
-    int64_t most_files = call->project_files ? call->project_files : 1000;
-    if (bytes > most_bytes)
+    if (call->write_bytes > 0 && bytes > call->write_bytes)
         return fp_fail(err, FP_TOO_LARGE,
                        "nothing was written: %s may write %s at once (the policy's "
                        "limits.write_bytes); write less, and add the rest with write_file's append",
-                       call->tool->name, fp_format_size(most_bytes).text);
-    if (files > most_files)
+                       call->tool->name, fp_format_size(call->write_bytes).text);
+    if (call->project_files > 0 && files > call->project_files)
         return fp_fail(err, FP_TOO_LARGE,
                        "nothing was written: a project may have %" G_GINT64_FORMAT
                        " files (the policy's limits.project_files); create fewer",
-                       most_files);
+                       call->project_files);
     return 0;
 }

@@ -1,7 +1,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "tools/files/session.h"
+#include "tools/files/rules.h"
 #include "tools/tools.h"
 
 enum {
@@ -13,7 +13,7 @@ enum {
 };
 
 typedef struct {
-    const fp_call *call;
+    const fp_file_session *session;
     fp_find_request request;
     json_t *items;
     json_t *before; /* the lines that lead up to the next match */
@@ -44,6 +44,12 @@ static fp_find_request request_of(const fp_call *call)
         .context = files_only ? 0 : fp_arg_integer(call, "context", 0),
         .files_only = files_only,
     };
+}
+
+/* As JSON a page is a few times the size of its frames. */
+static size_t page_bytes(const fp_call *call)
+{
+    return call->response_bytes > 0 ? MIN(call->response_bytes / 4, LARGEST_PAGE) : LARGEST_PAGE;
 }
 
 static const char *type_name(mode_t mode)
@@ -103,14 +109,21 @@ static int add_line(page *found, const fp_frame *frame, fp_error *err)
     return 0;
 }
 
+/* Paths that policy restricts have had their place in the page, and only now leave it. */
 static int end_page(const page *found, bool more)
 {
-    json_t *result = found->call->result;
+    json_t *result = found->session->call->result, *item;
+    json_t *admitted = json_array();
+    size_t index;
+    json_array_foreach (found->items, index, item)
+        if (fp_file_rules_admit(found->session, json_string_value(json_object_get(item, "path"))))
+            json_array_append(admitted, item);
+    size_t count = json_array_size(found->items);
+    json_object_set_new(result, is_search(found->session->call) ? "matches" : "entries", admitted);
     json_object_set_new(result, "truncated", json_boolean(more));
     if (more)
-        json_object_set_new(
-            result, "next_offset",
-            json_integer(found->request.offset + (int64_t)json_array_size(found->items)));
+        json_object_set_new(result, "next_offset",
+                            json_integer(found->request.offset + (int64_t)count));
     return 0;
 }
 
@@ -121,7 +134,7 @@ static int finish(const page *found, const fp_frame *frame, fp_error *err)
     if (fp_frame_open(frame, FP_FRAME_DONE, &done, sizeof done, &first, 1, err) < 0)
         return -1;
     if (done.unreadable > 0)
-        json_object_set_new(found->call->result, "unreadable",
+        json_object_set_new(found->session->call->result, "unreadable",
                             json_pack("{s:I, s:o}", "count",
                                       (json_int_t)fp_plausible(done.unreadable), "first",
                                       fp_json_bytes(first)));
@@ -131,9 +144,9 @@ static int finish(const page *found, const fp_frame *frame, fp_error *err)
 static int talk(fp_file_session *session, fp_error *err)
 {
     const fp_call *call = session->call;
+    g_autoptr(json_t) items = json_array();
     g_autoptr(json_t) before = json_array();
-    page found = { call, request_of(call), json_array(), before };
-    json_object_set_new(call->result, is_search(call) ? "matches" : "entries", found.items);
+    page found = { session, request_of(call), items, before };
     g_autofree char *path = fp_file_session_path(session, "path");
     if (fp_link_send(session->link, is_search(call) ? FP_FRAME_SEARCH : FP_FRAME_LIST,
                      &found.request, sizeof found.request,
@@ -149,7 +162,7 @@ static int talk(fp_file_session *session, fp_error *err)
         /* The last item may lack its context, so it opens the next page. */
         size_t count = json_array_size(found.items);
         found.bytes += frame.size;
-        if (count > 1 && (found.bytes > LARGEST_PAGE || (int64_t)count > found.request.limit)) {
+        if (count > 1 && (found.bytes > page_bytes(call) || (int64_t)count > found.request.limit)) {
             json_array_remove(found.items, count - 1);
             return end_page(&found, true);
         }

@@ -7,6 +7,7 @@
 #include "live/ending.h"
 #include "live/visit.h"
 #include "tools/command_call.h"
+#include "tools/files/rules.h"
 
 enum {
     TAKING_LONG_US = 20000,
@@ -156,7 +157,7 @@ static int converse(running *run, fp_visit *visit, fp_file_talk *talk, fp_error 
     run->session.link = link;
     run->deadline = fp_deadline(g_get_monotonic_time(), run->program.limits.timeout_s);
     run->report_at = g_get_monotonic_time() + TAKING_LONG_US;
-    int status = talk(&run->session, err);
+    int status = fp_file_rules_check_links(&run->session, err) < 0 ? -1 : talk(&run->session, err);
     bool was_cut_off = status < 0 && err->errnum == EPIPE;
     bool may_tidy = visit->tool || status == 0 || was_cut_off;
     let_exit(run, may_tidy && !run->ending.killed_because ? TIME_TO_TIDY_US : 0);

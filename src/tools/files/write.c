@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "tools/files/content.h"
+#include "tools/files/rules.h"
 #include "tools/tools.h"
 
 static int talk_write(fp_file_session *session, fp_error *err)
@@ -77,17 +78,21 @@ static int talk_edit(fp_file_session *session, fp_error *err)
     const fp_call *call = session->call;
     fp_edit_request request = { .all = fp_arg_boolean(call, "all"),
                                 .binary = fp_content_is_base64(call) };
-    request.most = request.all ? INT64_MAX : 1;
+    const json_t *new = json_object_get(call->args, "new");
+    int64_t size = fp_content_size(call, new, "new", err);
+    int64_t affordable = call->write_bytes > 0 && size > 0 ? call->write_bytes / size : INT64_MAX;
+    request.most = request.all ? affordable : 1;
     fp_edit_done done;
     g_autofree char *path = fp_file_session_path(session, "path");
     if (fp_link_send(session->link, FP_FRAME_EDIT, &request, sizeof request, FP_FRAME_STRINGS(path),
                      err) < 0 ||
         fp_content_send(session, json_object_get(call->args, "old"), err) < 0 ||
-        fp_content_send(session, json_object_get(call->args, "new"), err) < 0 ||
+        fp_content_send(session, new, err) < 0 ||
         fp_link_expect(session->link, FP_FRAME_DONE, &done, sizeof done, err) < 0)
         return -1;
-    if (done.count > 1 && !request.all)
-        return refuse_ambiguous(call, &done, err);
+    if (done.count > request.most)
+        return request.all ? fp_content_check_caps(call, (affordable + 1) * size, 1, err)
+                           : refuse_ambiguous(call, &done, err);
     json_object_set_new(call->result, "replacements", json_integer(fp_plausible(done.count)));
     json_object_set_new(call->result, "line", json_integer(fp_plausible(done.lines[0])));
     return 0;
@@ -139,6 +144,10 @@ static int talk_create(fp_file_session *session, fp_error *err)
     if (fp_link_send(session->link, FP_FRAME_CREATE, NULL, 0, FP_FRAME_STRINGS(name), err) < 0)
         return -1;
     json_object_foreach (files, path, content) {
+        g_autofree char *whole = g_build_filename(name, path, NULL);
+        if (!fp_file_rules_admit(session, whole))
+            return fp_fail(err, FP_DENIED,
+                           "nothing was created: the policy restricts %.400s; leave it out", whole);
         bool runs = g_strv_contains((const char *const *)executables, path);
         if (fp_link_send(session->link, FP_FRAME_ENTRY,
                          &(fp_entry_frame){ runs ? ACCESSPERMS : DEFFILEMODE },

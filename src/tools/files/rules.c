@@ -1,0 +1,72 @@
+#include "tools/files/rules.h"
+
+#include "core/args.h"
+#include "policy/judge.h"
+
+static bool has_policy(const fp_call *call)
+{
+    return call->policy != fp_policy_default() || call->caller_policy;
+}
+
+static bool writes(const fp_call *call)
+{
+    return call->tool->family == FP_FAMILY_WRITES;
+}
+
+static char *named_path(const fp_file_session *session)
+{
+    const fp_call *call = session->call;
+    fp_meaning meaning = writes(call) ? FP_IS_WRITTEN_PATH : FP_IS_READ_PATH;
+    return fp_file_session_path(session, fp_tool_arg_meaning(call->tool, meaning)->name);
+}
+
+static char *absolute(const fp_file_session *session, const char *path)
+{
+    return g_canonicalize_filename(path, fp_settings_root(session->settings));
+}
+
+static fp_verdict verdict_on(const fp_file_session *session, const char *path)
+{
+    const fp_call *call = session->call;
+    const fp_policy *policies[] = { call->policy, call->caller_policy };
+    g_autofree char *whole = absolute(session, path);
+    fp_verdict verdict = FP_VERDICT_ALLOW;
+    for (size_t i = 0; i < G_N_ELEMENTS(policies) && policies[i]; i++) {
+        fp_judge judge = { .policy = policies[i],
+                           .isolates = true,
+                           .project = fp_settings_root(session->settings),
+                           .home = session->settings->home };
+        g_auto(fp_judgement) judgement =
+            fp_judge_file(&judge, call->tool->name, whole, writes(call));
+        verdict = MAX(verdict, judgement.verdict);
+    }
+    return verdict;
+}
+
+int fp_file_rules_check_links(fp_file_session *session, fp_error *err)
+{
+    if (!has_policy(session->call))
+        return 0;
+    fp_frame answer;
+    const char *reached;
+    g_autofree char *named = named_path(session), *judged = absolute(session, named);
+    if (fp_link_send(session->link, FP_FRAME_RESOLVE, NULL, 0, FP_FRAME_STRINGS(named), err) < 0 ||
+        fp_link_receive(session->link, &answer, err) < 0 ||
+        fp_frame_open(&answer, FP_FRAME_DONE, NULL, 0, &reached, 1, err) < 0)
+        return -1;
+    if (g_str_equal(reached, judged) || verdict_on(session, reached) == FP_VERDICT_ALLOW)
+        return 0;
+    return fp_fail(err, FP_DENIED,
+                   "%.300s leads through a link to %.400s, which the policy restricts; name that "
+                   "path itself",
+                   named, reached);
+}
+
+bool fp_file_rules_admit(const fp_file_session *session, const char *path)
+{
+    fp_verdict verdict = has_policy(session->call) ? verdict_on(session, path) : FP_VERDICT_ALLOW;
+    if (verdict == FP_VERDICT_ALLOW)
+        return true;
+    g_autofree char *named = named_path(session);
+    return verdict <= verdict_on(session, named);
+}
