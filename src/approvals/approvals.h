@@ -87,6 +87,9 @@ json_t *fp_approvals_list(size_t offset, size_t limit, fp_error *err);
 /* The whole description of one, in any state; and its effect, unless `effect` is NULL. */
 json_t *fp_approval_describe(const char *id, json_t **effect, fp_error *err);
 
+/* For the server, as it starts: has the forks expire that no question came to hold. */
+int fp_approvals_recover(fp_error *err);
+
 /* For the server: forgets what has expired; and ends every wait, now and from now on. */
 void fp_approvals_expire(void);
 void fp_approvals_close(void);

@@ -1,6 +1,7 @@
 #include "approvals/queue.h"
 
 #include "approvals/standing.h"
+#include "approvals/unwritten.h"
 #include "store/db.h"
 
 static const char *const state_names[] = {
@@ -270,9 +271,17 @@ json_t *fp_approval_describe(const char *id, json_t **effect, fp_error *err)
         return NULL;
     json_t *description = describe_row(query);
     json_object_update_missing_new(description, json_in(query, 8));
+    json_object_update_new(json_object_get(description, "args"), fp_unwritten_find(id));
     if (effect)
         *effect = json_in(query, 9);
     return description;
+}
+
+int fp_approvals_recover(fp_error *err)
+{
+    return fp_db_run("UPDATE sandboxes SET expires_us = 1 WHERE NOT listed AND id NOT IN "
+                     "(SELECT fork FROM approvals WHERE state = ? AND fork NOT NULL)",
+                     state_names[FP_APPROVAL_PENDING], err);
 }
 
 void fp_approvals_expire(void)

@@ -20,10 +20,10 @@ static int64_t tighter_count(int64_t one, int64_t other)
     return (int64_t)fp_tighter((double)one, (double)other);
 }
 
-static int cap_run_time(fp_call *call, const fp_target *target, double cap, fp_error *err)
+/* `usual` is the sandbox's own, which an agent cannot raise either. */
+static int cap_time(fp_call *call, fp_meaning which, double usual, double cap, fp_error *err)
 {
-    const fp_arg *arg = fp_tool_arg_meaning(call->tool, FP_IS_RUN_TIME);
-    double usual = target->settings ? target->settings->limits.timeout_s : 0;
+    const fp_arg *arg = fp_tool_arg_meaning(call->tool, which);
     if (call->caller->role == FP_AGENT)
         cap = fp_tighter(cap, usual);
     if (!arg || cap == 0)
@@ -52,8 +52,12 @@ int fp_caps_impose(fp_call *call, const fp_target *target, fp_error *err)
         call->response_bytes = tighter_count(one->response_bytes, other->response_bytes);
     if (call->response_bytes > 0 && !call->caller->stream)
         cap_output(call);
-    return cap_run_time(call, target, fp_tighter(one->limits.timeout_s, other->limits.timeout_s),
-                        err);
+    const fp_limits none = { 0 }, *own = target->settings ? &target->settings->limits : &none;
+    double run_s = fp_tighter(one->limits.timeout_s, other->limits.timeout_s);
+    double idle_s = fp_tighter(one->limits.idle_timeout_s, other->limits.idle_timeout_s);
+    return cap_time(call, FP_IS_RUN_TIME, own->timeout_s, run_s, err) < 0
+               ? -1
+               : cap_time(call, FP_IS_IDLE_TIME, own->idle_timeout_s, idle_s, err);
 }
 
 int fp_caps_check_result(const fp_call *call, fp_error *err)

@@ -1,11 +1,17 @@
 #include "core/consent.h"
 
+#include "approvals/unwritten.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "core/args.h"
 #include "core/caps.h"
 #include "core/record.h"
 #include "core/scope.h"
+#include "core/trial.h"
+
+enum {
+    LARGEST_INPUT_SHOWN = 64 << 10
+};
 
 static void add_text(GChecksum *hash, const char *text, size_t size)
 {
@@ -63,7 +69,7 @@ static json_t *outline_secret(json_t *value)
 }
 
 /* Nothing is left out for its size: the operator must be able to read all that they allow. */
-static json_t *shown_arguments(const fp_call *call)
+static json_t *shown_arguments(const fp_call *call, json_t *notes)
 {
     const char *name;
     json_t *value;
@@ -73,7 +79,24 @@ static json_t *shown_arguments(const fp_call *call)
         json_object_set_new(shown, name, arg->secret ? outline_secret(value) : json_incref(value));
     }
     json_object_del(shown, "sandbox");
-    return fp_call_redact(call, shown);
+    json_t *redacted = fp_call_redact(call, shown);
+    if (!json_equal(shown, redacted))
+        json_array_append_new(notes,
+                              json_string("NOT ALL IS SHOWN: " FP_REDACTED " stands for text "
+                                          "that is also secret, and could be anything"));
+    return redacted;
+}
+
+/* An input may be a password, and may as well be the very command. */
+static json_t *secret_inputs(const fp_call *call)
+{
+    const char *name;
+    json_t *value, *inputs = json_object();
+    json_object_foreach (call->args, name, value)
+        if (fp_tool_arg(call->tool, name)->secret && json_is_string(value) &&
+            json_string_length(value) <= LARGEST_INPUT_SHOWN)
+            json_object_set_new(inputs, name, json_deep_copy(value));
+    return inputs;
 }
 
 static char *subject_of(const fp_tool *tool, json_t *arguments)
@@ -105,9 +128,10 @@ static int submit(fp_petition *petition, fp_question question, fp_answer *answer
     const fp_call *call = petition->call;
     g_autoptr(json_t) why = fp_json_bytes(petition->ruling->why);
     g_autoptr(json_t) safe_why = fp_call_redact(call, why);
-    g_autoptr(json_t) shown =
-        json_pack("{ss ss so}", "tool", call->tool->name, "role", fp_role_name(call->caller->role),
-                  "args", shown_arguments(call));
+    json_t *notes = json_array();
+    g_autoptr(json_t) shown = json_pack("{ss ss so so}", "tool", call->tool->name, "role",
+                                        fp_role_name(call->caller->role), "args",
+                                        shown_arguments(call, notes), "notes", notes);
     g_autoptr(json_t) effect = petition->prepare ? json_object() : NULL;
     g_autofree char *subject = subject_of(call->tool, json_object_get(shown, "args"));
     question.subject = subject;
@@ -119,7 +143,12 @@ static int submit(fp_petition *petition, fp_question question, fp_answer *answer
     if (fp_approvals_check_room(question.realm, err) < 0 ||
         (petition->prepare && petition->prepare(petition, &question, err) < 0))
         return -1;
-    return fp_approval_ask(&question, answer, err);
+    int status = fp_approval_ask(&question, answer, err);
+    if (status == 0)
+        fp_unwritten_keep(answer->id, secret_inputs(call));
+    if (status < 0 && question.fork)
+        fp_trial_discard(question.fork->text);
+    return status;
 }
 
 static int take_current(fp_petition *petition, const fp_question *question, fp_answer *answer,

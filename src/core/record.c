@@ -127,7 +127,9 @@ void fp_record_set_output(const fp_call *call, bool ok, json_t *output)
     bool encoded = ok && g_strcmp0(fp_arg_string(call, "encoding"), "base64") == 0;
     g_autoptr(json_t) inside =
         encoded ? fp_redact_base64_members(record->redactor, output) : json_incref(output);
-    g_autoptr(json_t) safe = fp_redact(record->redactor, inside);
+    g_autoptr(json_t) safe = ok && call->tool->result_is_secret
+                                 ? fp_redact_whole(record->redactor, inside)
+                                 : fp_redact(record->redactor, inside);
     if (!ok) /* The code is forkpen's own word, whatever a secret happens to contain. */
         json_object_set(safe, "code", json_object_get(output, "code"));
     g_autoptr(GString) text = fp_canonical(safe);

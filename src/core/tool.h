@@ -38,7 +38,8 @@ typedef enum {
     FP_IS_FOLDER,      /* where that starts */
     FP_IS_READ_PATH,   /* in the sandbox; the project if it is left out */
     FP_IS_WRITTEN_PATH,
-    FP_IS_RUN_TIME,    /* the gate refuses more than the policy's, which it fills in */
+    FP_IS_RUN_TIME, /* the gate refuses more than the policy's, which it fills in */
+    FP_IS_IDLE_TIME,
     FP_IS_OUTPUT_SIZE, /* the gate lowers it to fit the policy's `response_bytes` */
     FP_IS_PROJECT,     /* of a new sandbox */
     FP_IS_POLICY,      /* a file of the host. A tool that takes one needs no sandbox to act in */
@@ -154,6 +155,7 @@ struct fp_tool {
     const fp_arg *shared_args; /* a second list that several tools take, or NULL */
     int (*run)(fp_call *call, fp_error *err);
     fp_family family;
+    bool result_is_secret; /* the ledger gets only its keys */
     /* An agent need name no sandbox: the tool uses none, or asks fp_caller_reaches about each. */
     bool keeps_to_scope;
     /*

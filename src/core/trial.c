@@ -6,20 +6,14 @@
 #include "live/lifecycle.h"
 #include "live/mounted.h"
 
-enum {
-    /* The request's end frees the fork. This is for a fork whose request was never written. */
-    ORPHAN_S = 24 * 60 * 60,
-};
-
 /* Gives the state that it starts from, as effects.c knows states. */
-static int make_fork(const fp_target *target, double pending_s, fp_id *id, json_t *effect,
-                     fp_error *err)
+static int make_fork(const fp_target *target, fp_id *id, json_t *effect, fp_error *err)
 {
     g_autofree char *stored = fp_settings_encode(target->settings);
     g_autoptr(fp_settings) settings = fp_settings_decode(stored);
     settings->offline = settings->on_trial = true;
     g_autofree char *name = g_strconcat("review-", fp_id_new().text, NULL);
-    fp_sandbox_spec spec = { name, settings, .ttl_s = pending_s + ORPHAN_S };
+    fp_sandbox_spec spec = { name, settings };
     g_autoptr(fp_sandbox) held = fp_sandbox_hold(target->sandbox.text, err);
     g_autoptr(fp_sandbox) fork = held ? fp_sandbox_fork(held, NULL, &spec, err) : NULL;
     if (!fork)
@@ -44,7 +38,7 @@ static json_t *run_unseen(const fp_call *call, const fp_tool *tool, json_t *args
     inner.args = args;
     inner.result = result;
     inner.details = details;
-    return tool->run(&inner, err) < 0 ? NULL : fp_call_redact(call, result);
+    return tool->run(&inner, err) < 0 ? NULL : g_steal_pointer(&result);
 }
 
 static int end_processes(const fp_id *fork, fp_error *err)
@@ -80,7 +74,7 @@ static int try_out(fp_call *call, const fp_id *fork, fp_question *question, fp_e
 int fp_trial_run(fp_call *call, const fp_target *target, fp_question *question, fp_id *fork,
                  fp_error *err)
 {
-    if (make_fork(target, question->pending_s, fork, question->effect, err) < 0)
+    if (make_fork(target, fork, question->effect, err) < 0)
         return -1;
     if (try_out(call, fork, question, err) == 0)
         return 0;

@@ -76,7 +76,7 @@ static int start_up(fp_error *err)
     if (chdir("/") < 0)
         return fp_fail_errno(err, "enter /");
     open_log();
-    if (fp_db_open(err) < 0 || fp_ledger_open(err) < 0)
+    if (fp_db_open(err) < 0 || fp_ledger_open(err) < 0 || fp_approvals_recover(err) < 0)
         return -1;
     fp_cgroups_start();
     /* An apply that cannot be recovered yet is no reason to refuse every other call. */

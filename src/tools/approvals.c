@@ -54,6 +54,7 @@ const fp_tool fp_tool_approval_show = {
     .role = FP_OPERATOR,
     .args = (const fp_arg[]){ APPROVAL_ARG, { 0 } },
     .run = show,
+    .result_is_secret = true, /* it may hold the secrets of the call that asked */
 };
 
 static int check_answerable(const json_t *request, const fp_reply *reply, fp_error *err)
@@ -87,8 +88,8 @@ static int answer(fp_call *call, fp_reply reply, fp_error *err)
         call->result,
         json_pack("{ss sO sO sO* sO*}", "id", id, "kind", json_object_get(request, "kind"),
                   "subject", json_object_get(request, "subject"), "rules",
-                  reply.always ? json_object_get(request, "always") : NULL, "result",
-                  json_object_get(effect, "result")));
+                  reply.always ? json_object_get(request, "always") : NULL, "changed",
+                  json_object_get(json_object_get(effect, "result"), "changed")));
 }
 
 static int approve(fp_call *call, fp_error *err)

@@ -109,9 +109,9 @@ int fp_propose_apply(fp_call *call, json_t *shown, fp_error *err)
     g_autoptr(GPtrArray) changes = fp_selection_shown(review.selection);
     g_autofree char *expected = fingerprint(&review);
     json_object_set_new(call->args, "expect", json_string(expected));
-    json_object_update_new(shown, json_pack("{sI sO so}", "step",
+    json_array_extend(json_object_get(shown, "notes"), json_object_get(summary, "notes"));
+    json_object_update_new(shown, json_pack("{sI so}", "step",
                                             (json_int_t)fp_history_length(&review.sandbox->id, err),
-                                            "notes", json_object_get(summary, "notes"), "hooks",
-                                            fp_review_findings(guarded)));
+                                            "hooks", fp_review_findings(guarded)));
     return fp_proposal_show(shown, review.selection->files, changes, err);
 }

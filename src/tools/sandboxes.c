@@ -98,10 +98,11 @@ static int info(fp_call *call, fp_error *err)
         return -1;
     call->sandbox = sandbox->id;
     json_object_update_new(call->result, fp_sandbox_describe(sandbox));
-    return json_object_update_new(call->result,
-                                  json_pack("{s:s, s:o, s:o}", "provider", "native", "options",
-                                            fp_settings_describe(sandbox->settings), "hidden",
-                                            list_hidden(sandbox)));
+    return json_object_update_new(
+        call->result,
+        json_pack("{s:s, s:o, s:o}", "provider", "native", "options",
+                  fp_settings_describe(sandbox->settings), "hidden",
+                  call->caller->role == FP_OPERATOR ? list_hidden(sandbox) : json_array()));
 }
 
 const fp_tool fp_tool_sandbox_info = {
