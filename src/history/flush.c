@@ -1,6 +1,7 @@
 #include "history/flush.h"
 
 #include "history/query.h"
+#include "history/tree.h"
 #include "store/layer.h"
 
 static GMutex lock;
@@ -52,13 +53,14 @@ void fp_flush_after(gint64 wait_us)
         fp_flush_soon();
 }
 
-int fp_flush_state(const fp_id *head, fp_error *err)
+int fp_flush_state(const GArray *layers, fp_error *err)
 {
+    fp_id head = fp_tree_head(layers);
     fp_query *unsynced = fp_select_rows(
         err,
         "WITH RECURSIVE line(id, parent) AS (SELECT NULL, ? UNION ALL SELECT layers.id, "
         "layers.parent FROM line JOIN layers ON layers.id = line.parent WHERE NOT synced) "
         "SELECT id FROM line WHERE id NOT NULL",
-        "d", head);
+        "d", &head);
     return sync_selected(unsynced, err) < 0 ? -1 : 0;
 }

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/id.h"
 
 /* There is an unsynced layer. */
 void fp_flush_soon(void);
@@ -13,6 +12,6 @@ void fp_flush_soon(void);
 /* Syncs all that are, if the first of them has waited this long. */
 void fp_flush_after(gint64 wait_us);
 
-/* Syncs a state, which is pinned, and every one that led to it. The database is left to the caller.
+/* Syncs pinned layers, and all that lie under them. The database is left to the caller.
  */
-int fp_flush_state(const fp_id *head, fp_error *err);
+int fp_flush_state(const GArray *layers, fp_error *err);

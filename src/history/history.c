@@ -93,7 +93,7 @@ int64_t fp_history_length(const fp_id *sandbox, fp_error *err)
     return !query || fp_query_step(query, err) < 0 ? -1 : sqlite3_column_int64(query, 0);
 }
 
-static int refuse_step(const fp_id *sandbox, int64_t step, fp_error *err)
+int fp_history_refuse_step(const fp_id *sandbox, int64_t step, fp_error *err)
 {
     int64_t length = fp_history_length(sandbox, err);
     if (length <= 0)
@@ -108,7 +108,7 @@ GArray *fp_history_layers_after(const fp_id *sandbox, int64_t step, fp_error *er
     g_autoptr(fp_query) query = fp_select_rows(
         err, "SELECT head, lost FROM steps WHERE sandbox = ? AND number = ?", "di", sandbox, step);
     int found = query ? fp_query_step(query, err) : -1;
-    if (found < 0 || (!found && step != 0 && refuse_step(sandbox, step, err) < 0))
+    if (found < 0 || (!found && step != 0 && fp_history_refuse_step(sandbox, step, err) < 0))
         return NULL;
     if (sqlite3_column_int(query, 1)) {
         fp_error_set(err, FP_NOT_FOUND,

@@ -47,6 +47,9 @@ GArray *fp_history_layers_at(const fp_id *sandbox, const char *at, int64_t *step
 /* The latest step's number, 0 if there is none, or -1. */
 int64_t fp_history_length(const fp_id *sandbox, fp_error *err);
 
+/* Fails as not_found for a step past that. */
+int fp_history_refuse_step(const fp_id *sandbox, int64_t step, fp_error *err);
+
 /* Whether two such arrays are one state. Squashing may have changed all but their last layers. */
 bool fp_history_same_state(const GArray *a, const GArray *b);
 

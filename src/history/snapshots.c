@@ -145,8 +145,7 @@ fp_snapshot *fp_snapshot_take(const fp_id *sandbox, const GArray *layers, const 
         name ? g_strdup(name) : g_strdup_printf(AUTOMATIC_PREFIX "%" G_GINT64_FORMAT, step);
     fp_snapshot new = { chosen, *sandbox, .step = step, .automatic = !name,
                         .layers = (GArray *)layers };
-    fp_id head = fp_tree_head(layers);
-    if (fp_flush_state(&head, err) < 0 || fp_db_transaction(insert, &new, err) < 0 ||
+    if (fp_flush_state(layers, err) < 0 || fp_db_transaction(insert, &new, err) < 0 ||
         fp_db_sync(err) < 0)
         return NULL;
     return fp_snapshot_find(&(fp_snapshot_scope){ sandbox }, chosen, err);

@@ -84,6 +84,30 @@ GArray *fp_tree_chain(const fp_id *head, fp_error *err)
     return status < 0 ? NULL : g_steal_pointer(&layers);
 }
 
+typedef struct {
+    fp_id parent;
+    const fp_id *layer;
+    GArray *chain;
+} extension;
+
+static int extend(void *context, fp_error *err)
+{
+    extension *added = context;
+    g_clear_pointer(&added->chain, g_array_unref);
+    if (fp_tree_add(added->layer, &added->parent, false, err) < 0 ||
+        fp_execute(err, "INSERT INTO released VALUES (?)", "d", added->layer) < 0)
+        return -1;
+    return (added->chain = fp_tree_chain(added->layer, err)) ? 0 : -1;
+}
+
+GArray *fp_tree_extend(const GArray *layers, const fp_id *layer, fp_error *err)
+{
+    extension added = { fp_tree_head(layers), layer };
+    if (fp_db_transaction(extend, &added, err) < 0)
+        g_clear_pointer(&added.chain, g_array_unref);
+    return added.chain;
+}
+
 fp_id fp_tree_head(const GArray *layers)
 {
     return layers->len > 0 ? g_array_index(layers, fp_id, layers->len - 1) : (fp_id){ "" };

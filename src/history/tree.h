@@ -33,6 +33,10 @@ int fp_tree_add(const fp_id *layer, const fp_id *parent, bool is_import, fp_erro
  */
 GArray *fp_tree_chain(const fp_id *head, fp_error *err);
 
+/* Puts a sealed layer on pinned ones. It lasts while the result does, unless a step refers to it.
+ */
+GArray *fp_tree_extend(const GArray *layers, const fp_id *layer, fp_error *err);
+
 /* The head of such an array. */
 fp_id fp_tree_head(const GArray *layers);
 

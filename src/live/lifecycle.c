@@ -1,9 +1,14 @@
 #include "live/lifecycle.h"
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/later.h"
+#include "base/state.h"
 #include "base/threads.h"
+#include "history/flush.h"
 #include "history/history.h"
+#include "history/recovery.h"
+#include "live/frozen.h"
 #include "live/mounted.h"
 #include "sandbox/belongings.h"
 #include "sandbox/records.h"
@@ -34,23 +39,41 @@ static void end_start(start *ended)
     g_cond_broadcast(&start_ended);
 }
 
+static bool is_cancelled(void *attempt)
+{
+    return g_atomic_int_get(&((start *)attempt)->cancelled);
+}
+
+/* The sandbox is not held meanwhile: while it is starting, nothing else adds to its history. */
+static int import_if_frozen(start *attempt, fp_error *err)
+{
+    fp_id id, layer = fp_id_new();
+    g_autoptr(fp_settings) settings = fp_sandbox_settings(attempt->sandbox.text, &id, err);
+    if (!settings || !settings->frozen)
+        return settings ? 0 : -1;
+    if (fp_frozen_import(settings, is_cancelled, attempt, &layer, err) == 0 &&
+        fp_frozen_begin(&id, &layer, err) == 0)
+        return 0;
+    fp_remove_tree(fp_state.layers_fd, layer.text);
+    return -1;
+}
+
 /* Mounting shows that it can run, and leaves it ready for its first command. */
 static void bring_up(start *attempt)
 {
-    fp_error err;
-    g_autoptr(fp_sandbox) held = fp_sandbox_hold(attempt->sandbox.text, &err);
+    fp_error err, ignored;
+    int imported = import_if_frozen(attempt, &err);
+    g_autoptr(fp_sandbox) held = fp_sandbox_hold(attempt->sandbox.text, &ignored);
     if (!held)
         return;
-    fp_sandbox_state state = FP_READY;
-    if (!fp_mounted_enter(held, false, &err) || fp_mounted_leave(held, &err) < 0) {
-        state = FP_FAILED;
-        held->failure = g_strdup(err.message);
-    }
-    if (g_atomic_int_get(&attempt->cancelled)) {
-        state = FP_CANCELLED;
+    bool is_up =
+        imported == 0 && fp_mounted_enter(held, false, &err) && fp_mounted_leave(held, &err) == 0;
+    fp_sandbox_state state = is_cancelled(attempt) ? FP_CANCELLED : is_up ? FP_READY : FP_FAILED;
+    if (state == FP_CANCELLED)
         fp_mounted_drop(held, NULL);
-    }
-    fp_sandbox_save(held, state, &err);
+    if (state == FP_FAILED)
+        held->failure = g_strdup(err.message);
+    fp_sandbox_save(held, state, &ignored);
 }
 
 static void run_start(void *attempt)
@@ -108,8 +131,7 @@ int fp_sandbox_stop(fp_sandbox *held, fp_error *err)
         return fp_fail(err, FP_CONFLICT, "%s is %s, so there is nothing to stop", held->name,
                        fp_sandbox_state_name(held->state));
     int was_running = fp_mounted_close(held, "the sandbox was stopped", err);
-    fp_stack stack = fp_sandbox_stack(held);
-    if (was_running < 0 || fp_layers_sync(stack.layers, stack.layer_count, err) < 0 ||
+    if (was_running < 0 || fp_flush_state(held->layers, err) < 0 ||
         fp_sandbox_save(held, FP_STOPPED, err) < 0 || fp_db_sync(err) < 0)
         return -1;
     return was_running;
@@ -139,7 +161,9 @@ int fp_sandbox_replace_layers(fp_sandbox *held, const char *tool, const char *co
     if (fp_history_append(&held->id, &step, &number, err) < 0)
         return -1;
     fp_mounted_outdate(held);
-    return fp_db_sync(err) < 0 ? -1 : fp_sandbox_reload_layers(held, err);
+    if (fp_sandbox_reload_layers(held, err) < 0 || fp_flush_state(held->layers, err) < 0)
+        return -1;
+    return fp_db_sync(err);
 }
 
 void fp_sandboxes_expire(void)
@@ -154,7 +178,7 @@ void fp_sandboxes_expire(void)
 
 int fp_sandboxes_recover(fp_error *err)
 {
-    if (fp_records_fail_starts(err) < 0)
+    if (fp_records_fail_starts(err) < 0 || fp_history_recover(err) < 0)
         return -1;
     fp_sandboxes_expire();
     fp_history_sweep();

@@ -1,5 +1,10 @@
 #include "live/run.h"
 
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/later.h"
+#include "base/state.h"
+#include "live/frozen.h"
 #include "sandbox/records.h"
 
 void fp_run_result_clear(fp_run_result *result)
@@ -16,6 +21,8 @@ static int save(fp_live *live, fp_sandbox *sandbox, fp_run_result *result, fp_er
                      .layer = &workspace->layer };
     /* Until its step is there too, a crash must not leave it looking whole. */
     if (fp_sandbox_save(sandbox, FP_STARTING, err) < 0 ||
+        (sandbox->settings->frozen &&
+         fp_frozen_begin(&sandbox->id, (fp_id *)sandbox->layers->data, err) < 0) ||
         fp_history_append(&sandbox->id, &step, &result->step.number, err) < 0 ||
         fp_sandbox_save(sandbox, FP_READY, err) < 0) {
         fp_error ignored;
@@ -43,14 +50,30 @@ static int record(fp_live *live, fp_sandbox *sandbox, const fp_run_request *requ
     return kept ? save(live, sandbox, result, err) : 0;
 }
 
-int fp_sandbox_run(const fp_run_request *request, fp_run_result *result, fp_error *err)
+static bool is_called_off(void *sources)
 {
-    int cancel;
-    g_autoptr(fp_sandbox) sandbox =
-        fp_sandbox_new_running(&request->sandbox, request->shown_command, &cancel, err);
-    if (!sandbox)
+    return fp_poll_until(sources, 2, 0) > 0;
+}
+
+static int import(fp_sandbox *sandbox, const fp_attachment *caller, int cancel, fp_error *err)
+{
+    fp_id layer = fp_id_new();
+    struct pollfd sources[] = { { cancel, POLLIN }, { caller->fd, POLLRDHUP } };
+    if (fp_frozen_import(sandbox->settings, is_called_off, sources, &layer, err) < 0)
         return -1;
-    result->id = sandbox->id;
+    g_array_append_val(sandbox->layers, layer);
+    return 0;
+}
+
+static void remove_import(void *layer)
+{
+    fp_remove_tree(fp_state.layers_fd, ((fp_id *)layer)->text);
+    g_free(layer);
+}
+
+static int run_mounted(fp_sandbox *sandbox, const fp_run_request *request, int cancel,
+                       fp_run_result *result, fp_error *err)
+{
     g_autoptr(fp_live) live = fp_live_mount(sandbox, true, err);
     if (!live || fp_command_execute(live, &request->command, cancel, &result->outcome, err) < 0)
         return -1;
@@ -59,4 +82,21 @@ int fp_sandbox_run(const fp_run_request *request, fp_run_result *result, fp_erro
                ? fp_fail_prefix(err, "the command exited with %d, but its changes were not kept",
                                 result->outcome.exit_code)
                : 0;
+}
+
+int fp_sandbox_run(const fp_run_request *request, fp_run_result *result, fp_error *err)
+{
+    int cancel;
+    g_autoptr(fp_sandbox) sandbox =
+        fp_sandbox_new_running(&request->sandbox, request->shown_command, &cancel, err);
+    if (!sandbox)
+        return -1;
+    result->id = sandbox->id;
+    bool frozen = sandbox->settings->frozen;
+    if (frozen && import(sandbox, request->command.attachment, cancel, err) < 0)
+        return -1;
+    int status = run_mounted(sandbox, request, cancel, result, err);
+    if (frozen && !result->kept_as)
+        fp_later(remove_import, g_memdup2(sandbox->layers->data, sizeof(fp_id)));
+    return status;
 }

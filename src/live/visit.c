@@ -1,5 +1,6 @@
 #include "live/visit.h"
 
+#include "live/branch.h"
 #include "live/mounted.h"
 
 static int make_ready(fp_sandbox *held, fp_error *err)
@@ -8,7 +9,7 @@ static int make_ready(fp_sandbox *held, fp_error *err)
     case FP_READY:
         return 0;
     case FP_STOPPED:
-        return fp_sandbox_save(held, FP_READY, err);
+        return fp_sandbox_admit_loss(held, err) < 0 ? -1 : fp_sandbox_save(held, FP_READY, err);
     case FP_STARTING:
         return fp_fail(err, FP_UNAVAILABLE, "%s is still starting; see `forkpen wait %s`",
                        held->name, held->name);

@@ -5,7 +5,8 @@
 
 typedef struct {
     const fp_files *before, *after;
-    const char *within; /* only this key and those under it; NULL for all */
+    /* Only this key and those under it, or this file of a private folder; NULL for both trees. */
+    const char *within;
     /* The host has been given what `after` no longer records, so that is no change. */
     bool handed_over;
 } fp_comparison;
@@ -15,3 +16,6 @@ typedef struct {
  * the version after; `layer` is NULL if that was the host's and has not been kept.
  */
 GArray *fp_files_compare(const fp_comparison *states);
+
+/* How many layers at the bottom they have in common. */
+size_t fp_stacks_shared(const fp_stack *a, const fp_stack *b);

@@ -16,27 +16,39 @@ static bool host_has(const fp_files *files, const fp_change *change, fp_version 
     return fp_content_equal(host, ours);
 }
 
-static GArray *find_rebased(const fp_files *state, const fp_files *applied, fp_change_count *count)
+/* Returns whether it took the host's version as the base. */
+static bool rebase(const fp_files *applied, const fp_change *theirs, fp_change *change)
 {
-    GArray *rebased = g_array_new(FALSE, FALSE, sizeof(fp_change));
+    fp_version now;
+    if (change->flags & FP_HIDDEN || !host_has(applied, theirs, &now))
+        return false;
+    change->base = now;
+    change->base_layer = theirs->layer;
+    change->kept = fp_has_content(now.mode) ? FP_KEPT_IN_PLACE : 0;
+    change->flags &= ~(FP_SAME | FP_DOUBT);
+    change->flags |= fp_changes_alike(applied, change, theirs) ? FP_SAME : 0;
+    return true;
+}
+
+/* Other paths follow the host. In a frozen sandbox they do not, and need their folders recorded. */
+static bool find_rebased(const fp_files *state, const fp_files *applied, GArray *changes,
+                         fp_change_count *count)
+{
+    bool any = false;
     g_autoptr(GArray) written = fp_files_changes(applied);
     for (guint i = 0; i < written->len; i++) {
         const fp_change *theirs = &g_array_index(written, fp_change, i);
-        fp_change change;
-        fp_version now;
-        if (!fp_files_find(state, theirs->key, &change) || change.flags & FP_HIDDEN ||
-            !host_has(applied, theirs, &now))
+        fp_change change = { theirs->key, FP_SAME };
+        if (fp_files_find(state, theirs->key, &change))
+            change.flags |= FP_REBASED;
+        else if (!state->frozen)
             continue;
         fp_change_tally(&change, -1, count);
-        change.base = now;
-        change.base_layer = theirs->layer;
-        change.kept = fp_has_content(now.mode) ? FP_KEPT_IN_PLACE : 0;
-        change.flags = (change.flags & FP_COVERS) | FP_REBASED |
-                       (fp_changes_alike(state, &change, theirs) ? FP_SAME : 0);
+        any |= rebase(applied, theirs, &change);
         fp_change_tally(&change, 1, count);
-        g_array_append_val(rebased, change);
+        g_array_append_val(changes, change);
     }
-    return rebased;
+    return any;
 }
 
 static int write_layer(const fp_id *layer, GArray *changes, const fp_change_count *count,
@@ -57,8 +69,8 @@ int fp_layer_rebase(const fp_stack *state, const fp_stack *applied, const fp_id 
     g_autoptr(fp_files) theirs = ours ? fp_files_open(applied, err) : NULL;
     if (!theirs || fp_stack_count(state, &count, err) < 0)
         return -1;
-    g_autoptr(GArray) rebased = find_rebased(ours, theirs, &count);
-    if (rebased->len == 0)
+    g_autoptr(GArray) rebased = g_array_new(FALSE, FALSE, sizeof(fp_change));
+    if (!find_rebased(ours, theirs, rebased, &count))
         return 0;
     if (write_layer(layer, rebased, &count, err) == 0)
         return 1;

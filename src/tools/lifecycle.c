@@ -1,7 +1,9 @@
 /* Tools that create, stop and remove sandboxes. */
 #include "live/lifecycle.h"
+#include "tools/from_snapshot.h"
 #include "tools/sandbox_options.h"
 #include "tools/sandboxes.h"
+#include "tools/snapshots.h"
 #include "tools/tools.h"
 
 /* Takes over the record. A start that did not end well is the call's failure. */
@@ -22,6 +24,8 @@ static int report_start(fp_call *call, fp_sandbox *record, fp_error *err)
 
 static int create(fp_call *call, fp_error *err)
 {
+    if (fp_arg_string(call, "from"))
+        return report_start(call, fp_create_from_snapshot(call, err), err);
     g_autoptr(fp_settings) settings = fp_sandbox_options_read(call, NULL, err);
     if (!settings)
         return -1;
@@ -44,6 +48,8 @@ const fp_tool fp_tool_sandbox_create = {
     .effect = FP_CHANGES_SANDBOX,
     .args =
         (const fp_arg[]){
+            { "from", FP_STRING, "A snapshot, or SANDBOX@SNAPSHOT, whose files and options it gets",
+              .role = FP_OPERATOR },
             { "no_wait", FP_BOOLEAN, "Return while it is still starting" },
             { 0 },
         },
@@ -108,6 +114,12 @@ static int stop(fp_call *call, fp_error *err)
     if (was_running < 0)
         return -1;
     json_object_update_new(call->result, fp_sandbox_describe(held));
+    if (!fp_arg_boolean(call, "no_snapshot")) {
+        g_autoptr(fp_snapshot) snapshot = fp_snapshot_take(&held->id, held->layers, NULL, err);
+        if (!snapshot)
+            return fp_fail_prefix(err, "it has stopped, but without a snapshot");
+        json_object_set_new(call->result, "snapshot", json_string(snapshot->name));
+    }
     return json_object_set_new(call->result, "ended_processes", json_boolean(was_running));
 }
 
@@ -115,7 +127,12 @@ const fp_tool fp_tool_sandbox_stop = {
     .name = "sandbox_stop",
     .help = "End all that runs in a sandbox, and put its files safely on disk. Any use resumes it.",
     .effect = FP_CHANGES_SANDBOX,
-    .args = (const fp_arg[]){ FP_SANDBOX_ARG, { 0 } },
+    .args =
+        (const fp_arg[]){
+            FP_SANDBOX_ARG,
+            { "no_snapshot", FP_BOOLEAN, "Do not take the snapshot stop-STEP" },
+            { 0 },
+        },
     .run = stop,
     .family = FP_FAMILY_SANDBOXES,
 };

@@ -11,6 +11,7 @@ const fp_arg fp_sandbox_options[] = {
       "there. Without it the sandbox is empty",
       .role = FP_OPERATOR, .means = FP_IS_PROJECT },
     { "empty", FP_BOOLEAN, "Whether to leave out the project that the caller was given" },
+    { "frozen", FP_BOOLEAN, "Copy the project once, so that later edits on the host are not seen" },
     { "policy", FP_STRING, "A policy file of the host, read once; by default the operator's own",
       .role = FP_OPERATOR, .means = FP_IS_POLICY },
     { "env", FP_STRING_MAP, "Environment variables to add", .secret = true,
@@ -122,6 +123,7 @@ fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_erro
         read_limits(call, &settings->limits, err) < 0 || fp_confine(call, settings, err) < 0 ||
         fp_limits_complete(&settings->limits, err) < 0)
         return NULL;
+    settings->frozen = settings->project.path && fp_arg_boolean(call, "frozen");
     if (folder)
         *folder = g_steal_pointer(&start);
     return g_steal_pointer(&settings);

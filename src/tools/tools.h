@@ -19,6 +19,15 @@
     X(sandbox_remove)   \
     X(sandbox_diff)     \
     X(sandbox_apply)    \
+    X(sandbox_log)      \
+    X(sandbox_show)     \
+    X(sandbox_undo)     \
+    X(sandbox_blame)    \
+    X(sandbox_snapshot) \
+    X(sandbox_restore)  \
+    X(sandbox_fork)     \
+    X(snapshot_list)    \
+    X(snapshot_remove)  \
     X(read_file)        \
     X(write_file)       \
     X(edit_file)        \

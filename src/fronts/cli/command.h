@@ -70,6 +70,9 @@ json_t *fp_cli_call(fp_invocation *cli);
 /* The same for any tool. With `error`, a failure also gives the envelope's error, to release. */
 json_t *fp_cli_call_tool(fp_invocation *cli, const char *tool, json_t *args, json_t **error);
 
+/* Calls it once for each operand, as the `operand_arg`. Returns the exit status. */
+int fp_cli_call_for_each(fp_invocation *cli);
+
 /* Calls a paged tool until it gives no `next_offset`, and joins the arrays named `list`. */
 json_t *fp_cli_call_paged(fp_invocation *cli, const char *list);
 

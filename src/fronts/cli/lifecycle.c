@@ -18,6 +18,7 @@ static int create(fp_invocation *cli)
 static const fp_example create_examples[] = {
     { "forkpen create work", "Over the current project" },
     { "forkpen create scratch --empty --ttl 1h", "With no project, and gone in an hour" },
+    { "forkpen create retry --from installed", "With the files and options of a snapshot" },
     { 0 },
 };
 
@@ -27,7 +28,9 @@ const fp_command fp_command_create = {
     .summary = "Make a sandbox that stays",
     .details = "Without a name it prints the one that it made up.",
     .examples = create_examples,
-    .options = (const fp_option[]){ { "--no-wait", NULL, "no_wait" }, { 0 } },
+    .options = (const fp_option[]){ { "--from", "[NAME@]SNAPSHOT", "from" },
+                                    { "--no-wait", NULL, "no_wait" },
+                                    { 0 } },
     .shared_options = fp_sandbox_flags,
     .tool = &fp_tool_sandbox_create,
     .max_operands = 1,
@@ -77,8 +80,10 @@ const fp_command fp_command_cancel = {
 const fp_command fp_command_stop = {
     .name = "stop",
     .summary = "End what runs in a sandbox, and keep its files",
-    .details = "Using it again resumes it, also after a reboot.",
+    .details = "Using it again resumes it, also after a reboot. It takes a snapshot, stop-STEP; "
+               "the last three of those are kept.",
     .examples = (const fp_example[]){ { "forkpen stop work", "For the night" }, { 0 } },
+    .options = (const fp_option[]){ { "--no-snapshot", NULL, "no_snapshot" }, { 0 } },
     .tool = &fp_tool_sandbox_stop,
     ON_ONE_SANDBOX,
 };

@@ -4,6 +4,7 @@
 
 const fp_option fp_sandbox_flags[] = {
     { "--empty", .help = "Start in an empty folder, with no project" },
+    { "--frozen", .arg = "frozen" },
     { "--policy", "FILE", "policy" },
     { "--env", "NAME[=VALUE]", "env", "Set a variable; with no value, pass yours if it is set" },
     { "--ro", "PATH", "ro" },

@@ -136,11 +136,11 @@ const fp_command fp_command_info = {
     .run = describe,
 };
 
-static int remove_each(fp_invocation *cli)
+int fp_cli_call_for_each(fp_invocation *cli)
 {
     int status = 0;
     for (size_t i = 0; i < json_array_size(cli->operands); i++) {
-        json_object_set(cli->args, "sandbox", json_array_get(cli->operands, i));
+        json_object_set(cli->args, cli->command->operand_arg, json_array_get(cli->operands, i));
         g_autoptr(json_t) result = fp_cli_call(cli);
         if (!result)
             status = FP_EXIT_FAILURE;
@@ -163,5 +163,6 @@ const fp_command fp_command_rm = {
     .tool = &fp_tool_sandbox_remove,
     .min_operands = 1,
     .max_operands = SIZE_MAX,
-    .run = remove_each,
+    .operand_arg = "sandbox",
+    .run = fp_cli_call_for_each,
 };

@@ -6,10 +6,10 @@
 
 /* In these, some words are names or patterns and not commands. */
 #define WITH_DATA "for_statement case_statement case_item function_definition"
-#define COMPOUND                                                                           \
-    WITH_DATA                                                                              \
-        " list pipeline redirected_statement negated_command subshell compound_statement " \
-        "if_statement elif_clause else_clause while_statement c_style_for_statement do_group"
+#define COMPOUND                                                                       \
+    WITH_DATA                                                                          \
+    " list pipeline redirected_statement negated_command subshell compound_statement " \
+    "if_statement elif_clause else_clause while_statement c_style_for_statement do_group"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TSTree, ts_tree_delete)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TSTreeCursor, ts_tree_cursor_delete)
