@@ -24,9 +24,13 @@ static int64_t tighter_count(int64_t one, int64_t other)
 static int cap_time(fp_call *call, fp_meaning which, double usual, double cap, fp_error *err)
 {
     const fp_arg *arg = fp_tool_arg_meaning(call->tool, which);
+    bool is_inside = *call->sandbox.text;
     if (call->caller->role == FP_AGENT)
         cap = fp_tighter(cap, usual);
-    if (!arg || cap == 0)
+    /* A new sandbox gets the cap in its settings, unless it inherits others. */
+    if (!arg || cap == 0 ||
+        (!is_inside && !json_object_get(call->args, arg->name) &&
+         fp_tool_arg_meaning(call->tool, FP_IS_POLICY)))
         return 0;
     double asked = fp_arg_number(call, arg->name, fp_tighter(cap, usual));
     if (asked > cap)

@@ -100,5 +100,7 @@ int fp_confine(const fp_call *call, fp_settings *settings, fp_error *err)
 
 double fp_confined_ttl(const fp_call *call)
 {
-    return fp_tighter(fp_arg_number(call, "ttl_s", 0), call->policy ? call->policy->ttl_s : 0);
+    double ttl_s =
+        fp_tighter(fp_arg_number(call, "ttl_s", 0), call->policy ? call->policy->ttl_s : 0);
+    return fp_tighter(ttl_s, call->caller_policy ? call->caller_policy->ttl_s : 0);
 }

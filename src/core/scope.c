@@ -164,6 +164,11 @@ bool fp_caller_reaches(const fp_caller *caller, const fp_settings *settings)
            is_like_the_given(scope, settings);
 }
 
+int fp_fail_out_of_scope(const char *argument, const char *name, fp_error *err)
+{
+    return fp_fail(err, FP_NOT_FOUND, "%s: there is no '%.80s' within your scope", argument, name);
+}
+
 static bool admits(const fp_settings *settings, const void *caller)
 {
     return fp_caller_reaches(caller, settings);

@@ -31,7 +31,10 @@ char *fp_caller_realm(const fp_caller *caller, const fp_project *project);
 /* Whether a sandbox, or a snapshot, with these settings exists as far as the caller can tell. */
 bool fp_caller_reaches(const fp_caller *caller, const fp_settings *settings);
 
-/* Narrows a listing to those. It borrows the caller. */
+/* The same words for what is absent and for what is another's, and no nearest name. */
+int fp_fail_out_of_scope(const char *argument, const char *name, fp_error *err);
+
+/* Narrows a listing to what it reaches. It borrows the caller. */
 void fp_caller_narrow(const fp_caller *caller, fp_sandbox_filter *filter);
 
 /*

@@ -55,10 +55,8 @@ static int follow(fp_target *target, fp_call *call, const fp_arg *arg, fp_error 
         is_known ? fp_sandbox_settings(is_owned ? id.text : text, &id, err) : NULL;
     if (!settings && (call->caller->role == FP_OPERATOR || err->code == FP_UNAVAILABLE))
         return -1;
-    /* The same words for what is absent and for what is another's, and no nearest name. */
     if (!settings || !fp_caller_reaches(call->caller, settings))
-        return fp_fail(err, FP_NOT_FOUND, "%s: there is no '%.80s' within your scope", arg->name,
-                       text);
+        return fp_fail_out_of_scope(arg->name, text, err);
     /* From here on a name cannot come to mean another sandbox. */
     if (!is_owned)
         json_object_set_new(call->args, arg->name, json_string(id.text));

@@ -47,11 +47,28 @@ static int end_processes(const fp_id *fork, fp_error *err)
     return held ? fp_mounted_close(held, "its command under review has ended", err) : -1;
 }
 
+/* What it left running may have written until it was ended, which is a second step. */
 static int show_changes(const fp_call *call, const fp_id *fork, json_t *shown, fp_error *err)
 {
-    g_autoptr(json_t) args = json_pack("{ss sb}", "sandbox", fork->text, "no_binary", true);
-    g_autoptr(json_t) changes = run_unseen(call, fp_registry_find("sandbox_diff"), args, err);
-    return changes ? json_object_set(shown, "patch", json_object_get(changes, "patch")) : -1;
+    g_autoptr(GString) patch = g_string_new(NULL);
+    json_object_set_new(shown, "changed", json_array());
+    int64_t steps = fp_history_length(fork, err);
+    for (json_int_t step = 1; step <= steps; step++) {
+        g_autoptr(json_t) args =
+            json_pack("{ss sI sb}", "sandbox", fork->text, "step", step, "no_binary", true);
+        g_autoptr(json_t) part = run_unseen(call, fp_registry_find("sandbox_show"), args, err);
+        if (!part)
+            return -1;
+        const json_t *text = json_object_get(part, "patch");
+        g_string_append_len(patch, json_string_value(text), (gssize)json_string_length(text));
+        json_array_extend(json_object_get(shown, "changed"), json_object_get(part, "changed"));
+        json_array_extend(json_object_get(shown, "notes"), json_object_get(part, "notes"));
+        if (json_is_true(json_object_get(part, "truncated")) ||
+            json_object_get(part, "next_offset"))
+            json_object_set_new(shown, "truncated", json_true());
+    }
+    json_object_set_new(shown, "patch", json_stringn_nocheck(patch->str, patch->len));
+    return steps < 0 ? -1 : 0;
 }
 
 static int try_out(fp_call *call, const fp_id *fork, fp_question *question, fp_error *err)
@@ -63,7 +80,7 @@ static int try_out(fp_call *call, const fp_id *fork, fp_question *question, fp_e
     if (!outcome || fp_history_describe(fork, latest, err) < 0 || end_processes(fork, err) < 0 ||
         show_changes(call, fork, question->shown, err) < 0)
         return -1;
-    static const char *const telling[] = { "exit_code", "stdout", "stderr", "changed" };
+    static const char *const telling[] = { "exit_code", "stdout", "stderr" };
     for (size_t i = 0; i < G_N_ELEMENTS(telling); i++)
         json_object_set(question->shown, telling[i], json_object_get(outcome, telling[i]));
     return json_object_update_new(

@@ -1,5 +1,6 @@
 #include "tools/from_snapshot.h"
 
+#include "core/scope.h"
 #include "core/target.h"
 #include "live/branch.h"
 #include "tools/sandbox_options.h"
@@ -24,6 +25,18 @@ static int refuse_other_options(const fp_call *call, const fp_settings *saved, f
                 "live can be given with it",
                 name);
     return 0;
+}
+
+/* They were judged by the agent's policy, and the snapshot's may be stricter. */
+static int refuse_agents_changes(const fp_call *call, fp_error *err)
+{
+    const char *given = json_object_get(call->args, "env") ? "env" : NULL;
+    for (const char *const *name = limits; *name; name++)
+        given = json_object_get(call->args, *name) ? *name : given;
+    return given && call->caller->role == FP_AGENT
+               ? fp_fail(err, FP_DENIED, "a sandbox inherits %s from its snapshot; leave it out",
+                         given)
+               : 0;
 }
 
 static fp_settings *with_limits(const fp_call *call, const char *saved, const fp_settings *given)
@@ -60,8 +73,43 @@ static fp_settings *amend(const fp_call *call, const fp_snapshot *snapshot, fp_e
     return g_steal_pointer(&settings);
 }
 
+static bool is_meant(const fp_snapshot *snapshot, const char *reference)
+{
+    g_autofree char *by_name = g_strconcat(snapshot->sandbox_name, "@", snapshot->name, NULL);
+    g_autofree char *by_id = g_strconcat(snapshot->sandbox.text, "@", snapshot->name, NULL);
+    return g_strv_contains((const char *const[]){ snapshot->name, by_name, by_id, NULL },
+                           reference);
+}
+
+/* Those out of reach are neither found, nor rivals, nor suggested. */
+static fp_snapshot *find_in_scope(const fp_call *call, fp_error *err)
+{
+    const char *reference = fp_arg_string(call, "from");
+    const fp_snapshot *newest = NULL;
+    g_autoptr(GPtrArray) all = fp_snapshot_list(&(fp_snapshot_scope){ 0 }, 0, -1, err);
+    for (guint i = 0; all && i < all->len; i++) {
+        const fp_snapshot *each = all->pdata[i];
+        g_autoptr(fp_settings) saved =
+            is_meant(each, reference) ? fp_settings_decode(each->settings) : NULL;
+        if (!saved || !fp_caller_reaches(call->caller, saved))
+            continue;
+        if (newest && !g_str_equal(newest->sandbox_name, each->sandbox_name)) {
+            fp_error_set(err, FP_CONFLICT, "several sandboxes have a snapshot '%s'; write %s@%s",
+                         each->name, newest->sandbox_name, each->name);
+            return NULL;
+        }
+        newest = newest ? newest : each;
+    }
+    if (all && !newest)
+        fp_fail_out_of_scope("from", reference, err);
+    return newest ? fp_snapshot_find(&(fp_snapshot_scope){ &newest->sandbox }, newest->name, err)
+                  : NULL;
+}
+
 static fp_snapshot *find(const fp_call *call, fp_error *err)
 {
+    if (call->caller->role == FP_AGENT)
+        return find_in_scope(call, err);
     fp_error ignored;
     g_auto(fp_project) here = { 0 };
     g_autofree char *start = NULL;
@@ -75,13 +123,16 @@ fp_sandbox *fp_create_from_snapshot(const fp_call *call, fp_error *err)
     g_autoptr(fp_settings) saved = snapshot ? fp_settings_decode(snapshot->settings) : NULL;
     if (snapshot && !saved)
         fp_error_set(err, FP_CORRUPT, "the record of the snapshot %s is damaged", snapshot->name);
-    if (!saved || refuse_other_options(call, saved, err) < 0)
+    if (!saved || refuse_other_options(call, saved, err) < 0 ||
+        refuse_agents_changes(call, err) < 0)
         return NULL;
     g_autoptr(json_t) args = json_copy(call->args);
     json_object_del(args, "project");
     fp_call under_its_policy = *call;
     under_its_policy.args = args;
     under_its_policy.policy = saved->policy;
+    if (call->caller->role == FP_AGENT)
+        under_its_policy.caller_policy = call->policy;
     g_autoptr(fp_settings) settings = amend(&under_its_policy, snapshot, err);
     g_auto(fp_origin) origin = { 0 };
     if (!settings || fp_origin_of_snapshot(snapshot, settings, &origin, err) < 0)

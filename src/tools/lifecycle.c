@@ -48,8 +48,8 @@ const fp_tool fp_tool_sandbox_create = {
     .effect = FP_CHANGES_SANDBOX,
     .args =
         (const fp_arg[]){
-            { "from", FP_STRING, "A snapshot, or SANDBOX@SNAPSHOT, whose files and options it gets",
-              .role = FP_OPERATOR },
+            { "from", FP_STRING,
+              "A snapshot, or SANDBOX@SNAPSHOT, whose files and options it gets" },
             { "no_wait", FP_BOOLEAN, "Return while it is still starting" },
             { 0 },
         },

@@ -1,16 +1,10 @@
 #include "tools/proposal.h"
 
-#include "base/files.h"
 #include "git/ignore.h"
 #include "history/history.h"
 #include "history/tree.h"
-#include "store/diff.h"
 #include "store/guard.h"
-
-enum {
-    MOST_LISTED = 1000,
-    LARGEST_PATCH = 1 << 20,
-};
+#include "tools/patch.h"
 
 static bool is_protected(const fp_ignore *patterns, const fp_change *change, const char *path)
 {
@@ -67,34 +61,22 @@ int fp_proposal_check(const fp_call *call, const fp_review *review, fp_error *er
                : check_read_only(call->caller_policy, review->selection, err);
 }
 
-int fp_proposal_show(json_t *shown, const fp_files *files, const GPtrArray *changes, fp_error *err)
+static int show(const fp_call *call, const fp_review *review, json_t *shown, fp_error *err)
 {
-    fp_patch_gaps gaps = { 0 };
-    g_autofree char *patch = g_malloc0(LARGEST_PATCH + 1);
-    g_autoptr(FILE) out = fmemopen(patch, LARGEST_PATCH, "w");
-    if (!out)
-        return fp_fail_errno(err, "collect the patch");
-    if (fp_diff_write_patch(files, changes, false, out, &gaps, err) < 0)
-        return -1;
-    bool is_cut = fflush(out) != 0 || ferror(out);
-    json_t *list = json_array();
-    for (size_t i = 0; i < MIN(changes->len, MOST_LISTED); i++)
-        json_array_append_new(list, fp_review_describe(changes->pdata[i]));
-    json_object_set_new(shown, "changed", list);
-    json_object_set_new(shown, "patch",
-                        json_stringn_nocheck(patch, is_cut ? LARGEST_PATCH : (size_t)ftell(out)));
-    if (is_cut || changes->len > MOST_LISTED || gaps.too_large + gaps.outdated > 0)
-        json_array_append_new(
-            json_object_get(shown, "notes"),
-            json_sprintf("NOT ALL IS SHOWN of the %u changed files", changes->len));
-    return 0;
+    g_autoptr(json_t) notes = json_incref(json_object_get(shown, "notes"));
+    g_autoptr(json_t) args = json_pack("{sb}", "no_binary", true);
+    g_autoptr(GArray) guarded = fp_guard_check(review->selection);
+    g_autoptr(GPtrArray) changes = fp_selection_shown(review->selection);
+    fp_call looking = { call->tool, &(fp_caller){ 0 }, .args = args, .result = shown };
+    fp_review_summarize(review, &looking);
+    json_array_extend(json_object_get(shown, "notes"), notes);
+    json_object_set_new(shown, "step", json_integer(fp_history_length(&review->sandbox->id, err)));
+    json_object_set_new(shown, "hooks", fp_review_findings(guarded));
+    return fp_report_patch(&looking, review->selection->files, changes, err);
 }
 
 int fp_propose_apply(fp_call *call, json_t *shown, fp_error *err)
 {
-    g_autoptr(json_t) summary = json_object();
-    fp_call looking = *call;
-    looking.result = summary;
     /* Held, so that what is shown and what is fingerprinted are one state. */
     g_auto(fp_review) review = { 0 };
     if (fp_review_open(&review, call, fp_sandbox_hold(fp_arg_string(call, "sandbox"), err), err) <
@@ -104,14 +86,7 @@ int fp_propose_apply(fp_call *call, json_t *shown, fp_error *err)
     if (!review.sandbox->settings->project.path || review.selection->chosen == 0)
         return fp_fail(err, FP_INVALID_ARGS, "%s has no changes to a project",
                        review.sandbox->name);
-    fp_review_summarize(&review, &looking);
-    g_autoptr(GArray) guarded = fp_guard_check(review.selection);
-    g_autoptr(GPtrArray) changes = fp_selection_shown(review.selection);
     g_autofree char *expected = fingerprint(&review);
     json_object_set_new(call->args, "expect", json_string(expected));
-    json_array_extend(json_object_get(shown, "notes"), json_object_get(summary, "notes"));
-    json_object_update_new(shown, json_pack("{sI so}", "step",
-                                            (json_int_t)fp_history_length(&review.sandbox->id, err),
-                                            "hooks", fp_review_findings(guarded)));
-    return fp_proposal_show(shown, review.selection->files, changes, err);
+    return show(call, &review, shown, err);
 }

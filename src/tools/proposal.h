@@ -15,6 +15,3 @@ int fp_proposal_check(const fp_call *call, const fp_review *review, fp_error *er
 
 /* For fp_tool.propose. */
 int fp_propose_apply(fp_call *call, json_t *shown, fp_error *err);
-
-/* Adds `changed` and `patch` to what a request shows, and to its `notes` what they leave out. */
-int fp_proposal_show(json_t *shown, const fp_files *files, const GPtrArray *changes, fp_error *err);

@@ -73,6 +73,9 @@ void fp_request_print(FILE *out, json_t *request)
     print_block(out, "stderr", json_object_get(request, "stderr"));
     print_each(out, "changed", json_object_get(request, "changed"));
     print_block(out, "patch", json_object_get(request, "patch"));
+    if (json_is_true(json_object_get(request, "truncated")) ||
+        json_object_get(request, "next_offset"))
+        fputs("  NOT ALL IS SHOWN: a request holds 1,000 files and 1 MiB of patch\n", out);
     print_each(out, "note", json_object_get(request, "notes"));
     print_each(out, "hooks", json_object_get(request, "hooks"));
     print_each(out, "always", json_object_get(request, "always"));
