@@ -60,5 +60,13 @@ else()
   add_custom_target(client ALL DEPENDS ${client})
 endif()
 
+add_library(libforkpen SHARED src/library/forkpen.c src/client/dial.c src/base/wire.c)
+set_target_properties(libforkpen PROPERTIES OUTPUT_NAME forkpen VERSION ${PROJECT_VERSION}
+  SOVERSION 0 C_VISIBILITY_PRESET hidden PUBLIC_HEADER src/library/forkpen.h
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
+configure_file(src/library/forkpen.pc.in ${generated}/forkpen.pc @ONLY)
+
+install(TARGETS libforkpen LIBRARY DESTINATION lib)
+install(FILES ${generated}/forkpen.pc DESTINATION lib/pkgconfig)
 install(PROGRAMS ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/forkpen TYPE BIN)
 install(TARGETS forkpend forkpen-init forkpen-files)

@@ -2,25 +2,12 @@
  * The `forkpen` program. It hands its command line to the server, which parses and answers it, so
  * it links nothing but a small libc and starts in a fraction of a millisecond.
  */
-#include <limits.h>
 #include <stdlib.h>
-#include <time.h>
 
-#include "client/connect.h"
-#include "client/protocol.h"
+#include "client/failure.h"
 #include "client/relay.h"
 #include "client/signals.h"
 #include "client/terminal.h"
-
-enum {
-    AGAIN = -1,
-    MOST_ATTEMPTS = 50,
-};
-
-typedef struct {
-    fp_hello *head;
-    size_t size;
-} greeting;
 
 /* 125 where the exit status is otherwise a command's, so that the two can be told apart. */
 static int failure_status(char *const *arguments)
@@ -39,41 +26,11 @@ static void fill_closed_streams(void)
             exit(fp_client_failure_status);
 }
 
-static uint32_t measure(char *const *strings, size_t *size)
+static bool find_server_beside(char path[PATH_MAX])
 {
-    uint32_t count = 0;
-    for (; strings[count]; count++)
-        *size += strlen(strings[count]) + 1;
-    return count;
-}
-
-static char *pack(char *next, char *const *strings)
-{
-    for (; *strings; strings++)
-        next = stpcpy(next, *strings) + 1;
-    return next;
-}
-
-static greeting compose_greeting(char **arguments)
-{
-    char folder[PATH_MAX];
-    if (!getcwd(folder, sizeof folder))
-        *folder = '\0';
-    size_t size = sizeof(fp_hello) + strlen(folder) + 1;
-    uint32_t argument_count = measure(arguments, &size), variable_count = measure(environ, &size);
-    static _Alignas(fp_hello) char space[FP_CLIENT_MAX_MESSAGE];
-    fp_hello *head = (fp_hello *)space;
-    if (size > sizeof space)
-        fp_client_fail(E2BIG, "cannot pass the command line on");
-    *head = (fp_hello){ .version = FP_VERSION,
-                        .argument_count = argument_count,
-                        .variable_count = variable_count,
-                        .umask = umask(0),
-                        .folder = fp_identify("."),
-                        .terminal = *fp_terminal_describe() };
-    umask(head->umask);
-    pack(pack(stpcpy((char *)(head + 1), folder) + 1, arguments), environ);
-    return (greeting){ head, size };
+    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - sizeof "forkpend");
+    char *slash = length < 0 ? NULL : memrchr(path, '/', (size_t)length);
+    return slash && memcpy(slash, "/forkpend", sizeof "/forkpend");
 }
 
 static int exit_status(int server, const fp_message *message)
@@ -118,43 +75,29 @@ static void obey(int server, const fp_message *message)
         fp_client_fail(errno, "cannot write the output");
 }
 
-/* Returns the exit status, or AGAIN if the server is known to have done nothing. */
-static int converse(int server, const greeting *hello)
+int main(int argc, char **argv)
 {
-    fp_automessage fp_message message = { 0 };
-    if (fp_wire_send(server, FP_CLIENT_HELLO, hello->head, hello->size) < 0)
-        return AGAIN;
-    int status = fp_client_receive(server, &message);
-    if (status < 0 ? errno == ECONNRESET : message.type == FP_CLIENT_RETRY)
-        return AGAIN;
+    /* Not malloc, whose mapping and unmapping would be a tenth of this program's time. */
+    static char buffer[FP_CLIENT_MAX_MESSAGE];
+    fp_client_failure_status = failure_status(argv + (argc > 0));
+    fill_closed_streams();
+    fp_conversation talk = { argv + (argc > 0), *fp_terminal_describe(), umask(0),
+                             find_server_beside, buffer };
+    umask(talk.umask);
+
+    fp_message message = { 0 };
+    int status = fp_conversation_open(&talk, &message);
     while (status == 0 && message.type != FP_CLIENT_EXIT) {
         if (message.type == FP_CLIENT_STREAMS) {
-            status = fp_relay(server, &message);
+            status = fp_relay(&talk, &message);
         } else {
-            obey(server, &message);
-            fp_message_clear(&message);
-            status = fp_client_receive(server, &message);
+            obey(talk.server, &message);
+            status = fp_conversation_next(&talk, &message);
         }
     }
     if (status < 0)
-        fp_client_fail(0,
-                       "the server ended before it answered; see server.log in the state folder");
-    return exit_status(server, &message);
-}
-
-int main(int argc, char **argv)
-{
-    char **arguments = argv + (argc > 0);
-    fp_client_failure_status = failure_status(arguments);
-    fill_closed_streams();
-    greeting hello = compose_greeting(arguments);
-    for (long attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-        fp_autoclose int server = fp_client_connect();
-        int status = converse(server, &hello);
-        fp_signals_follow_exit(status);
-        if (status != AGAIN)
-            _exit(status);
-        nanosleep(&(struct timespec){ .tv_nsec = attempt * 1000000 }, NULL);
-    }
-    fp_client_fail(0, "the server does not start; see server.log in the state folder");
+        fp_client_fail(0, talk.problem);
+    status = exit_status(talk.server, &message);
+    fp_signals_follow_exit(status);
+    return status;
 }

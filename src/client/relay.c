@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <time.h>
 
-#include "client/connect.h"
+#include "client/failure.h"
 #include "client/input.h"
 #include "client/protocol.h"
 #include "client/signals.h"
@@ -122,10 +122,10 @@ static void take_streams(const fp_terminal *terminal, fp_message *message, outpu
 }
 
 /* Returns 1 to go on relaying, and otherwise what fp_relay returns. */
-static int hear_server(fp_message *message)
+static int hear_server(fp_conversation *talk, fp_message *message)
 {
     int32_t number;
-    if (fp_client_receive(server_socket, message) < 0)
+    if (fp_conversation_next(talk, message) < 0)
         return -1;
     if (message->type != FP_CLIENT_STOPPED)
         return 0;
@@ -135,8 +135,9 @@ static int hear_server(fp_message *message)
     return 1;
 }
 
-int fp_relay(int server, fp_message *message)
+int fp_relay(fp_conversation *talk, fp_message *message)
 {
+    int server = talk->server;
     fp_streams_header head;
     output outputs[OUTPUT_COUNT];
     server_socket = server;
@@ -167,7 +168,7 @@ int fp_relay(int server, fp_message *message)
         if (awaited[3].revents)
             fp_input_advance();
         if (awaited[4].revents)
-            status = hear_server(message);
+            status = hear_server(talk, message);
     }
     for (output *out = outputs; out < outputs + OUTPUT_COUNT; out++)
         while (out->from >= 0 && move_some(out) > 0)

@@ -52,6 +52,8 @@ static int call(fp_invocation *cli)
     g_auto(fp_scope) scope = { 0 };
     if (take_role(cli, &scope, &err) < 0)
         return fp_cli_fail(cli, "%s", err.message);
+    if (fp_cli_option(cli, "--stream"))
+        cli->caller.attachment = cli->session->attachment;
     g_autoptr(json_t) envelope =
         fp_dispatch_text(&cli->caller, fp_cli_operand(cli, 0), text->str, text->len);
     fp_cli_print_json(cli, envelope);
@@ -64,6 +66,7 @@ static const fp_option call_options[] = {
     { "--empty", .help = "Give the caller no project" },
     { "--sandbox", "NAME",
       .help = "Give the caller this sandbox, whatever its rights, as its default" },
+    { "--stream", .help = "Give a command your streams as it runs, and print the envelope last" },
     { "--wait", "D", .help = "If the call needs approval, wait this long for the answer" },
     { 0 },
 };
