@@ -66,7 +66,7 @@ set_target_properties(libforkpen PROPERTIES OUTPUT_NAME forkpen VERSION ${PROJEC
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
 configure_file(src/library/forkpen.pc.in ${generated}/forkpen.pc @ONLY)
 
-install(TARGETS libforkpen LIBRARY DESTINATION lib)
+install(TARGETS libforkpen LIBRARY DESTINATION lib PUBLIC_HEADER DESTINATION include)
 install(FILES ${generated}/forkpen.pc DESTINATION lib/pkgconfig)
 install(PROGRAMS ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/forkpen TYPE BIN)
 install(TARGETS forkpend forkpen-init forkpen-files)
