@@ -7,7 +7,7 @@ static json_t *by_id; /* oldest first */
 
 void fp_unwritten_keep(const char *id, json_t *value)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     if (!by_id)
         by_id = json_object();
     json_object_set_new(by_id, id, value);
@@ -17,6 +17,6 @@ void fp_unwritten_keep(const char *id, json_t *value)
 
 json_t *fp_unwritten_find(const char *id)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     return json_deep_copy(json_object_get(by_id, id));
 }

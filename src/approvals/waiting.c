@@ -10,7 +10,7 @@ static gint closed;   /* atomic */
 
 void fp_approvals_wake(void)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     for (GSList *link = bells; link; link = link->next)
         eventfd_write(*(int *)link->data, 1);
 }
@@ -28,7 +28,7 @@ bool fp_approvals_are_closed(void)
 
 static void set_listening(int *bell, bool listens)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     bells = listens ? g_slist_prepend(bells, bell) : g_slist_remove(bells, bell);
 }
 
