@@ -30,6 +30,7 @@ static json_t *describe(const char *kind, const char *subject, fp_finding found)
     g_autoptr(GString) shown = g_string_new(NULL);
     size_t length = strnlen(subject, LONGEST_SUBJECT);
     fp_append_printable(shown, subject, length, "");
+    g_string_replace(shown, "\\x01", "<?>", 0); /* FP_UNKNOWN */
     g_string_append(shown, subject[length] ? "..." : "");
     json_t *why = found.rule ? json_sprintf("%s the %s rule \"%s\" on line %d", found.why,
                                             fp_verdict_name(found.rule->verdict), found.rule->text,

@@ -142,7 +142,8 @@ static fp_words with_unknowns(fp_script *script, fp_words words, const char *mar
         if (!mark || !strstr(copy[i].value, mark))
             continue;
         g_auto(GStrv) parts = g_strsplit(copy[i].value, mark, -1);
-        copy[i].source = copy[i].source ? copy[i].source : copy[i].value;
+        if (!copy[i].source)
+            copy[i].source = fp_script_keep(script, g_strjoinv("<input>", parts));
         copy[i].value = fp_script_keep(script, g_strjoinv(FP_UNKNOWN, parts));
     }
     copy[words.count] = (fp_word){ FP_UNKNOWN, "<input>", "<input>", .splits = true };
