@@ -53,6 +53,7 @@ void fp_options_read(const fp_option_syntax *syntax, fp_words arguments, fp_opti
         const char *text = take_word(options);
         if (g_str_equal(text, "--"))
             return;
+        options->is_unclear |= !text[1] && !strchr(syntax->letters, '-');
         if (text[1] == '-')
             read_long(syntax, text + 2, options);
         else

@@ -56,6 +56,8 @@ static void add_file(fp_reader *in, const redirector *how, const fp_word *target
                    g_str_equal(target->value, FP_UNKNOWN);
     if (is_pipe || (how->text[1] == '&' && is_descriptor(target->value)))
         return;
+    if (how->text[1] == '&' && strpbrk(target->value, "$`'\"\\(~"))
+        fp_doubt_here(in, "bash expands the target of >& twice");
     fp_words words = { fp_script_keep(in->origin.script, g_memdup2(target, sizeof *target)), 1 };
     fp_add_action(&in->origin, how->effect == READS ? FP_ACTION_READ : FP_ACTION_WRITE, words);
 }

@@ -252,7 +252,7 @@ static const wrapper wrappers[] = {
     { "find", { 0 }, 0, follow_find },
     { "eval", { "" }, TRANSPARENT, follow_eval },
     { "source .", { "" }, 0, follow_source },
-    { "trap", { "lp" }, 0, follow_trap },
+    { "trap", { "-lp" }, 0, follow_trap },
     { "alias", { "p" }, 0, follow_alias },
     { "hash", { "rdtl" }, 0, follow_nothing },
     { "mapfile readarray", { "d:n:O:s:tu:" }, 0, follow_nothing },
@@ -262,7 +262,7 @@ static const wrapper wrappers[] = {
     { "exec", { "cla:" }, TRANSPARENT },
     { "time", { "pvqf:", "portability verbose quiet format/f" }, TRANSPARENT | TAKES_ASSIGNMENTS },
     { "env",
-      { "i0vu:C:", "ignore-environment null debug unset/u chdir/C" },
+      { "-i0vu:C:", "ignore-environment null debug unset/u chdir/C" },
       TRANSPARENT | TAKES_ASSIGNMENTS },
     { "nice", { "n:0123456789", "adjustment/n" }, TRANSPARENT },
     { "stdbuf", { "i:o:e:", "input/i output/o error/e" }, TRANSPARENT },
@@ -281,7 +281,7 @@ static const wrapper wrappers[] = {
       TAKES_ASSIGNMENTS },
     { "doas", { "nsu:" } },
     { "pkexec", { "", "user=" }, STARTS_SHELL },
-    { "su", { "lmpc:s:", "login command/c shell/s" }, 0, follow_dash_c },
+    { "su", { "-lmpc:s:", "login command/c shell/s" }, 0, follow_dash_c },
     { "script", { "qefac:", "quiet return command/c" }, 0, follow_dash_c },
     { "chroot", { "", "userspec= groups=" }, STARTS_SHELL | TAKES_OPERAND },
     { "unshare", { "muinpUCTfrc", "mount net pid user fork map-root-user" }, STARTS_SHELL },
@@ -307,8 +307,10 @@ static void follow_operands(call *outer, const wrapper *kind)
     fp_words words = outer->options.operands, assignments = { words.at };
     const char **values = outer->options.values;
     while (kind->traits & TAKES_ASSIGNMENTS && assignments.count < words.count &&
-           strchr(words.at[assignments.count].value, '='))
-        outer->options.is_unclear |= words.at[assignments.count++].splits;
+           strchr(words.at[assignments.count].value, '=')) {
+        const fp_word *word = &words.at[assignments.count++];
+        outer->options.is_unclear |= word->splits || !fp_assignment_length(word->value);
+}
     words = fp_words_from(words, assignments.count);
     bool has_shell_option = fp_is_one_of(kind->name, "sudo doas") && (values['s'] || values['i']);
     outer->inner.script->changes_folder |= values['C'] || values['D'] || has_shell_option;
