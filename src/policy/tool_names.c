@@ -41,10 +41,10 @@ static const char *const standard_tools[] = {
 static GStrv list_names(void)
 {
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
-    for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
-        g_strv_builder_add(names, families[i].name);
+    for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
         g_strv_builder_addv(names, (const char **)families[i].members);
-    }
+    for (fp_family family = FP_FAMILY_COMMANDS; family <= FP_FAMILY_INFO; family++)
+        g_strv_builder_add(names, fp_family_name(family));
     g_strv_builder_addv(names, (const char **)standard_tools);
     for (const fp_tool *const *tool = fp_registry_tools(); tool && *tool; tool++)
         g_strv_builder_add(names, (*tool)->name);
@@ -61,8 +61,7 @@ int fp_tool_name_check(const char *name, fp_error *err)
         return fp_fail(err, FP_INVALID_ARGS, "unknown tool '%.40s'; did you mean '%s'?", name,
                        nearest);
     return fp_fail(err, FP_INVALID_ARGS,
-                   "unknown tool '%.40s'; use a name from `forkpen call manifest`, or commands, "
-                   "reads, writes, lua, network or weights",
+                   "unknown tool '%.40s'; use a name or a family from `forkpen call manifest`",
                    name);
 }
 

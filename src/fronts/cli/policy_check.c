@@ -49,6 +49,7 @@ static const fp_example examples[] = {
 
 static const fp_option options[] = {
     { "--policy", "FILE", "policy" },
+    { "--sandbox", "NAME", "sandbox" },
     { "--provider", "NAME", "provider" },
     { 0 },
 };
@@ -58,7 +59,7 @@ const fp_command fp_command_policy_check = {
     .usage = "-- SCRIPT | CMD ARG...",
     .summary = "Say what a policy makes of a script, without running it",
     .details = "The first line is allow, ask or deny; the reasons follow. The exit status is 0 "
-               "for all three. Paths are judged as if the current folder were the project.",
+               "for all three. Several words are judged as a command with no shell.",
     .examples = examples,
     .options = options,
     .tool = &fp_tool_policy_check,
