@@ -8,8 +8,10 @@
 #include "isolate/failure.h"
 #include "isolate/rename.h"
 
-static _Noreturn void become_keeper(const fp_keeper_events *events, int socket)
+static _Noreturn void become_keeper(const fp_keeper_events *events, int socket, uint32_t number)
 {
+    char name[16];
+    snprintf(name, sizeof name, FP_KEEPER_NAME "%u", number);
     close(events->renames);
     close(fp_server_socket);
     fp_server_socket = socket;
@@ -17,18 +19,18 @@ static _Noreturn void become_keeper(const fp_keeper_events *events, int socket)
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+    if (prctl(PR_SET_NAME, name) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         _exit(1);
     fp_request spawn = fp_request_next();
     fp_keeper_serve(&(fp_keeper_events){ events->children, -1 }, &spawn);
     _exit(0);
 }
 
-static void start_keeper(const fp_keeper_events *events, int socket)
+static void start_keeper(const fp_keeper_events *events, int socket, uint32_t number)
 {
     pid_t keeper = fork();
     if (keeper == 0)
-        become_keeper(events, socket);
+        become_keeper(events, socket, number);
     if (keeper < 0) {
         fp_exit_report report = { .failed_stage = FP_START_SETUP, .errnum = errno };
         fp_wire_send(socket, FP_ISOLATE_EXITED, &report, sizeof report);
@@ -53,10 +55,8 @@ void fp_init_dispatch(const fp_keeper_events *events)
                 fp_keeper_serve(events, &request);
                 break;
             }
-            if (request.message.type == FP_ISOLATE_KEEP) {
-                keepers++;
-                start_keeper(events, request.message.fds[0]);
-            }
+            if (request.message.type == FP_ISOLATE_KEEP)
+                start_keeper(events, request.message.fds[0], ++keepers);
             idleness_awaited |= request.message.type == FP_ISOLATE_AWAIT_IDLE;
             fp_message_clear(&request.message);
         }

@@ -132,6 +132,9 @@ typedef struct {
     int64_t processes, open_files, cpu_seconds, file_size;
 } fp_spawn_header;
 
+/* With its number, from 1, this is a keeper's name in /proc. */
+#define FP_KEEPER_NAME "keep-"
+
 typedef enum {
     FP_START_DONE,
     FP_START_SETUP,

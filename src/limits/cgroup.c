@@ -20,6 +20,7 @@ enum {
 struct fp_cgroup {
     char name[16];
     fp_limits limits;
+    int64_t keepers;
     fp_cgroup_entrance entrance;
     int folders[FP_CONTROLLER_COUNT];
     /* Read after every command, so they stay open. */
@@ -133,7 +134,16 @@ static int limit_memory(fp_cgroup *cgroup)
 
 static int64_t pids_with_init(const fp_cgroup *cgroup)
 {
-    return cgroup->limits.pids ? cgroup->limits.pids + 1 : 0;
+    return cgroup->limits.pids ? cgroup->limits.pids + 1 + cgroup->keepers : 0;
+}
+
+void fp_cgroup_allow_keepers(fp_cgroup *cgroup, int64_t count)
+{
+    bool changed = count != cgroup->keepers;
+    cgroup->keepers = count;
+    if (changed && fp_hierarchy.version && cgroup->limits.pids)
+        fp_kernel_write_number(cgroup->folders[FP_PIDS_CONTROLLER], "pids.max",
+                               pids_with_init(cgroup));
 }
 
 int64_t fp_cgroup_process_rlimit(const fp_cgroup *cgroup)
@@ -231,8 +241,9 @@ static int64_t read_counter(int fd, const char *key)
 
 static bool is_as_new(const fp_cgroup *cgroup)
 {
-    return !limits_cpu(&cgroup->limits) && read_counter(cgroup->pids_current, "") == 0 &&
-           !fp_cgroup_ran_out_of_memory(cgroup) && !fp_cgroup_refused_a_process(cgroup) &&
+    return !limits_cpu(&cgroup->limits) && cgroup->keepers == 0 &&
+           read_counter(cgroup->pids_current, "") == 0 && !fp_cgroup_ran_out_of_memory(cgroup) &&
+           fp_cgroup_refused_processes(cgroup) == 0 &&
            read_counter(cgroup->memory_charged, "") <= cgroup->limits.memory / MAX_LEFTOVER_SHARE;
 }
 
@@ -252,9 +263,9 @@ bool fp_cgroup_ran_out_of_memory(const fp_cgroup *cgroup)
     return read_counter(cgroup->memory_events, "oom_kill ") > 0;
 }
 
-bool fp_cgroup_refused_a_process(const fp_cgroup *cgroup)
+int64_t fp_cgroup_refused_processes(const fp_cgroup *cgroup)
 {
-    return read_counter(cgroup->pids_events, "max ") > 0;
+    return read_counter(cgroup->pids_events, "max ");
 }
 
 int64_t fp_cgroup_memory(const fp_cgroup *cgroup)

@@ -36,14 +36,17 @@ typedef struct {
 fp_cgroup *fp_cgroup_new(const fp_limits *limits, fp_error *err);
 const fp_cgroup_entrance *fp_cgroup_entrance_of(const fp_cgroup *cgroup);
 
+/* Sets how many keepers there are, which like init do not count against `pids`. */
+void fp_cgroup_allow_keepers(fp_cgroup *cgroup, int64_t count);
+
 /* The RLIMIT_NPROC to set, or 0: beside a cgroup, it would refuse first and keep no count. */
 int64_t fp_cgroup_process_rlimit(const fp_cgroup *cgroup);
 
 /* Call once its last process has been reaped. */
 void fp_cgroup_free(fp_cgroup *cgroup);
 
-/* What the kernel has counted. Without cgroups the first two are false and the others -1. */
+/* What the kernel has counted. Without cgroups the first is false and the others -1. */
 bool fp_cgroup_ran_out_of_memory(const fp_cgroup *cgroup);
-bool fp_cgroup_refused_a_process(const fp_cgroup *cgroup);
+int64_t fp_cgroup_refused_processes(const fp_cgroup *cgroup);
 int64_t fp_cgroup_memory(const fp_cgroup *cgroup);  /* without the page cache */
 double fp_cgroup_cpu_time(const fp_cgroup *cgroup); /* counted only under a limit on it */

@@ -20,6 +20,7 @@ struct fp_disk_meter {
     int64_t lost;     /* by the file system since that survey began */
     int64_t free_bytes, free_inodes;
     gint64 survey_ended, survey_cost;
+    bool followed;
     /* The survey under way, if any. */
     fp_held_search *search;
     fp_tree_walk *walk;
@@ -75,7 +76,7 @@ static bool survey_is_due(const fp_disk_meter *meter)
     gint64 rested = g_get_monotonic_time() - meter->survey_ended;
     if (headroom(meter) < 0)
         return true;
-    if (headroom(meter) < MASKED_BYTES)
+    if (headroom(meter) < MASKED_BYTES || meter->followed)
         return rested > MAX(FP_LONGEST_WAIT_US, 30 * meter->survey_cost);
     return rested > MAX(5 * G_USEC_PER_SEC, 100 * meter->survey_cost);
 }
@@ -89,6 +90,7 @@ static void begin_survey(fp_disk_meter *meter)
     meter->search = fp_held_search_new(target->proc_fd, processes, shm.st_dev, meter->began_ns);
     meter->lost_before_survey = meter->lost;
     meter->survey_cost = 0;
+    meter->followed = false;
 }
 
 static bool is_over(const fp_disk_meter *meter, int64_t bytes)
@@ -135,12 +137,17 @@ gint64 fp_disk_meter_read(fp_disk_meter *meter, int64_t *bytes)
     return fp_wait_for(headroom(meter), FASTEST_WRITING);
 }
 
-void fp_disk_meter_read_last(fp_disk_meter *meter, int64_t *bytes)
+void fp_disk_meter_follow(fp_disk_meter *meter)
 {
-    drop_survey(meter);
+    meter->followed = true;
+}
+
+void fp_disk_meter_read_last(fp_disk_meter *meter, bool quiet, int64_t *bytes)
+{
     if (meter->surveyed >= 0)
         note_losses(meter);
-    if (headroom(meter) >= MASKED_BYTES)
+    /* While processes remain the surveys go on, and will find what was masked. */
+    if (headroom(meter) >= (quiet ? MASKED_BYTES : 0))
         return;
     g_autoptr(fp_tree_walk) walk = fp_tree_walk_new(meter->target->layer_fd);
     fp_tree_walk_advance(walk, G_MAXINT64);

@@ -36,12 +36,17 @@ static int64_t hard_limit(int resource)
     return (int64_t)MIN(limit.rlim_max, (rlim_t)INT64_MAX);
 }
 
-/* Half of the machine; but a small one has to give more for a compiler to fit. */
-static int64_t default_memory(void)
+int64_t fp_machine_memory(void)
 {
     int64_t installed = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     int64_t allowed = fp_own_memory_limit();
-    int64_t total = MIN(installed, allowed);
+    return MIN(installed, allowed);
+}
+
+/* Half of the machine; but a small one has to give more for a compiler to fit. */
+static int64_t default_memory(void)
+{
+    int64_t total = fp_machine_memory();
     return MAX(total / 2, MIN(total / 4 * 3, 2 * GIB)) / MIB * MIB;
 }
 

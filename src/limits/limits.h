@@ -38,6 +38,9 @@ typedef struct {
 /* "timeout", "idle_timeout", "cpu_time", "cpus", "memory", "pids", "open_files" or "disk". */
 const char *fp_limit_name(fp_limit limit);
 
+/* In a container, its limit. */
+int64_t fp_machine_memory(void);
+
 /* Chosen from the machine on first use, and the same from then on. */
 const fp_limits *fp_limits_defaults(void);
 

@@ -35,63 +35,52 @@ gint64 fp_meter_due(const fp_meter *meter)
     return MIN(meter->processes_due, meter->disk_due);
 }
 
-static void add_up(GArray *processes, fp_reading *reading)
-{
-    double cpu_time_s = 0;
-    int64_t pids = 0;
-    for (guint i = 0; i < processes->len; i++) {
-        const fp_process *process = &g_array_index(processes, fp_process, i);
-        cpu_time_s += process->cpu_time_s;
-        pids += process->pid == 1 ? 0 : process->threads;
-    }
-    reading->cpu_time_s = MAX(reading->cpu_time_s, cpu_time_s);
-    reading->peak_pids = MAX(reading->peak_pids, pids);
-}
-
-/* Asks the cgroup, and /proc for whatever that does not know. Returns how long to wait. */
+/* Asks the cgroup, or else /proc. Returns how long to wait. */
 static gint64 read_processes(fp_meter *meter)
 {
-    const fp_watchdog_target *target = &meter->target;
     fp_reading *reading = &meter->reading;
-    double cpu_limit = target->limits->cpu_time_s;
-    double cpu_time_s = fp_cgroup_cpu_time(target->cgroup);
-    gint64 wait = FP_LONGEST_WAIT_US / 2;
-    reading->cpu_time_s = MAX(reading->cpu_time_s, cpu_time_s);
-    reading->memory = fp_cgroup_memory(target->cgroup);
-    if (reading->memory < 0 || (cpu_limit > 0 && cpu_time_s < 0)) {
-        g_autoptr(GArray) processes = fp_processes_list(target->proc_fd);
-        add_up(processes, reading);
-        if (reading->memory < 0)
-            wait = fp_memory_meter_read(meter->memory, processes, &reading->memory);
-    }
-    reading->peak_memory = MAX(reading->peak_memory, reading->memory);
-    gint64 cpu_wait =
-        fp_wait_for(fp_headroom(cpu_limit, reading->cpu_time_s), g_get_num_processors());
-    return MIN(wait, cpu_wait);
+    reading->taken_at = g_get_monotonic_time();
+    reading->memory = fp_cgroup_memory(meter->target.cgroup);
+    if (reading->memory >= 0)
+        return FP_LONGEST_WAIT_US / 2;
+    g_autoptr(GArray) processes = fp_processes_list(meter->target.proc_fd);
+    reading->pids = fp_processes_total(processes).pids;
+    return fp_memory_meter_read(meter->memory, processes, &reading->memory);
 }
 
-const fp_reading *fp_meter_read(fp_meter *meter)
+void fp_meter_read(fp_meter *meter)
 {
     gint64 now = g_get_monotonic_time();
-    if (now >= meter->processes_due) {
-        gint64 wait = read_processes(meter);
-        gint64 end = g_get_monotonic_time();
-        /* With thousands of processes a look is slow, and must not take a whole processor. */
-        gint64 rest = MIN(20 * (end - now), FP_LONGEST_WAIT_US);
-        meter->processes_due = end + MAX(wait, rest);
-    }
+    if (now >= meter->processes_due)
+        meter->processes_due = fp_next_look(now, read_processes(meter));
     if (now >= meter->disk_due) {
         gint64 wait = fp_disk_meter_read(meter->disk, &meter->reading.disk);
         meter->disk_due = g_get_monotonic_time() + wait;
     }
+}
+
+void fp_meter_read_last(fp_meter *meter, bool quiet)
+{
+    fp_disk_meter_read_last(meter->disk, quiet, &meter->reading.disk);
+}
+
+void fp_meter_follow_disk(fp_meter *meter)
+{
+    fp_disk_meter_follow(meter->disk);
+}
+
+const fp_reading *fp_meter_reading(const fp_meter *meter)
+{
     return &meter->reading;
 }
 
-const fp_reading *fp_meter_read_last(fp_meter *meter, bool wrote_files)
+const fp_watchdog_target *fp_meter_target(const fp_meter *meter)
 {
-    double cpu_time_s = fp_cgroup_cpu_time(meter->target.cgroup);
-    meter->reading.cpu_time_s = MAX(meter->reading.cpu_time_s, cpu_time_s);
-    if (wrote_files)
-        fp_disk_meter_read_last(meter->disk, &meter->reading.disk);
-    return &meter->reading;
+    return &meter->target;
+}
+
+fp_census fp_meter_take_census(const fp_meter *meter)
+{
+    g_autoptr(GArray) processes = fp_processes_list(meter->target.proc_fd);
+    return fp_processes_total(processes);
 }

@@ -17,12 +17,16 @@ typedef struct {
 } fp_watchdog_target;
 
 typedef struct {
-    double cpu_time_s; /* under cgroups, measured only if it is limited */
+    gint64 taken_at; /* of the next two */
     int64_t memory;
-    int64_t peak_memory;
-    int64_t peak_pids; /* threads count and init does not; measured only without cgroups */
+    int64_t pids; /* measured only without cgroups */
     int64_t disk;
 } fp_reading;
+
+typedef struct {
+    double cpu_time_s;
+    int64_t pids; /* threads count; init and the keepers do not */
+} fp_census;
 
 typedef struct fp_meter fp_meter;
 
@@ -34,7 +38,17 @@ void fp_meter_free(fp_meter *meter);
 gint64 fp_meter_due(const fp_meter *meter);
 
 /* Measures what is due, in a few milliseconds unless memory is near its limit. */
-const fp_reading *fp_meter_read(fp_meter *meter);
+void fp_meter_read(fp_meter *meter);
 
-/* Once no process is left. With `wrote_files`, the disk is exact if it could be over its limit. */
-const fp_reading *fp_meter_read_last(fp_meter *meter, bool wrote_files);
+/* As a command ends: measures the disk if it could be over its limit. `quiet`: no process is left.
+ */
+void fp_meter_read_last(fp_meter *meter, bool quiet);
+
+/* Has the disk measured soon, even far from its limit. */
+void fp_meter_follow_disk(fp_meter *meter);
+
+const fp_reading *fp_meter_reading(const fp_meter *meter);
+const fp_watchdog_target *fp_meter_target(const fp_meter *meter);
+
+/* Reads /proc, and unlike the rest is safe on any thread. */
+fp_census fp_meter_take_census(const fp_meter *meter);

@@ -22,3 +22,10 @@ static inline double fp_headroom(double limit, double used)
 {
     return limit > 0 ? limit - used : G_MAXDOUBLE;
 }
+
+/* After a look that began at `start`. One at thousands of processes must not take a processor. */
+static inline gint64 fp_next_look(gint64 start, gint64 wait)
+{
+    gint64 end = g_get_monotonic_time();
+    return end + MAX(wait, MIN(20 * (end - start), FP_LONGEST_WAIT_US));
+}

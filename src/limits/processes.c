@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "isolate/protocol.h"
 #include "limits/kernel_text.h"
 
 int fp_process_open(int proc, const fp_process *process, const char *name, int flags)
@@ -39,6 +40,9 @@ static bool read_stat(int proc, fp_process *process)
                ") %*c %d %*s %*s %*s %*s %*s %*s %*s %*s %*s %lld %lld %lld %lld %*s %*s %lld",
                &process->parent, &ticks[0], &ticks[1], &ticks[2], &ticks[3], &threads) != 6)
         return false;
+    const char *name = strchr(stat.text, '(');
+    if (process->parent == 1 && name && g_str_has_prefix(name + 1, FP_KEEPER_NAME))
+        process->keeper = (unsigned)strtoul(name + sizeof FP_KEEPER_NAME, NULL, 10);
     process->threads = threads;
     process->cpu_time_s =
         (double)(ticks[0] + ticks[1] + ticks[2] + ticks[3]) / sysconf(_SC_CLK_TCK);
@@ -83,6 +87,17 @@ GArray *fp_processes_list(int proc)
         g_array_append_val(processes, process);
     }
     return processes;
+}
+
+fp_census fp_processes_total(GArray *processes)
+{
+    fp_census total = { 0 };
+    for (guint i = 0; i < processes->len; i++) {
+        const fp_process *process = &g_array_index(processes, fp_process, i);
+        total.cpu_time_s += process->cpu_time_s;
+        total.pids += process->threads - (process->pid == 1 || process->keeper);
+    }
+    return total;
 }
 
 static int compare_pids(const void *a, const void *b)

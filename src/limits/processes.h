@@ -5,11 +5,14 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "limits/meter.h"
+
 typedef struct {
     pid_t pid; /* as the sandbox numbers it, like `parent` */
     pid_t parent;
     pid_t host_pid;  /* 0 until fp_processes_find_on_host */
     char folder[32]; /* in /proc: its own, or a thread's if the first thread has ended */
+    unsigned keeper; /* its number if it is a command's keeper, else 0 */
     int64_t threads;
     double cpu_time_s;      /* with that of the children that it waited for */
     int64_t private_memory; /* resident or swapped; what a fork still shares counts in both */
@@ -19,6 +22,8 @@ typedef struct {
 
 /* Of fp_process; by rising pid; init is among them. */
 GArray *fp_processes_list(int proc);
+
+fp_census fp_processes_total(GArray *processes);
 
 /* Opens a file in the process's folder. */
 int fp_process_open(int proc, const fp_process *process, const char *name, int flags);

@@ -1,23 +1,30 @@
 #include "limits/watchdog.h"
 
-#include <signal.h>
-#include <sys/wait.h>
-
 #include "limits/hierarchy.h"
 
-struct fp_watchdog {
-    const fp_limits *limits;
-    const fp_cgroup *cgroup;
-    fp_meter *meter;
-    fp_limit broken;
+enum {
+    ROOM_TO_DELETE = 1 << 20
 };
 
-fp_watchdog *fp_watchdog_new(const fp_watchdog_target *target)
+struct fp_watchdog {
+    fp_limits limits; /* for the meter, which sees only the mounted layer */
+    int64_t disk_limit, earlier, copied;
+    fp_meter *meter;
+};
+
+static int64_t room_under(const fp_watchdog *watchdog, int64_t limit)
 {
-    fp_watchdog *watchdog = g_new0(fp_watchdog, 1);
-    watchdog->limits = target->limits;
-    watchdog->cgroup = target->cgroup;
-    watchdog->meter = fp_meter_new(target);
+    return MAX(limit - watchdog->earlier, MIN(ROOM_TO_DELETE, limit / 2));
+}
+
+fp_watchdog *fp_watchdog_new(const fp_watchdog_target *target, int64_t earlier_bytes)
+{
+    fp_watchdog *watchdog = g_new(fp_watchdog, 1);
+    *watchdog = (fp_watchdog){ *target->limits, target->limits->disk, earlier_bytes };
+    watchdog->limits.disk = room_under(watchdog, watchdog->disk_limit);
+    fp_watchdog_target measured = *target;
+    measured.limits = &watchdog->limits;
+    watchdog->meter = fp_meter_new(&measured);
     return watchdog;
 }
 
@@ -28,74 +35,60 @@ void fp_watchdog_free(fp_watchdog *watchdog)
     g_free(watchdog);
 }
 
+fp_meter *fp_watchdog_meter(const fp_watchdog *watchdog)
+{
+    return watchdog->meter;
+}
+
 gint64 fp_watchdog_due(const fp_watchdog *watchdog)
 {
     return fp_meter_due(watchdog->meter);
 }
 
-static bool exceeds(double used, double limit)
+void fp_watchdog_count_copy(fp_watchdog *watchdog, int64_t bytes)
 {
-    return limit > 0 && used > limit;
+    watchdog->copied += bytes;
+}
+
+/* Not their sum: a file must not count twice just because a process was alive at its step. */
+static int64_t written(const fp_watchdog *watchdog)
+{
+    return MAX(fp_meter_reading(watchdog->meter)->disk, watchdog->copied);
+}
+
+int64_t fp_watchdog_disk(const fp_watchdog *watchdog)
+{
+    return watchdog->earlier + written(watchdog);
+}
+
+int64_t fp_watchdog_unrecorded_disk(const fp_watchdog *watchdog)
+{
+    return written(watchdog) - watchdog->copied;
+}
+
+bool fp_watchdog_disk_exceeds(const fp_watchdog *watchdog, int64_t limit)
+{
+    return limit > 0 && written(watchdog) > room_under(watchdog, limit);
 }
 
 /* The kernel kills one process for memory; a command that has lost one cannot be trusted to end. */
-static bool is_out_of_memory(const fp_watchdog *watchdog, const fp_reading *reading)
+static bool is_out_of_memory(const fp_watchdog *watchdog)
 {
-    return fp_hierarchy.version ? fp_cgroup_ran_out_of_memory(watchdog->cgroup)
-                                : exceeds(reading->memory, watchdog->limits->memory);
+    int64_t limit = watchdog->limits.memory;
+    return fp_hierarchy.version
+               ? fp_cgroup_ran_out_of_memory(fp_meter_target(watchdog->meter)->cgroup)
+               : limit > 0 && fp_meter_reading(watchdog->meter)->memory > limit;
+}
+
+fp_limit fp_watchdog_verdict(const fp_watchdog *watchdog)
+{
+    if (is_out_of_memory(watchdog))
+        return FP_LIMIT_MEMORY;
+    return fp_watchdog_disk_exceeds(watchdog, watchdog->disk_limit) ? FP_LIMIT_DISK : FP_LIMIT_NONE;
 }
 
 fp_limit fp_watchdog_check(fp_watchdog *watchdog)
 {
-    const fp_reading *reading = fp_meter_read(watchdog->meter);
-    if (is_out_of_memory(watchdog, reading))
-        watchdog->broken = FP_LIMIT_MEMORY;
-    else if (exceeds(reading->cpu_time_s, watchdog->limits->cpu_time_s))
-        watchdog->broken = FP_LIMIT_CPU_TIME;
-    else if (exceeds(reading->disk, watchdog->limits->disk))
-        watchdog->broken = FP_LIMIT_DISK;
-    return watchdog->broken;
-}
-
-/* Directly, or as a shell reports it of its last command. */
-static bool ended_by(int wait_status, int signal)
-{
-    return WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) == signal
-                                    : WEXITSTATUS(wait_status) == 128 + signal;
-}
-
-/* An rlimit keeps no count of its refusals: the sign is that the sandbox was full. */
-static bool ran_out_of_pids(const fp_watchdog *watchdog, const fp_reading *reading,
-                            const fp_command_end *end)
-{
-    int64_t most = MAX(reading->peak_pids, end->stragglers + 1);
-    return fp_cgroup_refused_a_process(watchdog->cgroup) ||
-           (watchdog->limits->pids > 1 && most >= watchdog->limits->pids);
-}
-
-static fp_limit cause_of_failure(const fp_watchdog *watchdog, const fp_reading *reading,
-                                 const fp_command_end *end, const fp_usage *usage)
-{
-    const fp_limits *limits = watchdog->limits;
-    if (exceeds(usage->cpu_time_s, limits->cpu_time_s) ||
-        (limits->cpu_time_s > 0 && ended_by(end->wait_status, SIGXCPU)))
-        return FP_LIMIT_CPU_TIME;
-    if (limits->disk > 0 && ended_by(end->wait_status, SIGXFSZ))
-        return FP_LIMIT_DISK;
-    return ran_out_of_pids(watchdog, reading, end) ? FP_LIMIT_PIDS : FP_LIMIT_NONE;
-}
-
-fp_limit fp_watchdog_finish(fp_watchdog *watchdog, const fp_command_end *end, fp_usage *usage)
-{
-    const fp_reading *reading =
-        fp_meter_read_last(watchdog->meter, end->wrote_files && !watchdog->broken);
-    usage->cpu_time_s = MAX(end->usage.cpu_time_s, reading->cpu_time_s);
-    usage->peak_memory = MAX(end->usage.peak_memory, reading->peak_memory);
-    if (watchdog->broken)
-        return watchdog->broken;
-    if (is_out_of_memory(watchdog, reading))
-        return FP_LIMIT_MEMORY;
-    if (exceeds(reading->disk, watchdog->limits->disk))
-        return FP_LIMIT_DISK;
-    return end->wait_status ? cause_of_failure(watchdog, reading, end, usage) : FP_LIMIT_NONE;
+    fp_meter_read(watchdog->meter);
+    return fp_watchdog_verdict(watchdog);
 }

@@ -1,7 +1,10 @@
 #include "live/command.h"
 
+#include <signal.h>
+
 #include "base/clock.h"
 #include "base/fd.h"
+#include "live/budget.h"
 #include "live/ending.h"
 
 enum {
@@ -11,6 +14,7 @@ enum {
 typedef struct {
     fp_live *live;
     const fp_command_request *request;
+    fp_budget *budget;
     fp_process *process;
     unsigned activity_interval_ms;
     gint64 started, last_output, taking_long_at;
@@ -42,7 +46,7 @@ static gint64 keep_time(supervision *run)
         if (request->taking_long)
             request->taking_long(request->context);
     }
-    fp_limit broken = fp_live_check_limits(run->live, &check);
+    fp_limit broken = fp_budget_check(run->budget, run->process, &check);
     run->ending.limit = broken           ? broken
                         : now >= timeout ? FP_LIMIT_TIMEOUT
                         : now >= idle    ? FP_LIMIT_IDLE_TIMEOUT
@@ -118,24 +122,6 @@ static int start(supervision *run, fp_error *err)
     return 0;
 }
 
-/* Fills in the usage, and returns the sandbox's limit that the command broke, if any. */
-static fp_limit account(const supervision *run, fp_usage *usage)
-{
-    fp_live *live = run->live;
-    const fp_exit_report *report = &run->process->report;
-    *usage = (fp_usage){ (double)report->cpu_us / G_USEC_PER_SEC, report->peak_rss };
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
-    if (live->closed || live->instance->workspace.fd < 0)
-        return live->broken;
-    fp_command_end end = { .wait_status = report->wait_status,
-                           .usage = *usage,
-                           .stragglers = report->stragglers,
-                           .wrote_files =
-                               run->taking_long_at == G_MAXINT64 ||
-                               live->settings->limits.disk < fp_limits_defaults()->disk };
-    return fp_watchdog_finish(live->watchdog, &end, usage);
-}
-
 static void conclude(supervision *run, fp_outcome *outcome)
 {
     fp_attachment *attachment = run->request->attachment;
@@ -145,20 +131,23 @@ static void conclude(supervision *run, fp_outcome *outcome)
     outcome->wall_time_s = (double)(g_get_monotonic_time() - run->started) / G_USEC_PER_SEC;
     if (attachment->drain)
         attachment->drain(attachment);
-    fp_limit broken = account(run, &outcome->usage);
-    if (broken != FP_LIMIT_NONE && !run->live->one_shot)
-        fp_live_kill(run->live, NULL);
+    fp_limit broken = fp_budget_end(run->budget, &run->process->report, &outcome->usage);
+    /* What it left behind would keep the next command from starting. */
+    if (broken != FP_LIMIT_NONE && run->process->report.lingers)
+        fp_keeper_signal(run->process->keeper, SIGKILL);
     if (ending->limit == FP_LIMIT_NONE)
         ending->limit = broken;
     ending->report = run->process->report;
     ending->sandbox_ended_because = run->process->lost ? run->live->reason : NULL;
     fp_ending_explain(ending, &run->request->program, outcome);
+    fp_budget_comment(run->budget, outcome->limit, &outcome->message);
 }
 
 int fp_command_execute(fp_live *live, const fp_command_request *request, int cancel,
                        fp_outcome *outcome, fp_error *err)
 {
-    supervision run = { live, request };
+    g_autoptr(fp_budget) budget = fp_budget_begin(live, &request->program.limits);
+    supervision run = { live, request, budget };
     if (start(&run, err) < 0)
         return -1;
     supervise(&run, cancel);

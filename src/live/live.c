@@ -4,7 +4,10 @@
 #include "base/later.h"
 #include "history/squash.h"
 #include "isolate/protocol.h"
+#include "limits/layer_size.h"
+#include "live/breaches.h"
 #include "live/exposed.h"
+#include "live/vigil.h"
 
 int fp_host_watch_begin(const fp_live *live, fp_host_watch *watch, fp_error *err)
 {
@@ -37,6 +40,15 @@ static int check_layers(const GArray *layers, fp_error *err)
     return 0;
 }
 
+int64_t fp_sandbox_disk(const fp_sandbox *sandbox)
+{
+    const GArray *layers = sandbox->layers;
+    guint imported = sandbox->settings->frozen && sandbox->settings->project.path;
+    return !layers || layers->len <= imported
+               ? 0
+               : fp_layers_size(&g_array_index(layers, fp_id, imported), layers->len - imported);
+}
+
 fp_live *fp_live_mount(const fp_sandbox *held, bool one_shot, fp_error *err)
 {
     g_autoptr(fp_live) live = g_atomic_rc_box_new0(fp_live);
@@ -58,13 +70,14 @@ fp_live *fp_live_mount(const fp_sandbox *held, bool one_shot, fp_error *err)
     fp_instance *instance = live->instance;
     if (!one_shot)
         fp_workspace_count_mount_points(&instance->workspace);
-    live->watchdog =
-        fp_watchdog_new(&(fp_watchdog_target){ .limits = &instance->limits,
-                                               .cgroup = instance->cgroup,
-                                               .proc_fd = instance->handles[FP_READY_PROC],
-                                               .shm_fd = instance->handles[FP_READY_SHM],
-                                               .segments_fd = instance->handles[FP_READY_SEGMENTS],
-                                               .layer_fd = instance->workspace.fd });
+    fp_watchdog_target target = { .limits = &instance->limits,
+                                  .cgroup = instance->cgroup,
+                                  .proc_fd = instance->handles[FP_READY_PROC],
+                                  .shm_fd = instance->handles[FP_READY_SHM],
+                                  .segments_fd = instance->handles[FP_READY_SEGMENTS],
+                                  .layer_fd = instance->workspace.fd };
+    live->watchdog = fp_watchdog_new(&target, fp_sandbox_disk(held));
+    live->vigil = fp_vigil_new(&held->settings->soft);
     return g_steal_pointer(&live);
 }
 
@@ -78,6 +91,9 @@ static void tear_down(void *context)
     g_autofree fp_live *live = context;
     fp_host_watch_end(&live->host);
     g_clear_pointer(&live->watchdog, fp_watchdog_free);
+    g_clear_pointer(&live->vigil, fp_vigil_free);
+    for (size_t i = 0; i < FP_RESOURCE_COUNT; i++)
+        g_free(live->warnings[i]);
     g_clear_pointer(&live->mirror, fp_mirror_free);
     if (live->instance)
         fp_pool_give_back(live->pool, live->instance, live->one_shot);
@@ -131,14 +147,39 @@ bool fp_live_is_quiet(fp_live *live)
     return live->killed || (live->running == 0 && !live->lingering);
 }
 
-fp_limit fp_live_check_limits(fp_live *live, gint64 *due)
+static fp_limit judge(fp_live *live, bool measure, gint64 *due)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
-    if (!live->killed && !live->broken &&
+    g_mutex_lock(&live->lock);
+    fp_breach found = { FP_LIMIT_NONE };
+    if (measure && !live->killed && !live->broken &&
         g_get_monotonic_time() >= fp_watchdog_due(live->watchdog)) {
-        live->broken = fp_watchdog_check(live->watchdog);
+        live->broken = found.limit = fp_watchdog_check(live->watchdog);
         keep_secrets(live);
+    } else if (!measure && !live->closed && !live->broken) {
+        /* Also when it has been killed: the kernel may have taken init itself for memory. */
+        live->broken = found.limit = fp_watchdog_verdict(live->watchdog);
     }
     *due = live->killed ? G_MAXINT64 : fp_watchdog_due(live->watchdog);
-    return live->broken;
+    fp_limit broken = live->broken;
+    g_mutex_unlock(&live->lock);
+    if (found.limit && !live->one_shot)
+        fp_breach_note(&live->sandbox, &found);
+    return broken;
+}
+
+fp_limit fp_live_check_limits(fp_live *live, gint64 *due)
+{
+    fp_limit broken = judge(live, true, due);
+    gint64 soft_due = broken ? G_MAXINT64 : fp_vigil_keep(live);
+    *due = MIN(*due, soft_due);
+    return broken;
+}
+
+fp_limit fp_live_enforce_limits(fp_live *live)
+{
+    gint64 ignored;
+    fp_limit broken = judge(live, false, &ignored);
+    if (broken && !live->one_shot)
+        fp_live_kill(live, NULL);
+    return broken;
 }

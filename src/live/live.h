@@ -22,6 +22,8 @@ typedef struct {
     void (*release)(void *data);
 } fp_resident;
 
+typedef struct fp_vigil fp_vigil;
+
 typedef struct {
     /* Fixed. */
     fp_id sandbox;
@@ -29,6 +31,7 @@ typedef struct {
     fp_pool *pool;
     fp_instance *instance;
     GArray *layers; /* that it was mounted over */
+    fp_vigil *vigil;
     bool pooled;
     bool one_shot; /* it runs one command, whose keeper is init */
 
@@ -49,7 +52,8 @@ typedef struct {
     bool killed;      /* no process is left, and none can start */
     bool closed;      /* and the sandbox has moved on without it */
     fp_limit broken;
-    const char *reason; /* why it was killed, unless for a limit */
+    char *warnings[FP_RESOURCE_COUNT]; /* for the next command that ends */
+    const char *reason;                /* why it was killed, unless for a limit */
 } fp_live;
 
 fp_live *fp_live_mount(const fp_sandbox *held, bool one_shot, fp_error *err);
@@ -74,7 +78,13 @@ void fp_live_kill(fp_live *live, const char *reason);
 bool fp_live_is_quiet(fp_live *live);
 
 /*
- * Whoever waits on the sandbox calls this by the time in `*due`. If it returns a limit, the caller
- * is to kill the sandbox.
+ * Whoever waits on the sandbox calls this by the time in `*due`; a command does through its budget.
+ * If it returns a limit, the caller is to kill the sandbox. It acts on soft limits itself.
  */
 fp_limit fp_live_check_limits(fp_live *live, gint64 *due);
+
+/* Without measuring anew, returns the limit that it has broken, if any, having killed it. */
+fp_limit fp_live_enforce_limits(fp_live *live);
+
+/* What the steps of a sandbox, mounted or not, count against its disk limit. */
+int64_t fp_sandbox_disk(const fp_sandbox *sandbox);

@@ -41,6 +41,7 @@ static void monitor(void *context)
         ask(live);
         await_idle(live);
     } while ((alone = hear(live)) == 0);
+    fp_live_enforce_limits(live);
     if (alone < 0)
         fp_live_kill(live, "the sandbox's init was killed");
 

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/later.h"
 #include "live/monitor.h"
+#include "live/vigil.h"
 #include "live/visit.h"
 
 enum {
@@ -156,7 +157,8 @@ static bool is_dead(fp_live *live)
 /* What it was built from has changed, and nothing would be lost by building it again. */
 static bool should_remount(fp_live *live)
 {
-    if (is_dead(live))
+    /* What broke a limit a moment ago must not be laid on the next command. */
+    if (fp_live_enforce_limits(live) || is_dead(live))
         return true;
     if (!live->outdated && fp_pool_is_current(live->pool, &live->settings->project))
         return false;
@@ -243,6 +245,7 @@ int fp_mounted_leave(fp_sandbox *held, fp_error *err)
     if (!fp_live_is_quiet(live))
         return fp_monitor_start(live, err);
     if (!live->killed && !fp_live_may_have_written(live)) {
+        fp_vigil_rest(live->vigil);
         keep_warm(&held->id);
         return 0;
     }

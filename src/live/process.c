@@ -27,7 +27,8 @@ fp_process *fp_process_start(fp_live *live, const fp_program *program, const fp_
     if (keeper < 0)
         return NULL;
     live->running++;
-    return g_memdup2(&(fp_process){ fp_live_ref(live), keeper }, sizeof(fp_process));
+    fp_process process = { fp_live_ref(live), keeper, live->instance->keepers };
+    return g_memdup2(&process, sizeof process);
 }
 
 static void note_end(fp_process *process, bool assured)

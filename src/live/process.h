@@ -19,7 +19,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_program, fp_program_clear)
 
 typedef struct {
     fp_live *live;
-    int keeper; /* readable when there is news */
+    int keeper;      /* readable when there is news */
+    unsigned number; /* of that keeper */
     bool ended;
     fp_exit_report report; /* once it has ended */
     bool lost;             /* and the whole sandbox ended with it */

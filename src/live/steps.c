@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/state.h"
+#include "limits/layer_size.h"
 
 void fp_step_result_clear(fp_step_result *result)
 {
@@ -86,6 +87,9 @@ static int record_copy(fp_live *live, fp_sandbox *held, const fp_step *step, fp_
     }
     fp_mirror_confirm(live->mirror);
     live->mirrored = true;
+    int64_t bytes = fp_layers_size(&layer, 1);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    fp_watchdog_count_copy(live->watchdog, bytes);
     return 1;
 }
 

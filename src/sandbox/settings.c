@@ -120,6 +120,7 @@ static void clear(void *data)
     fp_project_clear(&settings->project);
     g_free(settings->home);
     g_free(settings->user);
+    g_free(settings->soft.action);
     g_strfreev(settings->environment);
     g_strfreev(settings->read_only);
     g_strfreev(settings->hide);

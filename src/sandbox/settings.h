@@ -1,6 +1,7 @@
 /* What a sandbox is made with. It never changes afterwards, and forks share it. */
 #pragma once
 
+#include "limits/soft.h"
 #include "policy/policy.h"
 #include "providers/native/pool.h"
 
@@ -16,6 +17,7 @@ typedef struct {
     GStrv added_names;      /* of the variables that were asked for, whose values are secret */
     GStrv read_only, hide, show;
     fp_limits limits;
+    fp_soft_limits soft;
     const fp_policy *policy; /* a reference; never NULL */
     /* Whose agents may reach it, and whose "always" answers hold in it: a project's path, or "". */
     char *realm;

@@ -44,6 +44,13 @@ static const field fields[] = {
     { "pids", COUNT, AT(limits.pids), "pids" },
     { "open_files", COUNT, AT(limits.open_files), "open_files" },
     { "disk", COUNT, AT(limits.disk), "disk" },
+    { "soft_cpus", AMOUNT, AT(soft.amounts.cpus), "soft_cpus" },
+    { "soft_memory", COUNT, AT(soft.amounts.memory), "soft_memory" },
+    { "soft_pids", COUNT, AT(soft.amounts.pids), "soft_pids" },
+    { "soft_disk", COUNT, AT(soft.amounts.disk), "soft_disk" },
+    { "soft_action", TEXT, AT(soft.action), "soft_action" },
+    { "soft_after_s", AMOUNT, AT(soft.after_s), "soft_after_s" },
+    { "soft_violations", COUNT, AT(soft.violations), "soft_violations" },
 };
 
 static json_t *text_value(const char *text, bool escaped)

@@ -43,6 +43,12 @@ static const char first_format[] =
     "CREATE TRIGGER layer_removed AFTER DELETE ON layers BEGIN"
     "  INSERT OR IGNORE INTO released VALUES (old.parent), (old.shortcut); END;"
 
+    "CREATE TABLE breaches("
+    "  sandbox TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE, name TEXT NOT NULL,"
+    "  soft INTEGER NOT NULL, time_us INTEGER NOT NULL, used REAL NOT NULL,"
+    "  violations INTEGER NOT NULL, actions INTEGER NOT NULL,"
+    "  PRIMARY KEY (sandbox, name, soft)) WITHOUT ROWID;"
+
     "CREATE TABLE approvals("
     "  id TEXT PRIMARY KEY, key TEXT NOT NULL, state TEXT NOT NULL, realm BLOB NOT NULL,"
     "  sandbox TEXT, fork TEXT, created_us INTEGER NOT NULL, lasts_us INTEGER NOT NULL,"

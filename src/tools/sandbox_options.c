@@ -33,6 +33,15 @@ const fp_arg fp_sandbox_options[] = {
     { "disk", FP_SIZE, "Disk space for all that it writes" },
     { "cpus", FP_NUMBER, "How many processors' worth of time it may use" },
     { "open_files", FP_INTEGER, "Open files for each process" },
+    { "soft_cpus", FP_NUMBER, "A soft limit on the processors in use" },
+    { "soft_memory", FP_SIZE, "A soft limit on memory" },
+    { "soft_pids", FP_INTEGER, "A soft limit on processes and threads" },
+    { "soft_disk", FP_SIZE, "A soft limit on disk space" },
+    { "soft_action", FP_STRING,
+      "What to do about a soft limit: log, warn (the default), stop or kill",
+      .choices = fp_soft_actions },
+    { "soft_after_s", FP_DURATION, "Act once it has been over a soft limit for this long" },
+    { "soft_violations", FP_INTEGER, "Act once it has gone over a soft limit this many times" },
     { 0 },
 };
 
@@ -109,6 +118,24 @@ static int read_limits(const fp_call *call, fp_limits *limits, fp_error *err)
     return 0;
 }
 
+static int read_soft_limits(const fp_call *call, fp_settings *settings, fp_error *err)
+{
+    fp_soft_limits *soft = &settings->soft;
+    if (fp_arg_integer(call, "soft_pids", 1) == 0 ||
+        fp_arg_integer(call, "soft_violations", 1) == 0)
+        return fp_fail(err, FP_INVALID_ARGS, "soft_pids and soft_violations must be at least 1");
+    fp_amounts amounts = { fp_arg_number(call, "soft_cpus", 0),
+                           fp_arg_integer(call, "soft_memory", 0),
+                           fp_arg_integer(call, "soft_pids", 0),
+                           fp_arg_integer(call, "soft_disk", 0) };
+    *soft = (fp_soft_limits){ amounts, g_strdup(fp_arg_string(call, "soft_action")),
+                              fp_arg_number(call, "soft_after_s", 0),
+                              fp_arg_integer(call, "soft_violations", 0) };
+    if (!soft->action && (amounts.cpus > 0 || amounts.memory || amounts.pids || amounts.disk))
+        soft->action = g_strdup("warn");
+    return fp_soft_limits_check(soft, &settings->limits, err);
+}
+
 fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_error *err)
 {
     g_autofree char *start = NULL;
@@ -121,7 +148,7 @@ fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_erro
         read_shown_paths(call, settings, start, err) < 0 ||
         fp_add_variables(call, &settings->environment, err) < 0 ||
         read_limits(call, &settings->limits, err) < 0 || fp_confine(call, settings, err) < 0 ||
-        fp_limits_complete(&settings->limits, err) < 0)
+        fp_limits_complete(&settings->limits, err) < 0 || read_soft_limits(call, settings, err) < 0)
         return NULL;
     settings->frozen = settings->project.path && fp_arg_boolean(call, "frozen");
     if (folder)

@@ -42,6 +42,8 @@
     X(approval_deny)    \
     X(approval_rules)   \
     X(approval_revoke)  \
+    X(resources)        \
+    X(dashboard)        \
     X(manifest)         \
     X(policy_check)     \
     X(ledger_list)      \

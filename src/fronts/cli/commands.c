@@ -25,6 +25,7 @@ const fp_command *const fp_all_commands[] = {
     &fp_command_stop,
     &fp_command_ls,
     &fp_command_info,
+    &fp_command_top,
     &fp_command_rm,
     &fp_command_approvals,
     &fp_command_approvals_rules,

@@ -39,6 +39,7 @@ extern const fp_command fp_command_snapshots;
 extern const fp_command fp_command_snapshots_rm;
 extern const fp_command fp_command_stop;
 extern const fp_command fp_command_undo;
+extern const fp_command fp_command_top;
 extern const fp_command fp_command_version;
 extern const fp_command fp_command_wait;
 

@@ -20,6 +20,13 @@ const fp_option fp_sandbox_flags[] = {
     { "--pids", "N", "pids" },
     { "--open-files", "N", "open_files" },
     { "--disk", "SIZE", "disk" },
+    { "--soft-cpus", "N", "soft_cpus" },
+    { "--soft-memory", "SIZE", "soft_memory" },
+    { "--soft-pids", "N", "soft_pids" },
+    { "--soft-disk", "SIZE", "soft_disk" },
+    { "--soft-action", "ACTION", "soft_action" },
+    { "--soft-after", "D", "soft_after_s" },
+    { "--soft-violations", "N", "soft_violations" },
     { 0 },
 };
 

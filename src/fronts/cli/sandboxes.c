@@ -98,7 +98,7 @@ static void add_fields(fp_table *table, json_t *object)
     json_object_foreach (object, key, value) {
         if (json_is_object(value)) {
             add_fields(table, value);
-        } else if (g_str_equal(key, "memory") || g_str_equal(key, "disk")) {
+        } else if (g_str_has_suffix(key, "memory") || g_str_has_suffix(key, "disk")) {
             fp_table_add(table, "%s", key);
             fp_table_add(table, "%s", fp_format_size(json_integer_value(value)).text);
         } else if (!json_is_array(value) || json_array_size(value) > 0) {

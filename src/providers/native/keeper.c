@@ -12,6 +12,9 @@ enum {
     /* Long enough for init to finish moving a large folder, which a kill would leave in halves. */
     CONFIRMATION_US = 2 * G_USEC_PER_SEC,
     STALLED_SEND_S = 2,
+    /* Under a limit of this many processes, a few keepers make no difference. */
+    AMPLE_PIDS = 1000,
+    MOST_KEEPERS_ALLOWED_FOR = 64,
 };
 
 static GString *encode(const fp_instance *instance, const fp_launch *launch,
@@ -54,9 +57,24 @@ static int order_keeper(fp_instance *instance)
     return fp_take_fd(&near_end);
 }
 
+/* Init's children are keepers, unless one was killed and left it orphans. */
+static void allow_for_keepers(fp_instance *instance)
+{
+    if (instance->limits.pids >= AMPLE_PIDS)
+        return;
+    int64_t count = 0;
+    g_autoptr(GString) children =
+        fp_read_file(instance->handles[FP_READY_PROC], "1/task/1/children", 1 << 16);
+    for (size_t i = 0; children && i < children->len; i++)
+        count += children->str[i] == ' ';
+    fp_cgroup_allow_keepers(instance->cgroup, MIN(count + 1, MOST_KEEPERS_ALLOWED_FOR));
+}
+
 int fp_keeper_start(fp_instance *instance, const fp_launch *launch, const fp_limits *limits,
                     bool only, fp_error *err)
 {
+    if (!only)
+        allow_for_keepers(instance);
     g_autoptr(GString) message = encode(instance, launch, limits);
     if (message->len > FP_ISOLATE_MAX_REQUEST)
         return fp_fail(err, FP_TOO_LARGE, "the command and its environment exceed %d MiB",

@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "live/budget.h"
 #include "live/ending.h"
 #include "live/visit.h"
 #include "tools/command_call.h"
@@ -28,6 +29,7 @@ const fp_arg fp_file_args[] = {
 typedef struct {
     fp_file_session session; /* first, so that the rest can be found from it */
     fp_program program;
+    fp_budget *budget;
     fp_process *process;
     fp_streams streams;
     gint64 deadline, report_at;
@@ -83,7 +85,7 @@ static gint64 keep_time(running *run)
     gint64 now = g_get_monotonic_time(), check;
     if (now >= run->report_at)
         report_progress(run, now);
-    fp_limit broken = fp_live_check_limits(run->process->live, &check);
+    fp_limit broken = fp_budget_check(run->budget, run->process, &check);
     run->ending.limit = broken ? broken : now >= run->deadline ? FP_LIMIT_TIMEOUT : FP_LIMIT_NONE;
     return MIN(MIN(run->deadline, run->report_at), check);
 }
@@ -135,21 +137,11 @@ static void let_exit(running *run, gint64 patience_us)
     fp_process_kill(run->process);
 }
 
-static fp_limit limit_broken(const running *run, bool wrote)
-{
-    fp_live *live = run->process->live;
-    fp_command_end end = { .wait_status = run->process->report.wait_status, .wrote_files = wrote };
-    fp_usage usage = { 0 };
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
-    return live->closed || live->instance->workspace.fd < 0
-               ? live->broken
-               : fp_watchdog_finish(live->watchdog, &end, &usage);
-}
-
 static int converse(running *run, fp_visit *visit, fp_file_talk *talk, fp_error *err)
 {
     static const fp_terminal shape = { { FP_STREAM_PIPE, FP_STREAM_PIPE, FP_STREAM_NULL } };
     const int *pipes = run->streams.far;
+    g_autoptr(fp_budget) budget = run->budget = fp_budget_begin(visit->live, &run->program.limits);
     if (!(run->process = fp_process_start(visit->live, &run->program, &shape, &run->streams, err)))
         return -1;
     fcntl(pipes[visit->tool ? 0 : 1], F_SETPIPE_SZ, PIPE_SIZE);
@@ -161,11 +153,9 @@ static int converse(running *run, fp_visit *visit, fp_file_talk *talk, fp_error 
     bool was_cut_off = status < 0 && err->errnum == EPIPE;
     bool may_tidy = visit->tool || status == 0 || was_cut_off;
     let_exit(run, may_tidy && !run->ending.killed_because ? TIME_TO_TIDY_US : 0);
-    fp_limit broken = limit_broken(run, visit->tool != NULL);
-    if (broken != FP_LIMIT_NONE) {
-        fp_live_kill(visit->live, NULL);
+    fp_limit broken = fp_budget_end(budget, &run->process->report, &(fp_usage){ 0 });
+    if (broken != FP_LIMIT_NONE)
         run->ending.limit = broken;
-    }
     return broken != FP_LIMIT_NONE || was_cut_off ? explain_ending(run, err) : status;
 }
 

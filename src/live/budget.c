@@ -1,0 +1,92 @@
+#include "live/budget.h"
+
+#include "limits/account.h"
+#include "limits/pace.h"
+#include "live/gauge.h"
+
+struct fp_budget {
+    fp_live *live;
+    fp_account *account;
+    gint64 first_look;
+    bool looked;
+};
+
+fp_budget *fp_budget_begin(fp_live *live, const fp_limits *limits)
+{
+    fp_account *account =
+        fp_account_open(fp_watchdog_meter(live->watchdog), limits, live->one_shot);
+    fp_budget budget = { live, account, g_get_monotonic_time() + FP_FIRST_LOOK_US };
+    return g_memdup2(&budget, sizeof budget);
+}
+
+void fp_budget_free(fp_budget *budget)
+{
+    if (budget->looked && budget->live->one_shot)
+        fp_gauge_hide_run(budget->live);
+    fp_account_free(budget->account);
+    g_free(budget);
+}
+
+fp_limit fp_budget_check(fp_budget *budget, const fp_process *process, gint64 *due)
+{
+    fp_live *live = budget->live;
+    *due = budget->first_look;
+    if (g_get_monotonic_time() < budget->first_look)
+        return FP_LIMIT_NONE;
+    if (!budget->looked && live->one_shot)
+        fp_gauge_show_run(live);
+    budget->looked = true;
+    fp_limit shared = fp_live_check_limits(live, due);
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    gint64 own_due;
+    fp_standing standing = { process->number, live->running == 1 && !live->lingering };
+    fp_limit own = fp_account_check(budget->account, standing, &own_due);
+    *due = MIN(*due, own_due);
+    return shared ? shared : own;
+}
+
+/* Otherwise a command that ends before the first look cannot have filled it. */
+static bool is_short_of_disk(const fp_live *live)
+{
+    int64_t room = live->settings->limits.disk - fp_watchdog_disk(live->watchdog);
+    return room < fp_limits_defaults()->disk / 2;
+}
+
+static fp_limit settle(fp_budget *budget, const fp_exit_report *report, fp_usage *usage)
+{
+    fp_live *live = budget->live;
+    fp_command_end end = { report->wait_status,
+                           { (double)report->cpu_us / G_USEC_PER_SEC, report->peak_rss },
+                           report->stragglers,
+                           report->lingers };
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    if (!live->closed && !live->broken && live->instance->workspace.fd >= 0 &&
+        (budget->looked || is_short_of_disk(live)))
+        fp_meter_read_last(fp_watchdog_meter(live->watchdog), !live->running && !live->lingering);
+    return fp_account_close(budget->account, &end, usage);
+}
+
+fp_limit fp_budget_end(fp_budget *budget, const fp_exit_report *report, fp_usage *usage)
+{
+    fp_limit own = settle(budget, report, usage), shared = fp_live_enforce_limits(budget->live);
+    return shared ? shared : own;
+}
+
+static void append(char **message, const char *more)
+{
+    g_autofree char *first = *message;
+    *message = first ? g_strconcat(first, "; ", more, NULL) : g_strdup(more);
+}
+
+void fp_budget_comment(fp_budget *budget, fp_limit limit, char **message)
+{
+    fp_live *live = budget->live;
+    if (limit == FP_LIMIT_DISK && !live->one_shot)
+        append(message, "earlier steps count too, so `forkpen undo` makes room");
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    for (size_t i = 0; i < FP_RESOURCE_COUNT; i++) {
+        g_autofree char *warning = g_steal_pointer(&live->warnings[i]);
+        if (warning)
+            append(message, warning);
+    }
+}
