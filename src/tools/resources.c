@@ -143,6 +143,8 @@ const fp_tool fp_tool_resources = {
                                 "operator the total of all sandboxes" },
                               { 0 } },
     .run = resources,
+    .family = FP_FAMILY_SANDBOXES,
+    .keeps_to_scope = true,
 };
 
 static int busiest_first(const void *a, const void *b)

@@ -135,6 +135,10 @@ def test_totals_are_the_operators(pen):
     assert "usage" in pen.call("resources")
     assert list(pen.call("resources", "--agent")) == ["limits"]
     assert pen.call("dashboard", "--agent", ok=False)["code"] == "denied"
+    pen("create", "other", "--empty", "--env", "A=b")
+    assert pen.call("resources", "--agent", sandbox="other", ok=False)
+    pen("create", "here")
+    assert pen.call("resources", "--agent", sandbox="here")["usage"]["pids"] == 0
     assert pen.call("resources", sandbox="nowhere", ok=False)["code"] == "not_found"
 
 
