@@ -143,7 +143,7 @@ const fp_tool fp_tool_resources = {
                                 "operator the total of all sandboxes" },
                               { 0 } },
     .run = resources,
-    .family = FP_FAMILY_SANDBOXES,
+    .family = FP_FAMILY_INFO,
     .keeps_to_scope = true,
 };
 
