@@ -38,3 +38,34 @@ class Row:
         cells = [self.work, self.cell(self.ours), f"{self.peer_name}: {self.cell(self.peer)}",
                  ratio, target, "yes" if self.met else "**no**"]
         return f"| {' | '.join(cells)} |"
+
+
+@dataclass
+class MemoryRow:
+    work: str
+    ours: float
+    most: float  # the target, in bytes: a peer's, if one is named
+    peer_name: str | None = None
+    processes: int | None = None  # that all of it added, where the target is none
+
+    @property
+    def met(self) -> bool:
+        return self.ours <= self.most and not self.processes
+
+    def __str__(self) -> str:
+        ours, most = (f"{size / 1024:,.1f} KiB" for size in (self.ours, self.most))
+        if self.processes is not None:
+            ours, most = f"{ours}, {self.processes} processes in all", f"{most}, none"
+        against = ([f"{self.peer_name}: {most}", f"{self.ours / self.most:.2f}x its memory", "1x"]
+                   if self.peer_name else ["", "", most])
+        return f"| {' | '.join([self.work, ours, *against, 'yes' if self.met else '**no**'])} |"
+
+
+@dataclass
+class Unmeasured:
+    work: str
+    why: str
+    met = False
+
+    def __str__(self) -> str:
+        return f"| {self.work} | | {self.why} | | | **not measured** |"

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from measure import Timing, compare, shell
 from projects import copy_of, forkpen_itself, many_files, sh
-from report import Row
+from report import MemoryRow, Row, Unmeasured
 
-Suite = Callable[[Path], Iterator[Row]]
+Suite = Callable[[Path], Iterator[Row | MemoryRow | Unmeasured]]
 SUITES: dict[str, Suite] = {}
 TRUE = "forkpen run -- /bin/true"
 PAUSE = "sleep 0.02"
