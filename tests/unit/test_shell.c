@@ -235,8 +235,9 @@ static void scripts_past_a_limit_raise_a_doubt(void **state G_GNUC_UNUSED)
         const char *head, *tail;
         size_t within, past;
     } cases[] = {
-        { "a $(", ")", 10, 5000 }, { "a ${x:-", "}", 1, 5000 },  { "eval ", "", 10, 100 },
-        { "env ", "", 20, 5000 },  { "a && ", "", 2000, 10100 }, { " ", "", 200000, 270000 },
+        { "a $(", ")", 10, 5000 },   { "a ${x:-", "}", 1, 5000 }, { "eval ", "", 10, 100 },
+        { "env ", "", 20, 5000 },    { "a;", "", 2000, 10100 },   { "((", "", 0, 100000 },
+        { " ", "", 200000, 270000 },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *within = repeat(cases[i].head, "a", cases[i].tail, cases[i].within);

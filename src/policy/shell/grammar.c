@@ -5,6 +5,7 @@ enum {
     IDLE_PARSERS = 4,
     SMALL_SCRIPT = 16 << 10, /* a parser keeps the memory that its largest script took */
     CHUNK = 4096,
+    MAX_PIECES = 30000,
     SCANNER_STATE_BYTES = 1024 /* what tree-sitter gives a scanner */
 };
 
@@ -67,6 +68,24 @@ static const char *read_chunk(void *data, uint32_t offset, TSPoint point G_GNUC_
     for (size_t i = 0; i < *size; i++)
         from->chunk[i] = from->text[offset + i] & 0x80 ? '_' : from->text[offset + i];
     return from->chunk;
+}
+
+/*
+ * Before 0.20.8, tree-sitter corrupts its heap when a node has 65,536 children, and a syntax error gathers
+ * all the tokens before it into one node. A word or a symbol makes at most two tokens.
+ */
+const char *fp_grammar_refusal(const char *text)
+{
+    if (strnlen(text, FP_SCRIPT_MAX_BYTES + 1) > FP_SCRIPT_MAX_BYTES)
+        return FP_SCRIPT_TOO_LONG;
+    size_t pieces = 0;
+    bool in_word = false;
+    for (const char *at = text; *at; at++) {
+        bool is_letter = g_ascii_isalnum(*at) || *at == '_' || *at & 0x80;
+        pieces += is_letter ? !in_word : *at != ' ';
+        in_word = is_letter;
+    }
+    return pieces > MAX_PIECES ? "it has over 30,000 words and symbols" : NULL;
 }
 
 TSTree *fp_grammar_parse(const char *text, gint64 deadline)

@@ -10,6 +10,7 @@
 
 #include "policy/shell/script.h"
 
+#define FP_SCRIPT_TOO_LONG "it is over 256KiB"
 #define FP_METACHARACTERS " \t\n|&;()<>"
 #define FP_NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
 #define FP_RESERVED_WORDS \
@@ -48,8 +49,9 @@ void fp_add_doubt(const fp_origin *origin, const char *text, const char *why);
 void fp_doubt_here(fp_reader *in, const char *why);
 bool fp_may_go_on(const fp_origin *origin); /* within the limits on depth, actions and time */
 
-/* grammar.c; NULL if time ran out */
-TSTree *fp_grammar_parse(const char *text, gint64 deadline);
+/* grammar.c */
+const char *fp_grammar_refusal(const char *text); /* why it must not be parsed, or NULL */
+TSTree *fp_grammar_parse(const char *text, gint64 deadline); /* NULL if time ran out */
 
 /* structure.c */
 void fp_read_script(fp_origin origin, const char *text);

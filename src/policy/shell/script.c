@@ -90,7 +90,7 @@ fp_script *fp_script_parse(const char *text, size_t size)
 {
     fp_origin origin = { new_script() };
     if (size > FP_SCRIPT_MAX_BYTES) {
-        fp_add_doubt(&origin, "the script", "it is over 256KiB");
+        fp_add_doubt(&origin, "the script", FP_SCRIPT_TOO_LONG);
         return origin.script;
     }
     if (memchr(text, '\0', size))

@@ -130,9 +130,9 @@ static void read_node(fp_reader *in, TSNode node, const char *end)
 void fp_read_script(fp_origin origin, const char *text)
 {
     origin.depth++;
-    size_t size = strlen(text);
-    if (size > FP_SCRIPT_MAX_BYTES) {
-        fp_add_doubt(&origin, "the script", "it is over 256KiB");
+    const char *refusal = fp_grammar_refusal(text);
+    if (refusal) {
+        fp_add_doubt(&origin, "the script", refusal);
         return;
     }
     g_autoptr(TSTree) tree =
@@ -146,7 +146,7 @@ void fp_read_script(fp_origin origin, const char *text)
     fp_reader in = { origin, text, text, ts_tree_root_node(tree) };
     if (g_str_equal(ts_node_type(in.root), "ERROR"))
         fp_doubt_here(&in, NOT_SHELL);
-    read_node(&in, in.root, text + size);
+    read_node(&in, in.root, text + strlen(text));
 }
 
 /* The grammar's substitution that starts here, or a null node. */
