@@ -1,6 +1,6 @@
 #include "base/later.h"
 
-#include <glib.h>
+#include "base/threads.h"
 
 typedef struct {
     void (*work)(void *context);
@@ -18,4 +18,23 @@ void fp_later_run(void)
 {
     for (task *next; (next = g_queue_pop_head(&queued)); g_free(next))
         next->work(next->context);
+}
+
+static void adopt(void *tasks)
+{
+    queued = *(GQueue *)tasks;
+    g_free(tasks);
+}
+
+void fp_later_hand_off(void)
+{
+    fp_error ignored;
+    if (queued.length == 0)
+        return;
+    GQueue *tasks = g_memdup2(&queued, sizeof queued);
+    g_queue_init(&queued);
+    if (fp_thread_start(adopt, tasks, &ignored) < 0) {
+        adopt(tasks);
+        fp_later_run();
+    }
 }

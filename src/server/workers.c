@@ -208,6 +208,7 @@ void fp_workers_stop(void)
     close_door();
     g_mutex_unlock(&lock);
     shutdown(listening_socket, SHUT_RDWR);
+    fp_stopping_announce();
     fp_sandboxes_shut_down();
 
     g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);

@@ -69,6 +69,9 @@ static const char first_format[] =
     "  command BLOB NOT NULL, secrets TEXT NOT NULL, result TEXT);"
     "CREATE INDEX jobs_by_sandbox ON jobs(sandbox);"
 
+    "CREATE TABLE tokens("
+    "  id TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, role TEXT NOT NULL, folder BLOB);"
+
     "CREATE TABLE ledger("
     "  seq INTEGER PRIMARY KEY, prev TEXT NOT NULL, hash TEXT NOT NULL, entry TEXT NOT NULL);"
     "CREATE TABLE ledger_head(seq INTEGER NOT NULL, hash TEXT NOT NULL);"

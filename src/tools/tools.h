@@ -44,6 +44,7 @@
     X(approval_revoke)  \
     X(resources)        \
     X(dashboard)        \
+    X(token_create)     \
     X(manifest)         \
     X(policy_check)     \
     X(ledger_list)      \

@@ -30,10 +30,12 @@ static void assert_is_example(const fp_policy *policy)
     assert_describes(
         policy,
         "{'preset':'default','commands':{'unmatched':'review','allow':['git status','npm run *'],"
-        "'ask_every_time':['rm -rf *']},'tools':{'ask':['sandbox_fork'],'deny':['lua_eval','weights']},"
+        "'ask_every_time':['rm -rf "
+        "*']},'tools':{'ask':['sandbox_fork'],'deny':['lua_eval','weights']},"
         "'paths':{'hide':['*.pem'],'read_only':['migrations/**']},"
         "'network':{'allow':['example.org','*.example.com:443'],'unlisted':'ask'},"
-        "'limits':{'timeout':120.0,'cpus':1.5,'memory':2147483648,'pids':512,'write_bytes':10485760},"
+        "'limits':{'timeout':120.0,'cpus':1.5,'memory':2147483648,'pids':512,'write_bytes':"
+        "10485760},"
         "'approvals':{'pending':3600.0,'always':604800.0}}");
     assert_int_equal(g_array_index(policy->network.allow, fp_policy_entry, 1).line, 9);
 }
@@ -142,7 +144,8 @@ static void files_load_as_editors_save_them(void **state G_GNUC_UNUSED)
         fp_autopolicy policy = fp_policy_load(*name, &err);
         assert_is_example(policy);
     }
-    for (char **name = (char *[]){ "nul", "empty", "fifo", "large", "absent", ".", NULL }; *name; name++) {
+    for (char **name = (char *[]){ "nul", "empty", "fifo", "large", "absent", ".", NULL }; *name;
+         name++) {
         assert_null(fp_policy_load(*name, &err));
         assert_non_null(strstr(err.message, *name));
     }

@@ -32,6 +32,7 @@ extern const fp_command fp_command_policy_check;
 extern const fp_command fp_command_restore;
 extern const fp_command fp_command_rm;
 extern const fp_command fp_command_run;
+extern const fp_command fp_command_serve;
 extern const fp_command fp_command_server_stop;
 extern const fp_command fp_command_show;
 extern const fp_command fp_command_snapshot;
@@ -40,6 +41,7 @@ extern const fp_command fp_command_snapshots_rm;
 extern const fp_command fp_command_stop;
 extern const fp_command fp_command_undo;
 extern const fp_command fp_command_top;
+extern const fp_command fp_command_token_create;
 extern const fp_command fp_command_version;
 extern const fp_command fp_command_wait;
 

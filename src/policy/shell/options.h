@@ -4,7 +4,8 @@
 #include "policy/shell/script.h"
 
 typedef struct {
-    /* As for getopt: a colon follows a letter that takes a value, and two if it is optional. A dash allows a lone one. */
+    /* As for getopt: a colon follows a letter that takes a value, and two if it is optional. A dash
+     * allows a lone one. */
     const char *letters;
     /* Words such as "quiet", "signal=" for one that takes a value, and "chdir/C" for an alias. */
     const char *long_names;

@@ -310,7 +310,7 @@ static void follow_operands(call *outer, const wrapper *kind)
            strchr(words.at[assignments.count].value, '=')) {
         const fp_word *word = &words.at[assignments.count++];
         outer->options.is_unclear |= word->splits || !fp_assignment_length(word->value);
-}
+    }
     words = fp_words_from(words, assignments.count);
     bool has_shell_option = fp_is_one_of(kind->name, "sudo doas") && (values['s'] || values['i']);
     outer->inner.script->changes_folder |= values['C'] || values['D'] || has_shell_option;

@@ -1,0 +1,22 @@
+/* The HTTP server. It lives in forkpend for as long as the command that started it. */
+#pragma once
+
+#include "core/tool.h"
+
+#define FP_DEFAULT_ADDRESS "127.0.0.1:7375"
+
+typedef struct {
+    const char *address;
+    const fp_caller *operator; /* lends callers its environment and umask; outlives the listener */
+    const char *const *hosts;  /* more names that it may be called by, in lower case; or NULL */
+} fp_listener_request;
+
+typedef struct fp_listener fp_listener;
+
+fp_listener *fp_listener_start(const fp_listener_request *request, fp_error *err);
+
+/* Such as "http://127.0.0.1:7375". */
+const char *fp_listener_url(const fp_listener *listener);
+
+/* Closes every connection, which ends the calls under way. */
+void fp_listener_stop(fp_listener *listener);

@@ -1,0 +1,121 @@
+#include "fronts/http/exchange.h"
+
+enum {
+    STREAM_BLOCK = 32 << 10
+};
+
+const char *fp_http_header(const fp_http_request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->exchange->connection, MHD_HEADER_KIND, name);
+}
+
+const char *fp_http_query(const fp_http_request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->exchange->connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
+void fp_http_set_header(fp_http_request *request, const char *name, const char *value)
+{
+    struct MHD_Response *response = request->exchange->response;
+    const char *old = MHD_get_response_header(response, name);
+    if (old)
+        MHD_del_response_header(response, name, old);
+    MHD_add_response_header(response, name, value);
+}
+
+static void respond(fp_http_request *request, unsigned status, const char *type,
+                    struct MHD_Response *response)
+{
+    if (!response)
+        g_error("out of memory");
+    request->exchange->status = status;
+    request->exchange->response = response;
+    if (type)
+        MHD_add_response_header(response, "Content-Type", type);
+    MHD_add_response_header(response, "Cache-Control", "no-store");
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+}
+
+void fp_http_reply(fp_http_request *request, unsigned status, const char *type, const char *data,
+                   size_t size)
+{
+    respond(request, status, type,
+            MHD_create_response_from_buffer(size, (void *)data, MHD_RESPMEM_MUST_COPY));
+}
+
+void fp_http_reply_json(fp_http_request *request, unsigned status, json_t *value)
+{
+    char *text = fp_json_text(value, JSON_COMPACT);
+    respond(request, status, "application/json",
+            MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE));
+}
+
+static unsigned status_for(const char *code)
+{
+    static const struct {
+        fp_code code;
+        unsigned status;
+    } statuses[] = {
+        { FP_UNKNOWN_TOOL, 404 }, { FP_MISSING_ARGS, 400 },      { FP_INVALID_ARGS, 400 },
+        { FP_NOT_FOUND, 404 },    { FP_ALREADY_EXISTS, 409 },    { FP_DENIED, 403 },
+        { FP_TOO_LARGE, 413 },    { FP_APPROVAL_REQUIRED, 403 }, { FP_CONFLICT, 409 },
+        { FP_UNSUPPORTED, 422 },  { FP_UNAVAILABLE, 503 },       { FP_INTERRUPTED, 503 },
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(statuses); i++)
+        if (g_str_equal(code, fp_code_name(statuses[i].code)))
+            return statuses[i].status;
+    return 500;
+}
+
+void fp_http_reply_envelope(fp_http_request *request, json_t *envelope)
+{
+    const char *code =
+        json_string_value(json_object_get(json_object_get(envelope, "error"), "code"));
+    fp_http_reply_json(request, code ? status_for(code) : 200, envelope);
+}
+
+void fp_http_refuse(fp_http_request *request, unsigned status, const fp_error *err)
+{
+    g_autoptr(json_t) envelope =
+        json_pack("{sb s{ss so}}", "ok", false, "error", "code", fp_code_name(err->code), "message",
+                  fp_json_bytes(err->message));
+    fp_http_reply_json(request, status, envelope);
+}
+
+typedef struct {
+    fp_http_stream stream;
+    GString *pending;
+    size_t sent;
+    bool ended;
+} streaming;
+
+static ssize_t read_stream(void *context, G_GNUC_UNUSED uint64_t position, char *out, size_t room)
+{
+    streaming *state = context;
+    while (state->sent == state->pending->len) {
+        if (state->ended)
+            return MHD_CONTENT_READER_END_OF_STREAM;
+        state->sent = 0;
+        state->ended =
+            !state->stream.next(state->stream.context, g_string_truncate(state->pending, 0));
+    }
+    size_t size = MIN(room, state->pending->len - state->sent);
+    memcpy(out, state->pending->str + state->sent, size);
+    state->sent += size;
+    return (ssize_t)size;
+}
+
+static void release_stream(void *context)
+{
+    g_autofree streaming *state = context;
+    state->stream.release(state->stream.context);
+    g_string_free(state->pending, TRUE);
+}
+
+void fp_http_reply_stream(fp_http_request *request, const char *type, fp_http_stream stream)
+{
+    streaming *state = g_memdup2(&(streaming){ stream, g_string_new(NULL) }, sizeof *state);
+    respond(request, 200, type,
+            MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK, read_stream, state,
+                                              release_stream));
+}

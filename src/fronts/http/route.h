@@ -1,0 +1,52 @@
+/*
+ * What a route is, and what it receives. Each connection has a thread, so a route may block. Before
+ * one is called, Host and Origin have been checked, and the token too unless the route is public.
+ */
+#pragma once
+
+#include "tenants/tokens.h"
+
+typedef struct fp_http_route fp_http_route;
+
+typedef struct {
+    const fp_http_route *route;
+    const char *method;
+    const char *rest; /* what the route's `*` stands for, decoded */
+    GString *body;
+    fp_access access; /* its caller's `connection` is the socket */
+    int closing;      /* readable once the listener is stopping */
+    struct fp_http_exchange *exchange;
+} fp_http_request;
+
+struct fp_http_route {
+    const char *method; /* NULL for any */
+    const char *path;   /* may end in `*` */
+    void (*answer)(fp_http_request *request);
+    size_t max_body;
+    bool is_public;
+};
+
+/* Every route, in routes.c; ends with NULL. */
+extern const fp_http_route *const fp_http_routes[];
+
+/* NULL if there is none. */
+const char *fp_http_header(const fp_http_request *request, const char *name);
+const char *fp_http_query(const fp_http_request *request, const char *name);
+
+/* A route calls one of these once. */
+void fp_http_reply(fp_http_request *request, unsigned status, const char *type, const char *data,
+                   size_t size);
+void fp_http_reply_json(fp_http_request *request, unsigned status, json_t *value);
+void fp_http_reply_envelope(fp_http_request *request, json_t *envelope);
+void fp_http_refuse(fp_http_request *request, unsigned status, const fp_error *err);
+
+/* `next` blocks until it has appended more, and returns false with the last of it. */
+typedef struct {
+    bool (*next)(void *context, GString *out);
+    void (*release)(void *context);
+    void *context;
+} fp_http_stream;
+void fp_http_reply_stream(fp_http_request *request, const char *type, fp_http_stream stream);
+
+/* Call after one of those. It replaces a header of that name. */
+void fp_http_set_header(fp_http_request *request, const char *name, const char *value);
