@@ -37,7 +37,7 @@ fp_limit fp_budget_check(fp_budget *budget, const fp_process *process, gint64 *d
         fp_gauge_show_run(live);
     budget->looked = true;
     fp_limit shared = fp_live_check_limits(live, due);
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
     gint64 own_due;
     fp_standing standing = { process->number, live->running == 1 && !live->lingering };
     fp_limit own = fp_account_check(budget->account, standing, &own_due);
@@ -59,7 +59,7 @@ static fp_limit settle(fp_budget *budget, const fp_exit_report *report, fp_usage
                            { (double)report->cpu_us / G_USEC_PER_SEC, report->peak_rss },
                            report->stragglers,
                            report->lingers };
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
     if (!live->closed && !live->broken && live->instance->workspace.fd >= 0 &&
         (budget->looked || is_short_of_disk(live)))
         fp_meter_read_last(fp_watchdog_meter(live->watchdog), !live->running && !live->lingering);
@@ -83,7 +83,7 @@ void fp_budget_comment(fp_budget *budget, fp_limit limit, char **message)
     fp_live *live = budget->live;
     if (limit == FP_LIMIT_DISK && !live->one_shot)
         append(message, "earlier steps count too, so `forkpen undo` makes room");
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
     for (size_t i = 0; i < FP_RESOURCE_COUNT; i++) {
         g_autofree char *warning = g_steal_pointer(&live->warnings[i]);
         if (warning)

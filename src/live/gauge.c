@@ -11,13 +11,13 @@ static GList *runs;
 
 void fp_gauge_show_run(fp_live *live)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     runs = g_list_prepend(runs, live);
 }
 
 void fp_gauge_hide_run(fp_live *live)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     runs = g_list_remove(runs, live);
 }
 
@@ -31,7 +31,7 @@ bool fp_gauge_sample(fp_live *live, fp_sample *sample)
     if (sample->at && now.at > sample->at)
         now.used.cpus = MAX(now.cpu_time_s - sample->cpu_time_s, 0) * G_USEC_PER_SEC /
                         (double)(now.at - sample->at);
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
     fp_meter_follow_disk(meter);
     now.used.memory = fp_meter_reading(meter)->memory;
     now.used.disk = fp_watchdog_disk(live->watchdog);
@@ -43,7 +43,7 @@ bool fp_gauge_sample(fp_live *live, fp_sample *sample)
 static GPtrArray *all_mounted(void)
 {
     GPtrArray *all = fp_mounted_all();
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     for (GList *link = runs; link; link = link->next)
         g_ptr_array_add(all, fp_live_ref(link->data));
     return all;

@@ -41,7 +41,7 @@ static void warn(fp_live *live, size_t index, double used)
     g_autofree char *amount = fp_amount_describe(resource, used);
     g_autofree char *limit =
         fp_amount_describe(resource, fp_amount_of(&live->settings->soft.amounts, resource));
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
     g_free(live->warnings[index]);
     live->warnings[index] =
         g_strdup_printf("warning: %s (%s, against %s)", reason_for(resource), amount, limit);
@@ -83,7 +83,7 @@ static bool is_over(fp_live *live, const fp_breach *breach)
 {
     const fp_amounts *limits = &live->settings->soft.amounts;
     double limit = fp_amount_of(limits, breach->limit);
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
     return breach->limit == FP_LIMIT_DISK ? fp_watchdog_disk_exceeds(live->watchdog, limits->disk)
                                           : limit > 0 && breach->used > limit;
 }
@@ -106,7 +106,7 @@ void fp_vigil_rest(fp_vigil *vigil)
 {
     if (!vigil)
         return;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&vigil->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&vigil->lock);
     vigil->due = 0;
     vigil->sample = (fp_sample){ 0 };
     for (size_t i = 0; i < FP_RESOURCE_COUNT; i++)
@@ -118,7 +118,7 @@ gint64 fp_vigil_keep(fp_live *live)
     fp_vigil *vigil = live->vigil;
     if (!vigil)
         return G_MAXINT64;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&vigil->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&vigil->lock);
     gint64 start = g_get_monotonic_time();
     if (start < vigil->due)
         return vigil->due;

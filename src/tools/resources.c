@@ -108,7 +108,7 @@ static int report_total(fp_call *call, GHashTable *samples, fp_error *err)
         json_pack("{s:i, s:o, s:{s:i, s:I, s:I}}", "running", (int)g_hash_table_size(samples),
                   "usage", describe_amounts(&total, false), "host", "cpus",
                   (int)g_get_num_processors(), "memory", (json_int_t)fp_machine_memory(),
-                  "free_disk", (json_int_t)(fs.f_bavail * fs.f_frsize)));
+                  "free_disk", (json_int_t)fs.f_bavail * (json_int_t)fs.f_frsize));
 }
 
 static int report_sandbox(fp_call *call, const char *name, fp_error *err)

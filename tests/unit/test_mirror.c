@@ -254,10 +254,10 @@ static void takes_that_race_with_changes_catch_up(G_GNUC_UNUSED void **state)
     for (int round = 0; round < 5; round++) {
         g_rand_set_seed(random, seed() * 5 + round);
         pid_t child = fork();
-        for (int left = 3000; child == 0; left--) {
-            change_something(random);
-            if (left == 0)
-                _exit(0);
+        if (child == 0) {
+            for (int i = 0; i < 3000; i++)
+                change_something(random);
+            _exit(0);
         }
         for (int takes = 0; waitpid(child, NULL, takes < 60 ? WNOHANG : 0) == 0;)
             takes += take();
