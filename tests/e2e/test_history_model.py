@@ -90,9 +90,10 @@ class World:
     def view(self, box):
         words = ["tar", "c", "--hard-dereference", "--transform", "s,^\\./,p/,S", ".",
                  "-C", self.pen.home, "h", "-C", "/tmp", "t"]
-        packed = self.pen("exec", box.name, "--", *words, text=False).stdout
+        done = self.pen("exec", box.name, "--", *words, text=False, status=None)
+        assert (done.returncode, done.stderr) == (0, b"")
         tree = {}
-        with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+        with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
             for item in archive:
                 kind = stat.S_IFDIR if item.isdir() else stat.S_IFLNK if item.issym() else stat.S_IFREG
                 content = archive.extractfile(item).read() if item.isreg() else item.linkname or None
@@ -198,6 +199,7 @@ class World:
     def apply(self, box):
         state = self.check(box)
         listed = self.pen("diff", box.name, "--name-status").stdout.split()[1::2]
+        steps = self.pen.call("sandbox_info", sandbox=box.name)["steps"]
         done = self.pen("apply", box.name, status=None)
         print(listed, done.stderr)
         host = self.host()
@@ -211,10 +213,12 @@ class World:
         if state.epoch == self.epoch:
             assert host == in_project(state.tree)
         assert self.pen("diff", box.name, "--name-status").stdout == ""
+        step = self.pen.call("sandbox_info", sandbox=box.name)["steps"]
+        if step == steps:
+            return
         is_current = state.epoch == self.epoch or not self.frozen
         self.epoch += 1
         private = {path: entry for path, entry in state.tree.items() if not path.startswith("p/")}
-        step = self.pen.call("sandbox_info", sandbox=box.name)["steps"]
         box.steps[step] = State(state.tree if self.frozen else {**private, **host}, host,
                                 epoch=self.epoch if is_current else -1)
 
