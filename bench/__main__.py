@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import files  # noqa: F401
+import history  # noqa: F401
 import lives  # noqa: F401
 from projects import CHECKOUT, sh
 from report import HEADER
