@@ -216,6 +216,8 @@ static void what_cannot_be_judged_is_asked(void **state G_GNUC_UNUSED)
         "cat <<E\nx",
         "ls >",
         "ls | parallel x",
+        "ls >&'$(y)'",
+        "echo $({ : <<E\nE\n}; git; push)",
     };
     expect_all(DENYING, "ask", scripts, G_N_ELEMENTS(scripts));
     expect_all("limits: {pids: 9}", "allow", scripts, G_N_ELEMENTS(scripts));

@@ -174,9 +174,7 @@ static void finds_exactly_what_bash_runs(void **state G_GNUC_UNUSED)
         g_autoptr(GPtrArray) found = find_commands(script, "say");
         doubted += !found;
         g_auto(GStrv) ran = found ? run_in_bash("", script, ":/usr/bin:/bin") : NULL;
-        /* Bash 5.2 can fail to run a substitution in which a command follows a here-document. */
-        bool may_run_fewer = g_regex_match_simple("[$<]\\(.*<<'?\\W*E", script, G_REGEX_DOTALL, 0);
-        if (found && assert_all_found(script, ran, found) != found->len && !may_run_fewer)
+        if (found && assert_all_found(script, ran, found) != found->len)
             fail_msg("found %u commands, but bash ran another number in:\n%s", found->len, script);
     }
     print_message("%u of %u scripts raised a doubt\n", doubted, rounds);

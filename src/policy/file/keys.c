@@ -21,13 +21,13 @@ typedef struct key key;
 struct key {
     const char *name;
     value_type type;
-    size_t offset;              /* of the field in fp_policy, for a quantity */
     fp_setting setting;         /* for a choice or a list */
+    size_t offset;              /* of the field in fp_policy, for a quantity */
     const char *const *choices; /* these two end with a zeroed entry */
     const key *keys;
 };
 
-#define FIELD(name) offsetof(fp_policy, name)
+#define FIELD(name) .offset = offsetof(fp_policy, name)
 #define CHOICES(...) .choices = ((const char *const[]){ __VA_ARGS__, NULL })
 
 static const key command_keys[] = {

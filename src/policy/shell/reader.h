@@ -38,7 +38,7 @@ typedef struct {
     const char *text, *at;
     TSNode root;      /* null for a here-document's body */
     GQueue documents; /* the fp_input whose bodies start on the next line */
-    bool has_doubt;
+    bool has_document, has_doubt;
 } fp_reader;
 
 /* script.c */

@@ -92,6 +92,7 @@ static fp_input *read_redirection(fp_reader *in, const redirector *how)
     *input = (fp_input){ .delimiter = target.written,
                          .is_quoted = is_quoted,
                          .strips_tabs = how->text[2] == '-' };
+    in->has_document = true;
     g_queue_push_tail(&in->documents, input);
     return input;
 }

@@ -71,6 +71,9 @@ static bool enter(fp_reader *in, TSNode node, bool is_data)
     } else if (g_str_has_prefix(in->at, "[[") && strchr(FP_METACHARACTERS, in->at[2])) {
         fp_read_conditional(in);
     } else if (is_structure_token(node, end)) {
+        /* Bash 5.2 prints a substitution and reads it again, and can lose this one on the way. */
+        if (*in->at == ';' && in->has_document && in->origin.in_substitution)
+            fp_doubt_here(in, "bash may drop a ; after a here-document inside $( )");
         in->at = end;
     } else {
         read_command(in);

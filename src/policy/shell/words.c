@@ -116,6 +116,8 @@ static void read_single_quoted(fp_reader *in, fp_spelling *out)
 static bool read_quotation(fp_reader *in, fp_spelling *out)
 {
     const char *at = in->at;
+    if (at[0] == '\\' && !at[1])
+        fp_doubt_here(in, "it ends in a backslash");
     if (at[0] == '\\' && at[1]) {
         fp_spell(out, at[1]);
         in->at += 2;
