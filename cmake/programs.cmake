@@ -12,7 +12,7 @@ set_target_properties(compile-filters PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${gene
 add_custom_command(OUTPUT ${generated}/filters.inc
   COMMAND compile-filters ${generated}/filters.inc DEPENDS compile-filters)
 
-file(GLOB init_sources CONFIGURE_DEPENDS src/isolate/*.c)
+file(GLOB init_sources CONFIGURE_DEPENDS src/isolate/*.c src/isolate/shell/*.c)
 add_executable(forkpen-init ${init_sources} src/base/wire.c ${generated}/filters.inc)
 target_include_directories(forkpen-init PRIVATE ${generated})
 target_compile_options(forkpen-init PRIVATE -fPIE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)

@@ -21,6 +21,7 @@ typedef enum {
 } source_kind;
 
 static source_kind source;
+static bool typed; /* at a terminal, whether or not the command has one */
 static int sink = -1;
 static int kept_sink = -1; /* a way to count unread bytes that does not hold off the end of file */
 static char buffer[1 << 17];
@@ -34,6 +35,7 @@ void fp_input_start(int to, bool is_terminal)
         return;
     fstat(0, &st);
     sink = to;
+    typed = is_terminal || (S_ISCHR(st.st_mode) && isatty(0));
     source = is_terminal            ? FROM_TERMINAL
              : S_ISREG(st.st_mode)  ? FROM_FILE
              : S_ISFIFO(st.st_mode) ? FROM_PIPE
@@ -48,7 +50,7 @@ void fp_input_start(int to, bool is_terminal)
 
 struct pollfd fp_input_awaited(void)
 {
-    if (sink < 0 || (source == FROM_TERMINAL && !fp_terminal_is_ours()))
+    if (sink < 0 || (typed && !fp_terminal_is_ours()))
         return (struct pollfd){ -1 };
     return written < buffered || lent ? (struct pollfd){ sink, POLLOUT }
                                       : (struct pollfd){ 0, POLLIN };
@@ -113,7 +115,7 @@ static void flush(void)
 
 void fp_input_advance(void)
 {
-    if (source == FROM_TERMINAL && !fp_terminal_is_ours())
+    if (typed && !fp_terminal_is_ours())
         return;
     if (lent)
         settle_loan();

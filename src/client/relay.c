@@ -146,7 +146,8 @@ int fp_relay(fp_conversation *talk, fp_message *message)
     take_streams(&made, message, outputs);
     fp_message_clear(message);
     fp_signals_forward(server, master);
-    fp_terminal_take();
+    if (master >= 0)
+        fp_terminal_take();
 
     int status = 1, keys = -1;
     while (status == 1) {

@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "isolate/failure.h"
 #include "isolate/rename.h"
+#include "isolate/shell/serve.h"
 
 static _Noreturn void become_keeper(const fp_keeper_events *events, int socket, uint32_t number)
 {
@@ -22,7 +23,10 @@ static _Noreturn void become_keeper(const fp_keeper_events *events, int socket, 
     if (prctl(PR_SET_NAME, name) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         _exit(1);
     fp_request spawn = fp_request_next();
-    fp_keeper_serve(&(fp_keeper_events){ events->children, -1 }, &spawn);
+    if (spawn.message.type == FP_ISOLATE_SHELL_CALL)
+        fp_shell_serve(events->children, &spawn.message);
+    else
+        fp_keeper_serve(&(fp_keeper_events){ events->children, -1 }, &spawn);
     _exit(0);
 }
 

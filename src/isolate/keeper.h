@@ -19,3 +19,9 @@ void fp_keeper_serve(const fp_keeper_events *events, fp_request *spawn);
 
 /* Reaps what has ended, and returns whether any child is left. */
 bool fp_reap_children(int children);
+
+/* Call before reaping, so that the signalfd speaks only of what ends later. */
+void fp_acknowledge_children(int children);
+
+/* The signal that the server wants sent. If it has gone, that is SIGKILL. */
+int fp_hear_signal(int socket);

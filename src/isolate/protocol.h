@@ -7,6 +7,7 @@
  *                       SPAWN, which makes init the keeper of the sandbox's only command;
  *                       or any number of KEEP, and AWAIT_IDLE, answered by IDLE
  *   server -> keeper    SPAWN, then any number of SIGNAL; answered by STOPPED and at last EXITED
+ *                       or any number of SHELL_CALL, which make it the keeper of the shell
  *
  * FAILED may take the place of READY. Until SPAWN no untrusted code has run, so the server believes
  * READY. From then on it takes only fixed-size messages without descriptors.
@@ -38,6 +39,11 @@ typedef enum {
     FP_ISOLATE_SIGNAL,  /* int32_t; SIGKILL ends all that the command started */
     FP_ISOLATE_STOPPED, /* int32_t: the signal that stopped the command */
     FP_ISOLATE_EXITED,
+    /*
+     * Carries a socket, on which the call then goes as a command does, and a file for the shell's
+     * state. The arguments of its SPAWN are as in fp_shell_argument.
+     */
+    FP_ISOLATE_SHELL_CALL,
 } fp_isolate_message;
 
 /* One step in building the root: this letter and a flag, a path inside, and a source. */
@@ -143,12 +149,34 @@ typedef enum {
     FP_START_UNLISTED, /* the program is not one that the policy lists */
 } fp_start_stage;
 
+typedef enum {
+    FP_SHELL_PROGRAM,
+    FP_SHELL_SCRIPT,
+    FP_SHELL_RESTORE, /* run only by a new shell */
+    FP_SHELL_ENTER,   /* run before the script; it fails if the shell's folder is gone */
+    FP_SHELL_ARGUMENT_COUNT,
+} fp_shell_argument;
+
+/* An array in the shell: the last call's exit status, its folder, and the folder before that. */
+#define FP_SHELL_PLACE "__forkpen"
+
+/* What became of the shell in a call. */
+enum {
+    FP_SHELL_WAS_DEAD = 1 << 0,
+    FP_SHELL_IS_NEW = 1 << 1,
+    FP_SHELL_ENTERED = 1 << 2, /* it got as far as the script */
+    FP_SHELL_LOST_FOLDER = 1 << 3,
+    FP_SHELL_RETURNED = 1 << 4, /* it lives on, and has written its state */
+    FP_SHELL_LEFT_PROCESSES = 1 << 5,
+};
+
 typedef struct {
     uint32_t failed_stage; /* fp_start_stage */
     int32_t errnum;
     int32_t wait_status;
     int32_t stragglers; /* processes that it left, which were killed */
     uint32_t lingers;   /* it left some that run on */
+    uint32_t shell;
     int64_t cpu_us;
     int64_t peak_rss;
 } fp_exit_report;

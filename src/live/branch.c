@@ -3,6 +3,7 @@
 #include "history/log.h"
 #include "live/mounted.h"
 #include "sandbox/records.h"
+#include "sandbox/shell_state.h"
 #include "store/db.h"
 
 int fp_sandbox_require_started(const fp_sandbox *sandbox, fp_error *err)
@@ -51,6 +52,7 @@ int fp_origin_find(fp_sandbox *held, const char *at, fp_origin *origin, fp_error
     if (fp_sandbox_require_started(held, err) < 0 || (!at && fp_mounted_settle(held, err) < 0) ||
         !(origin->layers = fp_history_layers_at(&held->id, at, &origin->step, err)))
         return -1;
+    origin->forked = held->id;
     origin->command = g_strdup_printf("fork %s@%" G_GINT64_FORMAT, held->name, origin->step);
     return revive(&held->id, held->settings, origin->step, &origin->layers, err);
 }
@@ -83,7 +85,8 @@ fp_sandbox *fp_sandbox_new_from(const fp_origin *origin, const fp_sandbox_spec *
         return NULL;
     child->state = FP_READY;
     birth born = { child, { "sandbox_fork", origin->command, .over = origin->layers } };
-    if (fp_db_transaction(save_child, &born, err) < 0)
+    if ((*origin->forked.text && fp_shell_state_copy(&origin->forked, &child->id, err) < 0) ||
+        fp_db_transaction(save_child, &born, err) < 0)
         return NULL;
     g_array_unref(child->layers);
     child->layers = g_array_ref(origin->layers);
@@ -119,6 +122,7 @@ int fp_sandbox_adopt(fp_sandbox *held, const fp_sandbox *fork, const fp_step *st
     fp_step move = *step;
     move.over = fork->layers;
     if (was_running < 0 || require_unchanged(held, origin, err) < 0 ||
+        (g_str_equal(step->tool, "shell") && fp_shell_state_copy(&fork->id, &held->id, err) < 0) ||
         fp_history_append(&held->id, &move, number, err) < 0 ||
         fp_sandbox_reload_layers(held, err) < 0)
         return -1;

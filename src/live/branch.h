@@ -22,6 +22,7 @@ typedef struct {
     char *command; /* says where it comes from */
     int64_t step;
     GArray *layers;
+    fp_id forked; /* whose shell it takes after; empty for none */
 } fp_origin;
 
 void fp_origin_clear(fp_origin *origin);

@@ -138,6 +138,8 @@ static void conclude(supervision *run, fp_outcome *outcome)
     if (ending->limit == FP_LIMIT_NONE)
         ending->limit = broken;
     ending->report = run->process->report;
+    outcome->started = ending->report.failed_stage == FP_START_DONE;
+    outcome->shell = ending->report.shell;
     ending->sandbox_ended_because = run->process->lost ? run->live->reason : NULL;
     fp_ending_explain(ending, &run->request->program, outcome);
     fp_budget_comment(run->budget, outcome->limit, &outcome->message);

@@ -18,11 +18,13 @@ typedef struct {
     int exit_code; /* as the contract has it: 124, 126, 127 and 128+N included */
     int signal;
     fp_limit limit;
+    bool started;
     bool killed;   /* by forkpen */
     bool refused;  /* by the policy's list of programs */
     char *message; /* why it did not start, or why forkpen ended it */
     fp_usage usage;
     double wall_time_s;
+    uint32_t shell; /* for a call to the shell, as in fp_exit_report */
 } fp_outcome;
 
 enum {

@@ -20,6 +20,9 @@ typedef struct {
     void *data;
     bool (*has_ended)(void *data);
     void (*release)(void *data);
+    /* Guarded by the lock. */
+    gint64 last_used;
+    bool left_processes;
 } fp_resident;
 
 typedef struct fp_vigil fp_vigil;

@@ -11,8 +11,8 @@
 enum {
     MOST_WARM = 4,
     WARM_US = 60 * G_USEC_PER_SEC,
-    /* Init, the shell's keeper and the shell. */
-    PROCESSES_OF_AN_IDLE_SHELL = 3,
+    /* Init, the shell's keeper, its porter and the shell. */
+    PROCESSES_OF_AN_IDLE_SHELL = 4,
 };
 
 typedef struct {
@@ -57,6 +57,17 @@ static bool has_visits(fp_live *live)
 static bool is_idle(fp_live *live)
 {
     return !has_visits(live) && fp_live_is_quiet(live);
+}
+
+static bool holds_only_the_shell(fp_live *live)
+{
+    if (!live->resident.data || has_visits(live))
+        return false;
+    unsigned processes = 0;
+    g_autoptr(DIR) listing = fp_open_listing(live->instance->handles[FP_READY_PROC], "");
+    for (const struct dirent *entry; listing && (entry = fp_next_entry(listing));)
+        processes += g_ascii_isdigit(*entry->d_name);
+    return processes <= PROCESSES_OF_AN_IDLE_SHELL;
 }
 
 static void forget(fp_live *live)
@@ -123,7 +134,7 @@ int fp_mounted_close(fp_sandbox *held, const char *reason, fp_error *err)
     fp_live *live = fp_mounted_find(held);
     if (!live)
         return 0;
-    bool was_running = !is_idle(live);
+    bool was_running = !is_idle(live) && !holds_only_the_shell(live);
     fp_live_kill(live, reason);
     /* On failure it stays, so that what it wrote can be recorded once there is room. */
     if (live->instance->workspace.fd >= 0 && record_so_far(live, held, true, err) < 0)
@@ -137,15 +148,6 @@ void fp_mounted_outdate(fp_sandbox *held)
     fp_live *live = fp_mounted_find(held);
     if (live)
         live->outdated = true;
-}
-
-static bool holds_only_the_shell(fp_live *live)
-{
-    unsigned processes = 0;
-    g_autoptr(DIR) listing = fp_open_listing(live->instance->handles[FP_READY_PROC], "");
-    for (const struct dirent *entry; listing && (entry = fp_next_entry(listing));)
-        processes += g_ascii_isdigit(*entry->d_name);
-    return live->resident.data && !has_visits(live) && processes <= PROCESSES_OF_AN_IDLE_SHELL;
 }
 
 static bool is_dead(fp_live *live)
@@ -273,6 +275,26 @@ void fp_mounted_expire(void)
 {
     cool_down(NULL);
     fp_later_run();
+}
+
+static bool shell_is_unused(fp_live *live, gint64 since)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    return live->resident.last_used > 0 && live->resident.last_used < since;
+}
+
+void fp_mounted_retire_shells(gint64 idle_us)
+{
+    fp_error ignored;
+    g_autoptr(GPtrArray) all = fp_mounted_all();
+    for (guint i = 0; i < all->len; i++) {
+        fp_live *live = all->pdata[i];
+        if (!shell_is_unused(live, g_get_monotonic_time() - idle_us))
+            continue;
+        g_autoptr(fp_sandbox) held = fp_sandbox_hold(live->sandbox.text, &ignored);
+        if (held && fp_mounted_find(held) == live && holds_only_the_shell(live))
+            fp_mounted_close(held, "the sandbox was idle", &ignored);
+    }
 }
 
 void fp_mounted_shut_down(void)

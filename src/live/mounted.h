@@ -45,6 +45,9 @@ bool fp_mounted_any_busy(void);
 /* Unmounts those in which nothing has run for a while. */
 void fp_mounted_expire(void);
 
+/* The same for those that hold only a shell, unused for this long. Its state has been saved. */
+void fp_mounted_retire_shells(gint64 idle_us);
+
 /* Closes them all, and mounts no more. */
 void fp_mounted_shut_down(void);
 bool fp_mounted_is_shut(void);

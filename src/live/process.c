@@ -20,7 +20,8 @@ fp_process *fp_process_start(fp_live *live, const fp_program *program, const fp_
                          program->folder,
                          program->umask,
                          .terminal = fp_first_terminal(shape),
-                         .places = program->places };
+                         .places = program->places,
+                         .keeper = program->keeper };
     memcpy(launch.streams, streams->near, sizeof launch.streams);
     int keeper = fp_keeper_start(live->instance, &launch, &program->limits, live->one_shot, err);
     fp_streams_close_near(streams);

@@ -10,7 +10,8 @@ typedef struct {
     char *folder;
     char **places; /* where to find it, each marked as in isolate/protocol.h; NULL for anywhere */
     mode_t umask;
-    fp_limits limits; /* of these, only those for one command count */
+    fp_limits limits;  /* of these, only those for one command count */
+    const int *keeper; /* as in fp_launch */
 } fp_program;
 
 /* Frees `argv`, `environment` and `folder`. */

@@ -50,8 +50,8 @@ static departure depart(fp_visit *visit)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
     live->visits = g_list_remove(live->visits, visit);
     visit->over = true;
-    return (departure){ !live->visits,
-                        live->lingering || live->running > (live->resident.data != NULL) };
+    return (departure){ !live->visits, live->lingering || live->resident.left_processes ||
+                                           live->running > (live->resident.data != NULL) };
 }
 
 static int record(fp_visit *visit, fp_sandbox *held, departure left, int exit_code,

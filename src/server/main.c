@@ -94,6 +94,7 @@ static void wait_for_the_end(double idle_s)
            !fp_workers_close_if_idle(idle_us)) {
         fp_approvals_expire();
         fp_sandboxes_expire();
+        fp_mounted_retire_shells(idle_us);
         fp_mounted_expire();
         fp_pools_expire(idle_us);
         fp_flush_after(FLUSH_DELAY_US);

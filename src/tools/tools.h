@@ -5,6 +5,7 @@
 
 #define FP_TOOLS(X)     \
     X(run)              \
+    X(shell)            \
     X(job_status)       \
     X(job_output)       \
     X(job_input)        \

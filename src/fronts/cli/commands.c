@@ -7,6 +7,7 @@ const fp_command *const fp_all_commands[] = {
     &fp_command_apply,
     &fp_command_create,
     &fp_command_exec,
+    &fp_command_shell,
     &fp_command_jobs,
     &fp_command_logs,
     &fp_command_kill,

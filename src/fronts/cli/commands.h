@@ -38,6 +38,7 @@ extern const fp_command fp_command_show;
 extern const fp_command fp_command_snapshot;
 extern const fp_command fp_command_snapshots;
 extern const fp_command fp_command_snapshots_rm;
+extern const fp_command fp_command_shell;
 extern const fp_command fp_command_stop;
 extern const fp_command fp_command_undo;
 extern const fp_command fp_command_top;

@@ -230,7 +230,8 @@ static int check_operands(fp_invocation *cli, fp_error *err)
     if (json_array_size(cli->operands) < command->min_operands)
         return fp_fail(err, FP_INVALID_ARGS, "too few arguments; usage: forkpen %s %s",
                        command->name, usage);
-    if (command->runs_command && !json_object_get(cli->args, command->rest_arg))
+    if (command->runs_command && command->rest_arg &&
+        !json_object_get(cli->args, command->rest_arg))
         return fp_fail(err, FP_INVALID_ARGS, "no command to run; usage: forkpen %s %s",
                        command->name, usage);
     if (command->operand_arg && fp_cli_operand(cli, 0))

@@ -42,7 +42,8 @@ static GString *encode(const fp_instance *instance, const fp_launch *launch,
     return message;
 }
 
-static int order_keeper(fp_instance *instance)
+/* Sends one end of a new socket, with `extra` unless that is -1, and returns the other. */
+static int open_line(int to, fp_isolate_message type, int extra)
 {
     int pair[2];
     const struct timeval patience = { STALLED_SEND_S };
@@ -50,10 +51,9 @@ static int order_keeper(fp_instance *instance)
         return -1;
     fp_autoclose int near_end = pair[0], far_end = pair[1];
     if (setsockopt(near_end, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0 ||
-        fcntl(instance->socket, F_SETFL, O_NONBLOCK) < 0 ||
-        fp_wire_send_fds(instance->socket, FP_ISOLATE_KEEP, NULL, 0, &far_end, 1) < 0)
+        fcntl(to, F_SETFL, O_NONBLOCK) < 0 ||
+        fp_wire_send_fds(to, type, NULL, 0, (int[]){ far_end, extra }, extra < 0 ? 1 : 2) < 0)
         return -1;
-    instance->keepers++;
     return fp_take_fd(&near_end);
 }
 
@@ -68,6 +68,18 @@ static void allow_for_keepers(fp_instance *instance)
     for (size_t i = 0; children && i < children->len; i++)
         count += children->str[i] == ' ';
     fp_cgroup_allow_keepers(instance->cgroup, MIN(count + 1, MOST_KEEPERS_ALLOWED_FOR));
+}
+
+int fp_keeper_order(fp_instance *instance)
+{
+    int keeper = open_line(instance->socket, FP_ISOLATE_KEEP, -1);
+    instance->keepers += keeper >= 0;
+    return keeper;
+}
+
+int fp_keeper_order_call(int keeper, int state)
+{
+    return open_line(keeper, FP_ISOLATE_SHELL_CALL, state);
 }
 
 int fp_keeper_start(fp_instance *instance, const fp_launch *launch, const fp_limits *limits,
@@ -85,8 +97,8 @@ int fp_keeper_start(fp_instance *instance, const fp_launch *launch, const fp_lim
         if (launch->streams[stream] >= 0)
             streams[count++] = launch->streams[stream];
     fp_workspace_expose(&instance->workspace);
-    fp_autoclose int keeper =
-        only ? fcntl(instance->socket, F_DUPFD_CLOEXEC, 0) : order_keeper(instance);
+    const int *given = only ? &instance->socket : launch->keeper;
+    fp_autoclose int keeper = given ? fcntl(*given, F_DUPFD_CLOEXEC, 0) : fp_keeper_order(instance);
     /* If init could not fork, the send may fail with the reason already waiting to be read. */
     if (keeper < 0 ||
         (fp_wire_send_fds(keeper, FP_ISOLATE_SPAWN, message->str, message->len, streams, count) <

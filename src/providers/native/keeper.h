@@ -8,10 +8,15 @@ typedef struct {
     char **environment;
     const char *folder;
     mode_t umask;
-    int streams[3]; /* -1 for the sandbox's /dev/null */
-    int terminal;   /* the stream that becomes the controlling terminal, or -1 */
-    char **places;  /* see fp_program */
+    int streams[3];    /* -1 for the sandbox's /dev/null */
+    int terminal;      /* the stream that becomes the controlling terminal, or -1 */
+    char **places;     /* see fp_program */
+    const int *keeper; /* a socket from fp_keeper_order_call, or NULL for a new keeper */
 } fp_launch;
+
+/* A socket to a new keeper, and one for a call to the shell that it keeps. -1 with errno set. */
+int fp_keeper_order(fp_instance *instance);
+int fp_keeper_order_call(int keeper, int state);
 
 /*
  * Starts a command, and returns a non-blocking socket to its keeper. With `only`, that is init
