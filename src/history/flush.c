@@ -9,14 +9,14 @@ static gint64 pending_since; /* 0 if nothing is */
 
 void fp_flush_soon(void)
 {
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
     if (!pending_since)
         pending_since = g_get_monotonic_time();
 }
 
 static bool take_due(gint64 wait_us)
 {
-    g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&lock);
     bool due = pending_since && g_get_monotonic_time() - pending_since >= wait_us;
     if (due)
         pending_since = 0;

@@ -21,7 +21,7 @@ static GHashTable *pins;
 
 static void add_pin(const fp_id *layer)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     if (!pins)
         pins = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     pin *entry = g_hash_table_lookup(pins, layer->text);
@@ -34,7 +34,7 @@ static void add_pin(const fp_id *layer)
 
 static void remove_pin(void *layer)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     pin *entry = g_hash_table_lookup(pins, ((fp_id *)layer)->text);
     if (--entry->count > 0)
         return;
@@ -45,7 +45,7 @@ static void remove_pin(void *layer)
 
 static bool await_if_pinned(const fp_id *layer)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     pin *entry = pins ? g_hash_table_lookup(pins, layer->text) : NULL;
     if (entry)
         entry->awaited = true;

@@ -16,7 +16,7 @@ static GQueue heads; /* of fp_id, to squash under */
 /* Returns false, and lets another thread start, once nothing is left. */
 static bool take_task(fp_id **head)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     *head = g_queue_pop_head(&heads);
     working = *head || collection_due;
     if (!*head)
@@ -45,7 +45,7 @@ static void wake(void)
 
 void fp_history_collect(void)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     collection_due = true;
     wake();
 }
@@ -54,7 +54,7 @@ void fp_upkeep_notice_layer(const fp_id *layer, int depth)
 {
     if (depth % FP_SQUASH_FEWEST != 0)
         return;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     if (heads.length < MOST_QUEUED)
         g_queue_push_tail(&heads, g_memdup2(layer, sizeof *layer));
     wake();

@@ -67,7 +67,7 @@ static int loosen(fp_unlocked *entry, mode_t needed)
 {
     if (entry->fd < 0)
         return -1;
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&loose_lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&loose_lock);
     if (fstat(entry->fd, &entry->st) < 0)
         return -1;
     loose_entry *loose = find_loose(&entry->st);
@@ -88,7 +88,7 @@ static int loosen(fp_unlocked *entry, mode_t needed)
 
 static void tighten(const fp_unlocked *entry)
 {
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&loose_lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&loose_lock);
     loose_entry *loose = find_loose(&entry->st);
     if (!loose || --loose->holders > 0)
         return;

@@ -79,9 +79,12 @@ int fp_layers_sync(const fp_id *layers, size_t count, fp_error *err)
 {
     g_autoptr(GArray) whole = g_array_new(FALSE, FALSE, sizeof(fp_id));
     /* Syncing now cannot mend what an earlier boot lost. */
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         if (fp_layer_check(&layers[i], err) == 0)
             g_array_append_val(whole, layers[i]);
+        else if (err->errnum)
+            return -1;
+    }
     if (whole->len > 0 && (sync_content(whole) < 0 || mark(whole) < 0))
         return fp_fail_errno(err, "sync the sandbox's files");
     return 0;

@@ -65,10 +65,11 @@ static json_t *describe_effect(const fp_step_effect *effect)
             !fp_key_in_git(change->key))
             json_array_append_new(listed, fp_review_describe(change));
     }
-    return json_pack("{s:o, s:I, s:{s:I, s:I, s:I, s:b}}", "changed", listed, "total",
-                     (json_int_t)(count.added + count.modified + count.deleted), "summary", "git",
-                     (json_int_t)count.in_git, "folders", (json_int_t)count.folders, "hidden",
-                     (json_int_t)count.hidden, "home_or_tmp", effect->elsewhere);
+    json_int_t total = count.added + count.modified + count.deleted;
+    return json_pack("{s:o, s:I, s:{s:I, s:I, s:I, s:b}}", "changed", listed, "total", total,
+                     "summary", "git", (json_int_t)count.in_git, "folders",
+                     (json_int_t)count.folders, "hidden", (json_int_t)count.hidden, "home_or_tmp",
+                     effect->elsewhere);
 }
 
 static GArray *read_one(const fp_sandbox *sandbox, int64_t number, fp_error *err)

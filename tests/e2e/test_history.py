@@ -171,8 +171,8 @@ def mounted_layers(pen, name):
 def test_squashing_changes_nothing_that_a_step_shows(box):
     look = ("stat -c '%n %a %Y' locked old ~/old; stat -c '%n %a' secret; ls -A . old ~/old /tmp/d;"
             "cat f; find deep | wc -l")
-    box.exec("box", "mkdir -p locked old ~/old /tmp/d; touch locked/a old/a ~/old/a /tmp/d/a secret;"
-                    "mkdir -p deep/$(seq -f %080g -s / 70); echo 1 >> f")
+    box.exec("box", "mkdir -p locked old ~/old /tmp/d; touch locked/a old/a ~/old/a /tmp/d/a;"
+                    "touch secret; mkdir -p deep/$(seq -f %080g -s / 70); echo 1 >> f")
     box.exec("box", "chmod 0 locked secret; rm -r old ~/old /tmp/d/a; mkdir old ~/old; echo 2 >> f;"
                     "touch old/b; touch -d @1000 old ~/old")
     box.exec("box", "mkdir big; cd big; seq 300 | xargs touch")
@@ -196,7 +196,7 @@ def test_small_steps_do_not_link_a_large_one_again(box):
 
 
 def test_a_sandbox_mounts_though_nothing_was_squashed(box):
-    box.exec("box", "echo 0 > a")
+    box.exec("box", "echo 0 > ~/a")
     box("server", "stop")
     with database(box) as db:
         (head,) = db.execute("SELECT head FROM steps").fetchone()
@@ -206,8 +206,10 @@ def test_a_sandbox_mounts_though_nothing_was_squashed(box):
                        zip(ids, [head, *ids]))
         db.execute("UPDATE steps SET head = ?", ids[-1:])
         db.execute("COMMIT")
-    box.host(f"cd {box.state}/layers; for id in {' '.join(ids)}; do cp -al {head} $id; done")
-    assert box.exec("box", "cat a").stdout == "0\n"
+    for layer in ids:
+        (box.state / "layers" / layer).mkdir()
+        os.link(box.state / "layers" / head / "changes", box.state / "layers" / layer / "changes")
+    assert box.exec("box", "cat ~/a").stdout == "0\n"
 
 
 def test_what_was_acknowledged_survives_a_killed_server(box):
@@ -228,7 +230,8 @@ def cut_power(pen, since_step):
     """Leaves the state as another boot finds it, if nothing was synced from that step on."""
     kill_server(pen)
     with database(pen) as db:
-        for (head,) in db.execute("SELECT head FROM steps WHERE number >= ?", [since_step]).fetchall():
+        heads = db.execute("SELECT head FROM steps WHERE number >= ?", [since_step]).fetchall()
+        for (head,) in heads:
             db.execute("UPDATE layers SET synced = 0 WHERE id = ?", [head])
             (pen.state / "layers" / head / "synced").unlink(missing_ok=True)
     for record in pen.state.glob("layers/*/changes"):
@@ -262,9 +265,9 @@ def test_exec_restore_and_rm_race_cleanly(box):
     calls.insert(30, ["rm", "box"])
     with ThreadPoolExecutor(6) as pool:
         results = list(pool.map(lambda words: box(*words, status=None), calls))
+    reasons = ("no sandbox is named", "has no step", "did not start")
     for done in results:
-        assert done.returncode in (0, 137) or any(
-            words in done.stderr for words in ("no sandbox is named", "has no step", "did not start")), done
+        assert done.returncode in (0, 137) or any(why in done.stderr for why in reasons), done
     names = box("ls", "-q").stdout.split()
     assert names and "box" not in names
     for name in names:

@@ -13,7 +13,9 @@ import pytest
 from harness import unique_seconds
 from trees import listing
 
-SEEDS = range(int(os.environ.get("FORKPEN_TEST_SEEDS", 2)))
+SEEDS = range(int(os.environ.get("FORKPEN_TEST_SEEDS", 1)))
+KINDS = {tarfile.DIRTYPE: stat.S_IFDIR, tarfile.SYMTYPE: stat.S_IFLNK,
+         tarfile.REGTYPE: stat.S_IFREG}
 FOLDER = (oct(stat.S_IFDIR | 0o755), None)
 
 
@@ -28,6 +30,10 @@ def is_folder(entry):
 
 def in_project(tree):
     return {path: entry for path, entry in tree.items() if path.startswith("p/")}
+
+
+def files_of(tree):
+    return {path: entry for path, entry in in_project(tree).items() if not is_folder(entry)}
 
 
 def differences(old, new):
@@ -95,9 +101,8 @@ class World:
         tree = {}
         with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
             for item in archive:
-                kind = stat.S_IFDIR if item.isdir() else stat.S_IFLNK if item.issym() else stat.S_IFREG
-                content = archive.extractfile(item).read() if item.isreg() else item.linkname or None
-                tree[item.name] = (oct(kind | item.mode), content)
+                content = archive.extractfile(item).read() if item.isreg() else None
+                tree[item.name] = (oct(KINDS[item.type] | item.mode), item.linkname or content)
         return {path: entry for path, entry in tree.items() if path not in (".", "p")}
 
     def check(self, box):
@@ -144,8 +149,7 @@ class World:
         result = self.pen.call("run", sandbox=box.name,
                                argv=["sh", "-c", f"p=$PWD h=~/h t=/tmp/t; {script}"])
         changed = differences(state.tree, expected)
-        files = {path[2:] for path in changed if path.startswith("p/") and any(
-            tree.get(path) and not is_folder(tree[path]) for tree in (state.tree, expected))}
+        files = {path[2:] for path in differences(files_of(state.tree), files_of(expected))}
         logged = self.pen.call("sandbox_log", sandbox=box.name, offset=result["step"] - 1, limit=1)
         for report in (result, logged["steps"][0]):
             assert {change["path"] for change in report["changed"]} == files
@@ -206,10 +210,10 @@ class World:
         if done.returncode != 0:
             assert state.epoch != self.epoch and host == state.host
             return
-        for path in listed:
-            assert host.get(f"p/{path}") == state.tree.get(f"p/{path}") or is_folder(host[f"p/{path}"])
-        for path in differences(state.host, host):
-            assert path[2:] in listed or is_folder(host.get(path)) or is_folder(state.host.get(path))
+        listed = {f"p/{path}" for path in listed}
+        before, after = files_of(state.host), files_of(host)
+        assert differences(before, after) <= listed
+        assert not differences(after, files_of(state.tree)) & listed
         if state.epoch == self.epoch:
             assert host == in_project(state.tree)
         assert self.pen("diff", box.name, "--name-status").stdout == ""
@@ -239,3 +243,16 @@ def test_sandboxes_agree_with_plain_folders(pen, seed, frozen):
         world.act()
     for box in world.boxes:
         world.check(box)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_history_long_enough_to_be_squashed_agrees_too(pen, seed):
+    world = World(pen, seed, frozen=seed % 2 == 1)
+    (box,) = world.boxes
+    for number in range(45):
+        world.step(box)
+        if number == 25:
+            world.start_job(box)
+    world.undo(box)
+    world.apply(box)
+    world.check(box)

@@ -71,8 +71,8 @@ static const char *read_chunk(void *data, uint32_t offset, TSPoint point G_GNUC_
 }
 
 /*
- * Before 0.20.8, tree-sitter corrupts its heap when a node has 65,536 children, and a syntax error gathers
- * all the tokens before it into one node. A word or a symbol makes at most two tokens.
+ * Before 0.20.8, tree-sitter corrupts its heap when a node has 65,536 children, and a syntax error
+ * gathers all the tokens before it into one node. A word or a symbol makes at most two tokens.
  */
 const char *fp_grammar_refusal(const char *text)
 {
