@@ -23,7 +23,7 @@ function(fetch_grammar)
   endif()
   execute_process(
     COMMAND ${NPM} pack tree-sitter-bash@${grammar_version} --prefer-offline --ignore-scripts
-      --loglevel error ${cache}
+      --loglevel error --no-update-notifier ${cache}
     WORKING_DIRECTORY ${CMAKE_BINARY_DIR} OUTPUT_QUIET RESULT_VARIABLE failed)
   if(failed)
     message(FATAL_ERROR "npm cannot fetch the bash grammar: check the network, ${other_way}")
@@ -40,7 +40,8 @@ if(NOT EXISTS ${grammar_folder}/unpacked)
   if(NOT sha256 STREQUAL grammar_sha256)
     message(FATAL_ERROR "${archive} has the SHA-256 ${sha256}, not ${grammar_sha256}")
   endif()
-  file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${grammar_folder} PATTERNS package/src package/LICENSE)
+  file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${grammar_folder}
+    PATTERNS package/src package/LICENSE)
   file(TOUCH ${grammar_folder}/unpacked)
 endif()
 
