@@ -109,8 +109,9 @@ static void weigh_what_runs(const hearing *court)
 {
     const fp_call *call = court->call;
     bool has_argv = fp_arg_meaning(call, FP_IS_ARGV);
+    const json_t *code = fp_arg_meaning(call, FP_IS_CODE);
     bool runs = call->tool->family == FP_FAMILY_COMMANDS;
-    if (fp_arg_meaning(call, FP_IS_CODE) ||
+    if ((code && !json_is_false(code)) ||
         (runs && !has_argv && !fp_arg_meaning(call, FP_IS_SCRIPT)))
         weigh_unseen(court, "what this will run");
     if (runs && !has_argv && *court->judge.policy->programs)

@@ -124,4 +124,5 @@ const fp_tool fp_tool_shell = {
         },
     .run = shell,
     .family = FP_FAMILY_COMMANDS,
+    .keeps_to_scope = true,
 };
