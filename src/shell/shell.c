@@ -139,8 +139,9 @@ void fp_shell_call_conclude(fp_shell_call *call, const fp_program *program, fp_o
     if (news & FP_SHELL_LOST_FOLDER)
         fp_outcome_add_message(outcome,
                                "the shell's folder was gone, so this began at the project's root");
-    if (news & FP_SHELL_IS_NEW && !(news & FP_SHELL_ENTERED) && *call->state &&
-        replace_state(call, "", &err) == 0)
+    bool state_is_to_blame = news & FP_SHELL_IS_NEW && !(news & FP_SHELL_ENTERED) && *call->state &&
+                             outcome->limit != FP_LIMIT_MEMORY;
+    if (state_is_to_blame && replace_state(call, "", &err) == 0)
         fp_outcome_add_message(outcome, "the script was not run: a new shell could not take up the "
                                         "saved state, which has been dropped; try again");
     else if (!(news & FP_SHELL_RETURNED))

@@ -49,7 +49,8 @@ PROBE = """pwd; echo "$OLDPWD $v ${m[@]} ${LANG-none} ${R@a}" *.none; printenv E
 false | true; echo $?; printenv BASH_FUNC_f%% | wc -l"""
 
 
-@pytest.mark.parametrize("event", ["nothing", "exit", "stop", "restart", "crash", "apply", "undo", "fork"])
+@pytest.mark.parametrize("event",
+                         ["nothing", "exit", "stop", "restart", "crash", "apply", "undo", "fork"])
 def test_state_carries_over(box, event):
     out(box, STATE + "; touch made")
     if event == "exit":
@@ -69,7 +70,8 @@ def test_state_carries_over(box, event):
 
 def test_any_value_is_restored(box):
     chance = random.Random(3)
-    pieces = ["'", '"', "\\", "\n", "$", "`", " ", "é", "\x1b", "declare -r UID=1\n", "umask 0", ")"]
+    pieces = ["'", '"', "\\", "\n", "$", "`", " ", "é", "\x1b", ")",
+              "declare -r UID=1\n", "umask 0"]
     values = ["".join(chance.choices(pieces, k=chance.randint(0, 8))) for _ in range(200)]
     out(box, "".join(f"v{i}={shlex.quote(v)}; a[{i}]=$v{i}\n" for i, v in enumerate(values)))
     box("stop", "box")
@@ -278,3 +280,35 @@ def test_a_sandbox_without_bash_says_so(pen):
     pen("create", "box", "--env", "PATH=/nowhere")
     error = pen.call("shell", sandbox="box", command="true", ok=False)
     assert error["code"] == "unsupported" and "no bash" in error["message"]
+
+
+def test_a_reader_that_stalls_does_not_hold_the_shell_past_a_timeout(box):
+    with box.start("shell", "box", "--timeout", "300ms", "-c", "v=1; echo go; yes") as caller:
+        assert caller.stdout.readline() == "go\n"
+        assert out(box, "echo $v") == "1\n"
+        caller.stdout.read()
+    assert caller.returncode == 124
+
+
+def test_a_stop_ends_a_call_and_the_queue_goes_on(box):
+    out(box, "v=1")
+    with box.start("shell", "box", "-c", "v=2; echo go; sleep 300") as caller:
+        assert caller.stdout.readline() == "go\n"
+        queued = box.start("shell", "box", "-c", "echo $v")
+        box("stop", "box")
+        assert "the sandbox was stopped" in caller.stderr.read()
+    assert (caller.returncode, queued.communicate()[0]) == (137, "1\n")
+
+
+def test_a_reviewed_script_starts_from_the_state_and_hands_its_own_back(pen):
+    policy = pen.folder / "policy.yaml"
+    policy.write_text('commands: {unmatched: review, allow: ["cd *", "pwd"]}')
+    pen.write("a/b/f", "")
+    pen("create", "box", "--policy", str(policy))
+    out(pen, "cd a")
+    script = {"sandbox": "box", "command": "touch made; cd b"}
+    request = pen.call("shell", "--agent", ok=False, **script)
+    assert out(pen, "pwd") == f"{pen.project}/a\n"
+    pen("approve", request["approval_id"])
+    assert pen.call("shell", "--agent", **script)["changed"] == [{"status": "A", "path": "a/made"}]
+    assert out(pen, "pwd") == f"{pen.project}/a/b\n"
