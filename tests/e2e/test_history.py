@@ -172,14 +172,15 @@ def test_squashing_changes_nothing_that_a_step_shows(box):
     look = ("stat -c '%n %a %Y' locked old ~/old; stat -c '%n %a' secret; ls -A . old ~/old /tmp/d;"
             "cat f; find deep | wc -l")
     box.exec("box", "mkdir -p locked old ~/old /tmp/d; touch locked/a old/a ~/old/a /tmp/d/a;"
-                    "touch secret; mkdir -p deep/$(seq -f %080g -s / 70); echo 1 >> f")
+                    "touch secret first; mkdir -p deep/$(seq -f %080g -s / 70); echo 1 >> f")
     box.exec("box", "chmod 0 locked secret; rm -r old ~/old /tmp/d/a; mkdir old ~/old; echo 2 >> f;"
-                    "touch old/b; touch -d @1000 old ~/old")
-    box.exec("box", "mkdir big; cd big; seq 300 | xargs touch")
+                    "touch old/b; touch -d @1000 old ~/old; sleep 30 > /dev/null &")
+    box("stop", "box", "--no-snapshot")
+    box.exec("box", "mkdir big")
     seen, patch = box.exec("box", look).stdout, box("diff", "box", "--", "f").stdout
-    for number in range(45):
-        box.exec("box", f"echo {number} > big/count")
-    wait_for(lambda: box.exec("box", "touch big") and mounted_layers(box, "box") < 25)
+    for number in range(32):
+        box.exec("box", f"echo {number} > big/count; cd /tmp; touch $(seq -f {number}-%g 10)")
+    wait_for(lambda: box.exec("box", "touch big; stat -c %h first").stdout != "1\n")
     assert box.exec("box", look).stdout == seen
     assert box("diff", "box", "--", "f").stdout == patch
     assert changes(log(box)[30]) == ["Mbig/count"]
