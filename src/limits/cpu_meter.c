@@ -41,16 +41,18 @@ void fp_cpu_meter_free(fp_cpu_meter *meter)
     g_free(meter);
 }
 
-/* The keeper's first child. */
-static bool is_resident(GArray *processes, const fp_process *process, unsigned keeper)
+/* A keeper starts the shell right after a helper, which has the keeper's name. */
+static bool is_shell(GArray *processes, const fp_process *process, unsigned keeper)
 {
     const fp_process *parent = fp_processes_find(processes, process->parent);
     if (!parent || parent->keeper != keeper)
         return false;
-    for (const fp_process *older = (fp_process *)processes->data; older < process; older++)
-        if (older->parent == process->parent)
-            return false;
-    return true;
+    for (ptrdiff_t older = process - (fp_process *)processes->data; older-- > 0;) {
+        const fp_process *sibling = &g_array_index(processes, fp_process, older);
+        if (sibling->parent == process->parent)
+            return sibling->has_keepers_name;
+    }
+    return false;
 }
 
 /* Where the line of its ancestors ends, or UNDECIDED if it is as its parent. */
@@ -64,7 +66,7 @@ static owner judge(const fp_process *process, unsigned keeper)
 static bool was_left_over(const fp_cpu_meter *meter, const fp_process *process, unsigned keeper)
 {
     const fp_process *then = fp_processes_find(meter->at_start, process->pid);
-    return then && then->keeper != keeper && !is_resident(meter->at_start, then, keeper);
+    return then && then->keeper != keeper && !is_shell(meter->at_start, then, keeper);
 }
 
 /* Climbs to the first ancestor that is decided, and decides all on the way back down. */

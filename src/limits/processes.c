@@ -41,7 +41,8 @@ static bool read_stat(int proc, fp_process *process)
                &process->parent, &ticks[0], &ticks[1], &ticks[2], &ticks[3], &threads) != 6)
         return false;
     const char *name = strchr(stat.text, '(');
-    if (process->parent == 1 && name && g_str_has_prefix(name + 1, FP_KEEPER_NAME))
+    process->has_keepers_name = name && g_str_has_prefix(name + 1, FP_KEEPER_NAME);
+    if (process->has_keepers_name && process->parent == 1)
         process->keeper = (unsigned)strtoul(name + sizeof FP_KEEPER_NAME, NULL, 10);
     process->threads = threads;
     process->cpu_time_s =

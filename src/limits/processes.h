@@ -13,6 +13,7 @@ typedef struct {
     pid_t host_pid;  /* 0 until fp_processes_find_on_host */
     char folder[32]; /* in /proc: its own, or a thread's if the first thread has ended */
     unsigned keeper; /* its number if it is a command's keeper, else 0 */
+    bool has_keepers_name;
     int64_t threads;
     double cpu_time_s;      /* with that of the children that it waited for */
     int64_t private_memory; /* resident or swapped; what a fork still shares counts in both */

@@ -27,6 +27,13 @@ void fp_budget_free(fp_budget *budget)
     g_free(budget);
 }
 
+static bool is_alone(const fp_live *live, const fp_process *process)
+{
+    if (process->number == live->resident.keeper && !live->one_shot)
+        return live->running == 2 && !live->lingering && !live->resident.left_processes;
+    return live->running == 1 && !live->lingering;
+}
+
 fp_limit fp_budget_check(fp_budget *budget, const fp_process *process, gint64 *due)
 {
     fp_live *live = budget->live;
@@ -39,7 +46,7 @@ fp_limit fp_budget_check(fp_budget *budget, const fp_process *process, gint64 *d
     fp_limit shared = fp_live_check_limits(live, due);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
     gint64 own_due;
-    fp_standing standing = { process->number, live->running == 1 && !live->lingering };
+    fp_standing standing = { process->number, is_alone(live, process) };
     fp_limit own = fp_account_check(budget->account, standing, &own_due);
     *due = MIN(*due, own_due);
     return shared ? shared : own;

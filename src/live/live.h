@@ -22,6 +22,7 @@ typedef struct {
     void (*release)(void *data);
     /* Guarded by the lock. */
     gint64 last_used;
+    unsigned keeper; /* its number */
     bool left_processes;
 } fp_resident;
 

@@ -28,7 +28,8 @@ fp_process *fp_process_start(fp_live *live, const fp_program *program, const fp_
     if (keeper < 0)
         return NULL;
     live->running++;
-    fp_process process = { fp_live_ref(live), keeper, live->instance->keepers };
+    fp_process process = { fp_live_ref(live), keeper,
+                           program->keeper ? live->resident.keeper : live->instance->keepers };
     return g_memdup2(&process, sizeof process);
 }
 

@@ -54,7 +54,7 @@ static int settle_in(fp_live *live)
         return -1;
     live->running++;
     live->resident = (fp_resident){ g_memdup2(&shell, sizeof shell), has_ended, release,
-                                    g_get_monotonic_time() };
+                                    g_get_monotonic_time(), live->instance->keepers };
     return 0;
 }
 

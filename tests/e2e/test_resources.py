@@ -57,6 +57,23 @@ def test_cpu_time_is_each_commands_own(pen):
     assert is_alive()
 
 
+def test_cpu_time_is_each_shell_calls_own(pen):
+    def shell(script):
+        return pen.call("shell", sandbox="s", command=script, timeout_s=30)
+
+    pen("create", "s", "--cpu-time", "0.3s")
+    busy_bash = ("ticks() { read -ra f </proc/$$/stat; t=$((f[13] + f[14])); }; "
+                 "ticks; end=$((t + 15)); while ((t < end)); do ticks; done")
+    for _ in range(8):
+        assert shell(busy_bash)["exit_code"] == 0
+    shell(f"{burn(0.6)} {QUIET}")
+    assert shell("wait; sleep 0.1")["exit_code"] == 0
+    run(pen, "true")
+    assert shell(f"for i in 1 2 3 4; do {burn(0.2)}; done; sleep 20")["limit"] == "cpu_time"
+    assert shell("sleep 0.1")["exit_code"] == 0
+    assert shell(SPIN)["limit"] == "cpu_time"
+
+
 def test_peak_memory_is_not_that_of_a_job(pen):
     pen("create", "s")
     pen.exec("s", f"{hold(60)} {QUIET}")
@@ -88,7 +105,8 @@ def test_disk_covers_earlier_steps_and_leaves_room_to_delete(pen, busy):
     pen("create", "s", "--disk", "10m")
     if busy:
         leave_sleeper(pen)
-    assert "limit" not in run(pen, fill("a", 6))
+    first = run(pen, fill("a", 6))
+    assert "limit" not in first
     assert "limit" not in run(pen, "sleep 0.1")
     assert 6 * MIB <= resources(pen)["usage"]["disk"] < 7 * MIB
     result = run(pen, f"{fill('b', 6)}; sleep 20")
@@ -96,6 +114,8 @@ def test_disk_covers_earlier_steps_and_leaves_room_to_delete(pen, busy):
     result = run(pen, "rm a b; sleep 0.1")
     assert result["exit_code"] == 0 and "limit" not in result
     assert run(pen, f"{fill('c', 6)}; sleep 20")["limit"] == "disk"
+    pen("undo", "s", str(first["step"]))
+    assert "limit" not in run(pen, f"{fill('c', 6)}; sleep 0.1")
 
 
 def test_rewriting_a_file_beside_a_job_cannot_fill_the_disk_with_steps(pen):

@@ -20,6 +20,8 @@ enum {
 static GString *encode(const fp_instance *instance, const fp_launch *launch,
                        const fp_limits *limits)
 {
+    /* An rlimit would add up all that the shell has done in earlier calls. */
+    int64_t cpu_seconds = launch->keeper ? 0 : (int64_t)ceil(limits->cpu_time_s);
     fp_spawn_header head = { .argument_count = g_strv_length(launch->argv),
                              .variable_count = g_strv_length(launch->environment),
                              .place_count = launch->places ? g_strv_length(launch->places) : 0,
@@ -27,7 +29,7 @@ static GString *encode(const fp_instance *instance, const fp_launch *launch,
                              .terminal = launch->terminal,
                              .processes = fp_cgroup_process_rlimit(instance->cgroup),
                              .open_files = limits->open_files,
-                             .cpu_seconds = (int64_t)ceil(limits->cpu_time_s),
+                             .cpu_seconds = cpu_seconds,
                              .file_size = limits->disk };
     for (int stream = 0; stream < 3; stream++)
         head.null_streams |= (uint32_t)(launch->streams[stream] < 0) << stream;
