@@ -91,6 +91,8 @@ int fp_confine(const fp_call *call, fp_settings *settings, fp_error *err)
     settings->policy = fp_policy_ref(call->policy);
     g_free(settings->realm);
     settings->realm = fp_caller_realm(caller, &settings->project);
+    settings->on_trial = call->on_trial;
+    settings->offline |= call->on_trial;
     settings->widened = caller->role == FP_OPERATOR && widens(call);
     if (*call->policy->paths.hide)
         add_hidden(settings, call->policy);
@@ -100,6 +102,8 @@ int fp_confine(const fp_call *call, fp_settings *settings, fp_error *err)
 
 double fp_confined_ttl(const fp_call *call)
 {
+    if (call->on_trial) /* It lasts as long as its request. */
+        return 0;
     double ttl_s =
         fp_tighter(fp_arg_number(call, "ttl_s", 0), call->policy ? call->policy->ttl_s : 0);
     return fp_tighter(ttl_s, call->caller_policy ? call->caller_policy->ttl_s : 0);

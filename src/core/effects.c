@@ -1,6 +1,6 @@
 /*
- * An effect is stored with its request as {tool, args} for a proposal, and as {tool, fork, sandbox,
- * command, outcome} for a review. Carrying it out adds `result`.
+ * An effect is stored with its request: `tool`, and the `sandbox` and its `state`; then `args` for
+ * a proposal, or what trial.c adds for a review. Carrying it out adds `result`.
  */
 #include "core/effects.h"
 
@@ -63,8 +63,7 @@ int fp_effect_propose(fp_petition *petition, fp_error *err)
 bool fp_effect_can_review(const fp_petition *petition)
 {
     const fp_call *call = petition->call;
-    return petition->target->settings && fp_arg_string(call, "sandbox") &&
-           !fp_arg_boolean(call, "detach") &&
+    return !fp_arg_boolean(call, "detach") &&
            (fp_arg_meaning(call, FP_IS_ARGV) || fp_arg_meaning(call, FP_IS_SCRIPT));
 }
 
@@ -77,7 +76,8 @@ static int prepare_review(fp_petition *petition, fp_question *question, fp_error
 /* An approved result is the caller's to collect, whatever has happened since. */
 static bool can_no_longer_be_adopted(fp_petition *petition, const fp_answer *answer)
 {
-    return answer->state == FP_APPROVAL_PENDING && has_moved_on(petition, answer);
+    return answer->state == FP_APPROVAL_PENDING && petition->target->settings &&
+           has_moved_on(petition, answer);
 }
 
 int fp_effect_review(fp_petition *petition, fp_error *err)
@@ -107,7 +107,8 @@ int fp_effect_carry_out(fp_call *approving, json_t *effect, fp_error *err)
                                              : call_as_operator(approving, effect, err);
     if (!result)
         return -1;
-    json_object_set_new(effect, "state", state_of(text_of(effect, "sandbox")));
+    if (text_of(effect, "sandbox"))
+        json_object_set_new(effect, "state", state_of(text_of(effect, "sandbox")));
     return json_object_set_new(effect, "result", result);
 }
 

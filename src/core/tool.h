@@ -140,6 +140,7 @@ struct fp_call {
      */
     const fp_policy *policy, *caller_policy;
     int64_t write_bytes, project_files, response_bytes; /* the tighter of theirs; 0 for no limit */
+    bool on_trial;                                      /* and so is a sandbox that it makes */
     /* For the ledger: a tool that acts in a sandbox fills these in. */
     fp_id sandbox;
     const char *isolation;

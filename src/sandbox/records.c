@@ -210,6 +210,22 @@ int fp_records_delete(const fp_sandbox *sandbox, fp_error *err)
     return fp_db_transaction(delete_row, (void *)sandbox->id.text, err);
 }
 
+int fp_records_release(const fp_id *id, const fp_sandbox *as, fp_error *err)
+{
+    g_autofree char *settings = fp_settings_encode(as->settings);
+    g_autoptr(fp_query) query =
+        fp_query_new("UPDATE sandboxes SET listed = 1, name = ?, settings = ?, "
+                     "expires_us = nullif(?, 0) WHERE id = ?",
+                     err);
+    if (!query)
+        return -1;
+    fp_query_bind_text(query, 1, as->name);
+    fp_query_bind_text(query, 2, settings);
+    sqlite3_bind_int64(query, 3, as->expires_us);
+    fp_query_bind_text(query, 4, id->text);
+    return fp_query_step(query, err);
+}
+
 int fp_records_fail_starts(fp_error *err)
 {
     return fp_db_run("UPDATE sandboxes SET state = 'failed', failure = ? WHERE state = 'starting'",

@@ -21,5 +21,8 @@ GStrv fp_records_expired(void);
 int fp_records_save(const fp_sandbox *sandbox, fp_error *err);
 int fp_records_delete(const fp_sandbox *sandbox, fp_error *err);
 
+/* Lists a sandbox that was on trial, with the name, settings and end of one that is not saved. */
+int fp_records_release(const fp_id *id, const fp_sandbox *as, fp_error *err);
+
 /* Marks as failed the starts that an earlier server did not finish. */
 int fp_records_fail_starts(fp_error *err);

@@ -136,7 +136,8 @@ static bool passes(const fp_sandbox *sandbox, const fp_sandbox_filter *filter)
     json_object_foreach ((json_t *)filter->labels, key, value)
         if (!json_equal(value, json_object_get(sandbox->labels, key)))
             return false;
-    if (filter->admits && !filter->admits(sandbox->settings, filter->context))
+    if (sandbox->settings->on_trial ||
+        (filter->admits && !filter->admits(sandbox->settings, filter->context)))
         return false;
     return !filter->project_path ||
            g_strcmp0(filter->project_path, sandbox->settings->project.path) == 0;

@@ -58,7 +58,7 @@ static const char first_format[] =
     "CREATE TRIGGER approvals_go_with_their_sandbox AFTER DELETE ON sandboxes BEGIN"
     "  DELETE FROM approvals WHERE sandbox = old.id; END;"
     "CREATE TRIGGER forks_expire_with_their_approval AFTER DELETE ON approvals BEGIN"
-    "  UPDATE sandboxes SET expires_us = 1 WHERE id = old.fork; END;"
+    "  UPDATE sandboxes SET expires_us = 1 WHERE id = old.fork AND NOT listed; END;"
     "CREATE TABLE standing_rules("
     "  id INTEGER PRIMARY KEY AUTOINCREMENT, realm BLOB NOT NULL, rule BLOB NOT NULL,"
     "  created_us INTEGER NOT NULL, expires_us INTEGER, UNIQUE (realm, rule));"

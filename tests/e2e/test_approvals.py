@@ -13,7 +13,7 @@ from contextlib import closing
 import pytest
 
 from harness import wait_for
-from policies import agent, box_under, names, pending, request, rows, stored_rules
+from policies import agent, box_under, names, pending, policy_file, request, rows, stored_rules
 
 ASK = "commands: {unmatched: ask, ask_every_time: ['rm *'], deny: ['id *']}\n"
 REVIEW = "commands: {unmatched: review, allow: ['cat *', 'ls *', 'touch *']}\n"
@@ -255,3 +255,17 @@ def test_a_person_reviews_at_their_terminal(pen):
     review = Terminal(pen, "exec", "box", "--", *RANDOM["argv"])
     assert review.finish(b"y\n") == 0
     assert "| +" + pen("exec", "box", "cat", "out").stdout.strip() in review.text
+
+
+def test_a_command_that_makes_its_own_sandbox_is_reviewed_too(pen):
+    under = "--policy", policy_file(pen, REVIEW)
+    command = "run", *under, "--name", "made", "--", *RANDOM["argv"]
+    assert pen(*command, status=125).stdout == "" and names(pen) == []
+    [review] = pending(pen)
+    pen("approve", review["id"])
+    assert pen(*command).stdout == review["stdout"] == pen("exec", "made", "cat", "out").stdout
+    assert not pen.call("sandbox_info", sandbox="made")["options"].get("offline")
+    for answer in "approve", "deny":
+        pen(answer, request(pen, "shell", *under, command=f"mkdir {answer}"))
+    pen("server", "stop")
+    assert names(pen) == ["made"] and sandbox_rows(pen) == 1
