@@ -31,6 +31,7 @@ void fp_error_set(fp_error *err, fp_code code, const char *format, ...)
     va_end(args);
     err->code = code;
     err->errnum = 0;
+    err->retry_after_s = code == FP_OVER_QUOTA || code == FP_FULL;
 }
 
 static fp_code code_for(int errnum)

@@ -16,6 +16,8 @@
     X(FP_CONFLICT, "conflict")                   \
     X(FP_UNSUPPORTED, "unsupported")             \
     X(FP_UNAVAILABLE, "unavailable")             \
+    X(FP_OVER_QUOTA, "over_quota")               \
+    X(FP_FULL, "full")                           \
     X(FP_CORRUPT, "corrupt")                     \
     X(FP_INTERRUPTED, "interrupted")
 
@@ -29,6 +31,7 @@ typedef struct {
     fp_code code;
     int errnum; /* 0 unless a system call failed */
     char message[1024];
+    int retry_after_s; /* with FP_OVER_QUOTA (the caller's share) and FP_FULL (the machine) */
 } fp_error;
 
 const char *fp_code_name(fp_code code);
@@ -49,5 +52,7 @@ static inline int fp_failed(void)
     return -1;
 }
 #define fp_fail(...) (fp_error_set(__VA_ARGS__), fp_failed())
+#define fp_fail_for_now(err, seconds, ...) \
+    (fp_error_set(err, __VA_ARGS__), (err)->retry_after_s = (seconds), fp_failed())
 #define fp_fail_errno(...) (fp_error_set_errno(__VA_ARGS__), fp_failed())
 #define fp_fail_prefix(...) (fp_error_prefix(__VA_ARGS__), fp_failed())

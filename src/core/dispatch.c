@@ -118,6 +118,8 @@ static json_t *error_object(const fp_error *err, json_t *details)
 {
     json_t *error = json_pack("{ss so}", "code", fp_code_name(err->code), "message",
                               fp_json_bytes(err->message));
+    if (err->code == FP_OVER_QUOTA || err->code == FP_FULL)
+        json_object_set_new(error, "retry_after_s", json_integer(err->retry_after_s));
     json_object_update_missing(error, details);
     return error;
 }

@@ -148,11 +148,18 @@ static bool is_like_the_given(const fp_scope *scope, const fp_settings *settings
     return stored && g_str_equal(stored, scope->sandbox_settings);
 }
 
+bool fp_caller_owns(const fp_caller *caller, const char *tenant, const char *user)
+{
+    return fp_caller_is_administrator(caller) ||
+           (g_strcmp0(caller->tenant, tenant) == 0 &&
+            (!caller->user || g_strcmp0(caller->user, user) == 0));
+}
+
 bool fp_caller_reaches(const fp_caller *caller, const fp_settings *settings)
 {
     const fp_scope *scope = caller->scope;
     const char *project = settings->project.path;
-    if (settings->on_trial)
+    if (settings->on_trial || !fp_caller_owns(caller, settings->owner.tenant, settings->owner.user))
         return false;
     if (caller->role == FP_OPERATOR)
         return true;
@@ -176,6 +183,6 @@ static bool admits(const fp_settings *settings, const void *caller)
 
 void fp_caller_narrow(const fp_caller *caller, fp_sandbox_filter *filter)
 {
-    filter->admits = caller->role == FP_AGENT ? admits : NULL;
+    filter->admits = fp_caller_is_administrator(caller) ? NULL : admits;
     filter->context = caller;
 }

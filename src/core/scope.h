@@ -28,6 +28,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_scope, fp_scope_clear)
 /* The realm of a sandbox that this caller makes over `project`. */
 char *fp_caller_realm(const fp_caller *caller, const fp_project *project);
 
+/* Whether what is this tenant's and user's (each may be NULL) is on the caller's side of the wall.
+ */
+bool fp_caller_owns(const fp_caller *caller, const char *tenant, const char *user);
+
 /* Whether a sandbox, or a snapshot, with these settings exists as far as the caller can tell. */
 bool fp_caller_reaches(const fp_caller *caller, const fp_settings *settings);
 

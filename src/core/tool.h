@@ -100,6 +100,8 @@ struct fp_asker {
 typedef struct {
     const char *front;
     fp_role role;
+    const char *tenant; /* the role holds within it; NULL on the administrator's side */
+    const char *user;   /* of that tenant, if the caller is narrowed to one */
     uid_t uid;
     pid_t pid;
     const char *cwd; /* canonical; NULL if the folder is gone */
@@ -117,6 +119,12 @@ typedef struct {
     fp_asker *asker;        /* or NULL */
     double approval_wait_s; /* with no asker, how long a call waits for an answer */
 } fp_caller;
+
+/* The one caller who sees every tenant, and the host. */
+static inline bool fp_caller_is_administrator(const fp_caller *caller)
+{
+    return caller->role == FP_OPERATOR && !caller->tenant;
+}
 
 /* A host path as the caller means it, made absolute; NULL if it is relative to a lost folder. */
 char *fp_caller_path(const fp_caller *caller, const char *path, fp_error *err);

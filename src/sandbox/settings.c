@@ -127,6 +127,10 @@ static void clear(void *data)
     g_strfreev(settings->show);
     fp_policy_cleanup(&settings->policy);
     g_free(settings->realm);
+    g_free(settings->owner.tenant);
+    g_free(settings->owner.user);
+    g_free(settings->owner.app);
+    g_free(settings->owner.lineage);
 }
 
 fp_settings *fp_settings_ref(fp_settings *settings)

@@ -5,7 +5,14 @@
 #include "policy/policy.h"
 #include "providers/native/pool.h"
 
+/* Whom a sandbox was made for. Each may be NULL; the administrator's have no tenant. */
 typedef struct {
+    char *tenant, *user, *app;
+    char *lineage; /* a tenant's sandbox shares it with its forks, and with no other */
+} fp_owner;
+
+typedef struct {
+    fp_owner owner;
     fp_project project;
     bool frozen;
     bool offline; /* no connection leaves or is published, whatever the rules say */

@@ -21,6 +21,10 @@ typedef struct {
 static const field fields[] = {
     { "project", TEXT, AT(project.path) },
     { "git_dir", TEXT, AT(project.git_dir) },
+    { "tenant", TEXT, AT(owner.tenant), "tenant" },
+    { "for_user", TEXT, AT(owner.user), "user" },
+    { "app", TEXT, AT(owner.app), "app" },
+    { "lineage", TEXT, AT(owner.lineage) },
     { "realm", TEXT, AT(realm) },
     { "widened", FLAG, AT(widened) },
     { "on_trial", FLAG, AT(on_trial) },

@@ -56,10 +56,13 @@ static unsigned status_for(const char *code)
         fp_code code;
         unsigned status;
     } statuses[] = {
-        { FP_UNKNOWN_TOOL, 404 }, { FP_MISSING_ARGS, 400 },      { FP_INVALID_ARGS, 400 },
-        { FP_NOT_FOUND, 404 },    { FP_ALREADY_EXISTS, 409 },    { FP_DENIED, 403 },
-        { FP_TOO_LARGE, 413 },    { FP_APPROVAL_REQUIRED, 403 }, { FP_CONFLICT, 409 },
-        { FP_UNSUPPORTED, 422 },  { FP_UNAVAILABLE, 503 },       { FP_INTERRUPTED, 503 },
+        { FP_UNKNOWN_TOOL, 404 },   { FP_MISSING_ARGS, 400 },
+        { FP_INVALID_ARGS, 400 },   { FP_NOT_FOUND, 404 },
+        { FP_ALREADY_EXISTS, 409 }, { FP_DENIED, 403 },
+        { FP_TOO_LARGE, 413 },      { FP_APPROVAL_REQUIRED, 403 },
+        { FP_CONFLICT, 409 },       { FP_UNSUPPORTED, 422 },
+        { FP_UNAVAILABLE, 503 },    { FP_INTERRUPTED, 503 },
+        { FP_OVER_QUOTA, 429 },     { FP_FULL, 503 },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(statuses); i++)
         if (g_str_equal(code, fp_code_name(statuses[i].code)))
@@ -69,9 +72,13 @@ static unsigned status_for(const char *code)
 
 void fp_http_reply_envelope(fp_http_request *request, json_t *envelope)
 {
-    const char *code =
-        json_string_value(json_object_get(json_object_get(envelope, "error"), "code"));
+    const json_t *error = json_object_get(envelope, "error");
+    const char *code = json_string_value(json_object_get(error, "code"));
+    int delay_s = (int)json_integer_value(json_object_get(error, "retry_after_s"));
     fp_http_reply_json(request, code ? status_for(code) : 200, envelope);
+    g_autofree char *delay = delay_s > 0 ? g_strdup_printf("%d", delay_s) : NULL;
+    if (delay)
+        fp_http_set_header(request, "Retry-After", delay);
 }
 
 void fp_http_refuse(fp_http_request *request, unsigned status, const fp_error *err)
