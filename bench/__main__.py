@@ -10,6 +10,7 @@ import files  # noqa: F401
 import history  # noqa: F401
 import lives  # noqa: F401
 import policy  # noqa: F401
+import proxy  # noqa: F401
 import shells  # noqa: F401
 from projects import CHECKOUT, sh
 from report import HEADER

@@ -83,7 +83,7 @@ int fp_scope_open(fp_scope *scope, const fp_caller *giver, const fp_scope_reques
     if (!given)
         return -1;
     scope->sandbox = g_strdup(given->id.text);
-    scope->sandbox_settings = fp_settings_encode(given->settings);
+    scope->sandbox_settings = fp_settings_encode_original(given->settings);
     return 0;
 }
 
@@ -144,7 +144,7 @@ static bool is_within(const fp_settings *settings, const fp_policy *ceiling)
 /* Forks and snapshots of the sandbox that was given have the very same settings. */
 static bool is_like_the_given(const fp_scope *scope, const fp_settings *settings)
 {
-    g_autofree char *stored = scope->sandbox ? fp_settings_encode(settings) : NULL;
+    g_autofree char *stored = scope->sandbox ? fp_settings_encode_original(settings) : NULL;
     return stored && g_str_equal(stored, scope->sandbox_settings);
 }
 

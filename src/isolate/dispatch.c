@@ -8,12 +8,14 @@
 #include "isolate/failure.h"
 #include "isolate/rename.h"
 #include "isolate/shell/serve.h"
+#include "isolate/sockets.h"
 
 static _Noreturn void become_keeper(const fp_keeper_events *events, int socket, uint32_t number)
 {
     char name[16];
     snprintf(name, sizeof name, FP_KEEPER_NAME "%u", number);
     close(events->renames);
+    close(events->sockets);
     close(fp_server_socket);
     fp_server_socket = socket;
     /* Unlike init it can be signalled, as by a careless `kill -1` or `pkill`. */
@@ -26,7 +28,7 @@ static _Noreturn void become_keeper(const fp_keeper_events *events, int socket, 
     if (spawn.message.type == FP_ISOLATE_SHELL_CALL)
         fp_shell_serve(events->children, &spawn.message);
     else
-        fp_keeper_serve(&(fp_keeper_events){ events->children, -1 }, &spawn);
+        fp_keeper_serve(&(fp_keeper_events){ events->children, -1, -1 }, &spawn);
     _exit(0);
 }
 
@@ -47,10 +49,13 @@ void fp_init_dispatch(const fp_keeper_events *events)
     bool idleness_awaited = false;
     struct pollfd sources[] = { { events->children, POLLIN },
                                 { events->renames, POLLIN },
-                                { fp_server_socket, POLLIN } };
+                                { fp_server_socket, POLLIN },
+                                { events->sockets, POLLIN } };
     for (;;) {
-        if (poll(sources, 3, -1) < 0 && errno != EINTR)
+        if (poll(sources, 4, -1) < 0 && errno != EINTR)
             _exit(1);
+        if (sources[3].revents)
+            sources[3].fd = fp_sockets_answer(events->sockets);
         if (sources[1].revents)
             fp_rename_answer(events->renames);
         if (sources[2].revents) {

@@ -23,6 +23,7 @@
 #include "isolate/privileges.h"
 #include "isolate/request.h"
 #include "isolate/seccomp.h"
+#include "isolate/sockets.h"
 
 static void enter_namespaces(void)
 {
@@ -110,9 +111,14 @@ static int open_folder(const char *path)
     return MUST(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), "open %s", path);
 }
 
-static void report_ready(void)
+/* Returns init's end of the channel for sockets. */
+static int report_ready(void)
 {
     fp_automessage fp_message ready = { .fd_count = FP_READY_FD_COUNT };
+    int channel[2];
+    MUST(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel), "open a channel");
+    ready.fds[FP_READY_SOCKETS] = channel[0];
+    ready.fds[FP_READY_PROXY] = fp_sockets_listen();
     ready.fds[FP_READY_PIDFD] = MUST(syscall(SYS_pidfd_open, 1, 0), "open a pidfd");
     ready.fds[FP_READY_PROC] = open_folder("/proc");
     ready.fds[FP_READY_SHM] = open_folder("/dev/shm");
@@ -123,6 +129,7 @@ static void report_ready(void)
     ready.fds[FP_READY_SEGMENTS] = MUST(segments, "list shared memory segments");
     MUST(fp_wire_send_fds(fp_server_socket, FP_ISOLATE_READY, NULL, 0, ready.fds, ready.fd_count),
          "reach the server");
+    return channel[1];
 }
 
 void fp_init_main(const fp_plan *plan, const fp_create_request *request, fp_message *create)
@@ -144,6 +151,6 @@ void fp_init_main(const fp_plan *plan, const fp_create_request *request, fp_mess
     MUST(prctl(PR_SET_PDEATHSIG, SIGKILL), "follow the spawner");
     fp_landlock_restrict(plan);
     fp_keeper_events events = { .renames = fp_seccomp_seal(), .children = listen_for_children() };
-    report_ready();
+    events.sockets = report_ready();
     fp_init_dispatch(&events);
 }

@@ -12,6 +12,7 @@
 #include "isolate/descendants.h"
 #include "isolate/failure.h"
 #include "isolate/rename.h"
+#include "isolate/sockets.h"
 #include "isolate/spawn.h"
 
 void fp_acknowledge_children(int children)
@@ -75,10 +76,13 @@ static bool supervise(const fp_keeper_events *events, pid_t child, fp_exit_repor
 {
     struct pollfd sources[] = { { events->children, POLLIN },
                                 { events->renames, POLLIN },
-                                { fp_server_socket, POLLIN } };
+                                { fp_server_socket, POLLIN },
+                                { events->sockets, POLLIN } };
     for (;;) {
-        if (poll(sources, 3, -1) < 0 && errno != EINTR)
+        if (poll(sources, 4, -1) < 0 && errno != EINTR)
             _exit(1);
+        if (sources[3].revents)
+            sources[3].fd = fp_sockets_answer(events->sockets);
         if (sources[0].revents && reap(events->children, child, report))
             return true;
         if (sources[1].revents)

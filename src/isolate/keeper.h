@@ -9,6 +9,7 @@
 typedef struct {
     int children; /* a signalfd for SIGCHLD */
     int renames;  /* the seccomp listener in init; otherwise -1 */
+    int sockets;  /* the channel for them in init; otherwise -1 */
 } fp_keeper_events;
 
 /*

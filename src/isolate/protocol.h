@@ -8,14 +8,19 @@
  *                       or any number of KEEP, and AWAIT_IDLE, answered by IDLE
  *   server -> keeper    SPAWN, then any number of SIGNAL; answered by STOPPED and at last EXITED
  *                       or any number of SHELL_CALL, which make it the keeper of the shell
+ *   server -> init      SOCKET, at any time, on a channel of its own; answered by SOCKET
  *
  * FAILED may take the place of READY. Until SPAWN no untrusted code has run, so the server believes
- * READY. From then on it takes only fixed-size messages without descriptors.
+ * READY. From then on it takes only fixed-size messages, and no descriptor but a socket that it
+ * has the kernel vouch for.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+
+/* Inside each sandbox, above the ports that the kernel hands out by itself. */
+#define FP_PROXY_PORT 61080
 
 enum {
     FP_SPAWNER_SOCKET = 3,
@@ -44,6 +49,7 @@ typedef enum {
      * state. The arguments of its SPAWN are as in fp_shell_argument.
      */
     FP_ISOLATE_SHELL_CALL,
+    FP_ISOLATE_SOCKET, /* fp_socket_request. The answer repeats it, and carries a TCP socket */
 } fp_isolate_message;
 
 /* One step in building the root: this letter and a flag, a path inside, and a source. */
@@ -100,8 +106,15 @@ enum {
     FP_READY_SHM,
     FP_READY_PTS,
     FP_READY_SEGMENTS, /* /proc/sysvipc/shm, which lists those of whoever opened it */
+    FP_READY_PROXY,    /* listens on FP_PROXY_PORT */
+    FP_READY_SOCKETS,  /* the channel for SOCKET */
     FP_READY_FD_COUNT,
 };
+
+typedef struct {
+    int32_t family;
+    uint32_t serial;
+} fp_socket_request;
 
 typedef enum {
     FP_CAUSE_OTHER,

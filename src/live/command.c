@@ -6,6 +6,7 @@
 #include "base/fd.h"
 #include "live/budget.h"
 #include "live/ending.h"
+#include "net/gateway.h"
 
 enum {
     TAKING_LONG_US = 20000
@@ -143,6 +144,10 @@ static void conclude(supervision *run, fp_outcome *outcome)
     ending->sandbox_ended_because = run->process->lost ? run->live->reason : NULL;
     fp_ending_explain(ending, &run->request->program, outcome);
     fp_budget_comment(run->budget, outcome->limit, &outcome->message);
+    /* Few programs pass on what the proxy told them. */
+    if (outcome->exit_code != 0 && !outcome->message)
+        outcome->message =
+            fp_egress_refusal_since(fp_gateway_egress(run->live->gateway), run->started);
 }
 
 int fp_command_execute(fp_live *live, const fp_command_request *request, int cancel,

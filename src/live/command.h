@@ -21,7 +21,7 @@ typedef struct {
     bool started;
     bool killed;   /* by forkpen */
     bool refused;  /* by the policy's list of programs */
-    char *message; /* why it did not start, or why forkpen ended it */
+    char *message; /* why it did not start, why forkpen ended it, or what the proxy refused */
     fp_usage usage;
     double wall_time_s;
     uint32_t shell; /* for a call to the shell, as in fp_exit_report */

@@ -8,6 +8,8 @@
 #include "live/breaches.h"
 #include "live/exposed.h"
 #include "live/vigil.h"
+#include "net/gateway.h"
+#include "net/secrets/authority.h"
 
 int fp_host_watch_begin(const fp_live *live, fp_host_watch *watch, fp_error *err)
 {
@@ -60,6 +62,9 @@ fp_live *fp_live_mount(const fp_sandbox *held, bool one_shot, fp_error *err)
     if (!live->layers)
         return NULL;
     fp_pool_request view = fp_settings_pool_request(held->settings);
+    char **secrets = held->settings->network.secrets;
+    if (secrets && *secrets && !(view.system.bundle = fp_authority_bundle(err)))
+        return NULL;
     fp_lower_layers lower = { (const fp_id *)live->layers->data, live->layers->len,
                               held->settings->frozen };
     if (check_layers(live->layers, err) < 0 || !(live->pool = fp_pool_acquire(&view, err)) ||
@@ -68,6 +73,8 @@ fp_live *fp_live_mount(const fp_sandbox *held, bool one_shot, fp_error *err)
               fp_pool_take(live->pool, &held->settings->limits, &lower, &live->pooled, err)))
         return NULL;
     fp_instance *instance = live->instance;
+    if (!(live->gateway = fp_gateway_open(held, instance->handles, err)))
+        return NULL;
     if (!one_shot)
         fp_workspace_count_mount_points(&instance->workspace);
     fp_watchdog_target target = { .limits = &instance->limits,
@@ -89,6 +96,7 @@ fp_live *fp_live_ref(fp_live *live)
 static void tear_down(void *context)
 {
     g_autofree fp_live *live = context;
+    g_clear_pointer(&live->gateway, fp_gateway_free);
     fp_host_watch_end(&live->host);
     g_clear_pointer(&live->watchdog, fp_watchdog_free);
     g_clear_pointer(&live->vigil, fp_vigil_free);
@@ -118,6 +126,7 @@ static void kill_locked(fp_live *live, const char *reason)
         live->reason = reason;
     live->killed = true;
     fp_instance_end(live->instance);
+    fp_gateway_close(live->gateway);
 }
 
 static void keep_secrets(fp_live *live)

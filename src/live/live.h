@@ -34,6 +34,7 @@ typedef struct {
     fp_settings *settings;
     fp_pool *pool;
     fp_instance *instance;
+    struct fp_gateway *gateway;
     GArray *layers; /* that it was mounted over */
     fp_vigil *vigil;
     bool pooled;

@@ -5,6 +5,7 @@
 #include "base/later.h"
 #include "base/state.h"
 #include "live/frozen.h"
+#include "net/gateway.h"
 #include "sandbox/records.h"
 
 void fp_run_result_clear(fp_run_result *result)
@@ -19,6 +20,9 @@ static int save(fp_live *live, fp_sandbox *sandbox, fp_run_result *result, fp_er
     fp_workspace *workspace = &live->instance->workspace;
     fp_step step = { "run", sandbox->first_command, result->outcome.exit_code,
                      .layer = &workspace->layer };
+    /* Its network rules may have been changed while the command ran. */
+    g_autoptr(fp_settings) settings = fp_egress_settings(fp_gateway_egress(live->gateway));
+    fp_sandbox_set_settings(sandbox, settings);
     /* Until its step is there too, a crash must not leave it looking whole. */
     if (fp_sandbox_save(sandbox, FP_STARTING, err) < 0 ||
         (sandbox->settings->frozen &&
@@ -78,6 +82,9 @@ static int run_mounted(fp_sandbox *sandbox, const fp_run_request *request, int c
     if (!live || fp_command_execute(live, &request->command, cancel, &result->outcome, err) < 0)
         return -1;
     result->pooled = live->pooled;
+    /* The caller may want the ports again as soon as it has its answer. */
+    if (sandbox->settings->network.publisher)
+        fp_gateway_close(live->gateway);
     return record(live, sandbox, request, result, err) < 0
                ? fp_fail_prefix(err, "the command exited with %d, but its changes were not kept",
                                 result->outcome.exit_code)

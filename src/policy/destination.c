@@ -253,7 +253,7 @@ bool fp_destination_rule_matches(const fp_destination_rule *rule, const fp_desti
     return false;
 }
 
-static fp_destination at_address(const fp_address *address, uint16_t port)
+fp_destination fp_destination_at(const fp_address *address, uint16_t port)
 {
     fp_destination to = { .is_address = true, .address = *address, .port = port };
     g_strlcpy(to.host, fp_address_format(address).text, sizeof to.host);
@@ -263,7 +263,8 @@ static fp_destination at_address(const fp_address *address, uint16_t port)
 static bool is_denied(const fp_destination_rules *rules, const fp_destination *to)
 {
     fp_address end = fp_address_untunnel(&to->address);
-    fp_destination beyond = to->is_address && rules->deny_count ? at_address(&end, to->port) : *to;
+    fp_destination beyond =
+        to->is_address && rules->deny_count ? fp_destination_at(&end, to->port) : *to;
     for (size_t i = 0; i < rules->deny_count; i++)
         if (fp_destination_rule_matches(&rules->deny[i], to) ||
             fp_destination_rule_matches(&rules->deny[i], &beyond))
@@ -301,7 +302,7 @@ fp_destination_verdict fp_destination_judge_address(const fp_destination_rules *
                                                     const fp_destination *name,
                                                     const fp_address *address)
 {
-    fp_destination literal = at_address(address, name->port);
+    fp_destination literal = fp_destination_at(address, name->port);
     fp_destination_verdict verdict = fp_destination_judge(rules, &literal);
     fp_address_kind kind = fp_address_classify(address);
     bool expected =

@@ -22,6 +22,8 @@ typedef struct {
 int fp_destination_parse(const char *text, uint16_t default_port, fp_destination *destination,
                          fp_error *err);
 
+fp_destination fp_destination_at(const fp_address *address, uint16_t port);
+
 typedef struct {
     char text[FP_LONGEST_HOST + sizeof "*.[]/128:65535"];
 } fp_destination_text;

@@ -178,7 +178,7 @@ static int write_row(void *context, fp_error *err)
     g_autoptr(fp_query) query =
         fp_query_new("INSERT INTO sandboxes (" COLUMNS
                      ", project, listed) VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?, ?) "
-                     "ON CONFLICT (id) DO UPDATE SET state = ?5, failure = ?6",
+                     "ON CONFLICT (id) DO UPDATE SET settings = ?3, state = ?5, failure = ?6",
                      err);
     if (!query)
         return -1;

@@ -228,6 +228,10 @@ static fp_sandbox *add(const fp_sandbox_spec *spec, const char *command, int can
         .layers = g_array_new(FALSE, FALSE, sizeof(fp_id)),
         .first_command = g_strdup(command),
     };
+    /* Settings with no publisher are new, and so not yet shared. */
+    fp_settings *settings = spec->settings;
+    if (settings->network.publish && *settings->network.publish && !settings->network.publisher)
+        settings->network.publisher = g_strdup(sandbox->id.text);
     return take_hold(sandbox, cancel);
 }
 
@@ -247,6 +251,13 @@ fp_sandbox *fp_sandbox_new_running(const fp_sandbox_spec *spec, const char *comm
     if (!sandbox)
         fp_close(cancel);
     return sandbox;
+}
+
+void fp_sandbox_set_settings(fp_sandbox *held, fp_settings *settings)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(fp_settings) before = held->settings;
+    held->settings = fp_settings_ref(settings);
 }
 
 int fp_sandbox_save(fp_sandbox *held, fp_sandbox_state state, fp_error *err)

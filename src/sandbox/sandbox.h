@@ -77,6 +77,9 @@ fp_sandbox *fp_sandbox_new(const fp_sandbox_spec *spec, fp_error *err);
 fp_sandbox *fp_sandbox_new_running(const fp_sandbox_spec *spec, const char *command, int *cancel,
                                    fp_error *err);
 
+/* Replaces a held sandbox's settings, in memory. */
+void fp_sandbox_set_settings(fp_sandbox *held, fp_settings *settings);
+
 /* Writes a held sandbox's record, in this state. */
 int fp_sandbox_save(fp_sandbox *held, fp_sandbox_state state, fp_error *err);
 

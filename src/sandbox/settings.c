@@ -125,6 +125,12 @@ static void clear(void *data)
     g_strfreev(settings->read_only);
     g_strfreev(settings->hide);
     g_strfreev(settings->show);
+    g_strfreev(settings->network.allow);
+    g_strfreev(settings->network.made_with);
+    g_strfreev(settings->network.publish);
+    g_strfreev(settings->network.secrets);
+    g_strfreev(settings->network.host_variables);
+    g_free(settings->network.publisher);
     fp_policy_cleanup(&settings->policy);
     g_free(settings->realm);
     g_free(settings->owner.tenant);

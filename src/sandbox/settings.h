@@ -1,4 +1,5 @@
-/* What a sandbox is made with. It never changes afterwards, and forks share it. */
+/* What a sandbox is made with. Forks share it. It never changes, but may be replaced by a copy
+ * with other network rules. */
 #pragma once
 
 #include "limits/soft.h"
@@ -25,6 +26,12 @@ typedef struct {
     GStrv read_only, hide, show;
     fp_limits limits;
     fp_soft_limits soft;
+    struct {
+        GStrv allow, made_with; /* rules beside the policy's: now, and at first */
+        GStrv publish, secrets;
+        char *publisher;      /* the id of the one sandbox that has the published ports */
+        GStrv host_variables; /* the creator's upstream proxy and trust, which never go inside */
+    } network;
     const fp_policy *policy; /* a reference; never NULL */
     /* Whose agents may reach it, and whose "always" answers hold in it: a project's path, or "". */
     char *realm;
@@ -48,6 +55,12 @@ fp_pool_request fp_settings_pool_request(const fp_settings *settings);
 /* The stored form, which holds secrets. NULL if it is damaged. */
 char *fp_settings_encode(const fp_settings *settings);
 fp_settings *fp_settings_decode(const char *text);
+
+/* The same for the settings as they were made, which is alike for a sandbox and its forks. */
+char *fp_settings_encode_original(const fp_settings *settings);
+
+/* A copy with these network rules, which it takes over. */
+fp_settings *fp_settings_with_rules(const fp_settings *settings, GStrv allow);
 
 /* For `sandbox_info`: of variables it has only the names. */
 json_t *fp_settings_describe(const fp_settings *settings);

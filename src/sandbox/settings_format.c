@@ -40,6 +40,12 @@ static const field fields[] = {
     { "ro", TEXTS, AT(read_only), "ro" },
     { "hide", TEXTS, AT(hide), "hide" },
     { "show", TEXTS, AT(show), "show" },
+    { "allow_net", TEXTS, AT(network.allow), "allow_net" },
+    { "first_allow_net", TEXTS, AT(network.made_with) },
+    { "publish", TEXTS, AT(network.publish), "publish" },
+    { "publisher", TEXT, AT(network.publisher) },
+    { "secrets", TEXTS, AT(network.secrets), "secrets" },
+    { "proxy_environment", TEXTS, AT(network.host_variables) },
     { "timeout_s", AMOUNT, AT(limits.timeout_s), "timeout_s" },
     { "idle_timeout_s", AMOUNT, AT(limits.idle_timeout_s), "idle_timeout_s" },
     { "cpu_time_s", AMOUNT, AT(limits.cpu_time_s), "cpu_time_s" },
@@ -164,4 +170,20 @@ fp_settings *fp_settings_decode(const char *text)
         set_member(settings, which, json_object_get(object, which->key));
     bool is_whole = settings->home && settings->user && settings->realm && settings->policy;
     return is_whole ? g_steal_pointer(&settings) : NULL;
+}
+
+char *fp_settings_encode_original(const fp_settings *settings)
+{
+    fp_settings original = *settings;
+    original.network.allow = settings->network.made_with;
+    return fp_settings_encode(&original);
+}
+
+fp_settings *fp_settings_with_rules(const fp_settings *settings, GStrv allow)
+{
+    g_auto(GStrv) rules = allow;
+    fp_settings changed = *settings;
+    changed.network.allow = rules;
+    g_autofree char *text = fp_settings_encode(&changed);
+    return fp_settings_decode(text);
 }

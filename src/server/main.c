@@ -22,6 +22,7 @@
 #include "server/workers.h"
 #include "store/db.h"
 #include "tools/changes.h"
+#include "tools/network.h"
 #include "tools/tools.h"
 
 enum {
@@ -139,6 +140,7 @@ int main(int argc, char **argv)
     }
     leave_parent_behind();
     fp_registry_set(fp_all_tools);
+    fp_audit_set_writer(fp_record_connection);
     g_autoptr(fp_connection) first = fp_connection_accept(FP_FIRST_CONNECTION);
     if (!first)
         return 1;

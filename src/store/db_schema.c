@@ -71,6 +71,8 @@ static const char first_format[] =
 
     "CREATE TABLE tokens("
     "  id TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, role TEXT NOT NULL, folder BLOB);"
+    "CREATE TABLE network_defaults(project BLOB PRIMARY KEY, rules TEXT NOT NULL) WITHOUT ROWID;"
+    "CREATE TABLE secrets(name TEXT PRIMARY KEY, hosts TEXT NOT NULL, sealed BLOB NOT NULL);"
 
     "CREATE TABLE ledger("
     "  seq INTEGER PRIMARY KEY, prev TEXT NOT NULL, hash TEXT NOT NULL, entry TEXT NOT NULL);"

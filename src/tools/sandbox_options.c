@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "core/confine.h"
 #include "core/target.h"
+#include "tools/network.h"
 
 const fp_arg fp_sandbox_options[] = {
     { "name", FP_STRING, "A name for the new sandbox, which is then kept" },
@@ -20,6 +21,10 @@ const fp_arg fp_sandbox_options[] = {
     { "hide", FP_STRINGS, "More of the project to hide, as .gitignore patterns" },
     { "show", FP_STRINGS, "Paths of the project to show though they would be hidden",
       .role = FP_OPERATOR },
+    FP_ALLOW_NET_ARG,
+    { "publish", FP_STRINGS, "Its ports to open on the host's loopback, as [HOST_PORT:]PORT",
+      .role = FP_OPERATOR },
+    FP_SECRETS_ARG,
     { "labels", FP_STRING_MAP, "Labels to find it by" },
     { "ttl_s", FP_DURATION, "Remove it, with its changes, this long after it was made" },
     { "timeout_s", FP_DURATION,
@@ -146,6 +151,7 @@ fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_erro
     if (fp_call_project(call, &settings->project, &start, err) < 0 ||
         read_shared_paths(call, settings, err) < 0 ||
         read_shown_paths(call, settings, start, err) < 0 ||
+        fp_network_options_read(call, settings, err) < 0 ||
         fp_add_variables(call, &settings->environment, err) < 0 ||
         read_limits(call, &settings->limits, err) < 0 || fp_confine(call, settings, err) < 0 ||
         fp_limits_complete(&settings->limits, err) < 0 || read_soft_limits(call, settings, err) < 0)

@@ -46,6 +46,13 @@
     X(resources)        \
     X(dashboard)        \
     X(token_create)     \
+    X(http_request)     \
+    X(network_allow)    \
+    X(network_remove)   \
+    X(network_list)     \
+    X(secret_set)       \
+    X(secret_list)      \
+    X(secret_remove)    \
     X(manifest)         \
     X(policy_check)     \
     X(ledger_list)      \

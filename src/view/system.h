@@ -6,6 +6,9 @@
 
 #include "view/project.h"
 
+/* Where a sandbox with secrets finds the certificate authorities to trust. */
+#define FP_BUNDLE_PATH "/etc/ssl/forkpen.pem"
+
 typedef enum {
     FP_VIEW_FOLDER,  /* an empty folder */
     FP_VIEW_FILE,    /* a file that holds `source` as its text */
@@ -32,6 +35,7 @@ typedef struct {
     const char *user;
     uid_t uid;
     gid_t gid;
+    const char *bundle; /* PEM text for FP_BUNDLE_PATH, the same in every request; or NULL */
 } fp_system_request;
 
 typedef struct fp_system_view fp_system_view;

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import Pen
+from network import net, network  # noqa: F401
 
 
 @pytest.fixture

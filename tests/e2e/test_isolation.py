@@ -105,7 +105,9 @@ def test_only_a_few_variables_get_in(pen):
     host = {"TOKEN": "s3cret", "LC_TOKEN": "s3cret", "TZ": "UTC", "TERM": "vt100", "PASSED": "1"}
     done = pen("run", "--env", "PASSED", "--env", "SET=a=b", "--", "env", env=host)
     inside = dict(line.split("=", 1) for line in done.stdout.splitlines())
-    assert set(inside) == {"PATH", "HOME", "USER", "LANG", "TZ", "TERM", "PASSED", "SET"}
+    proxy = {"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "NODE_USE_ENV_PROXY", "http_proxy",
+             "https_proxy", "no_proxy"}
+    assert set(inside) == {"PATH", "HOME", "USER", "LANG", "TZ", "TERM", "PASSED", "SET"} | proxy
     assert (inside["HOME"], inside["PASSED"], inside["SET"]) == (str(pen.home), "1", "a=b")
     assert "s3cret" not in pen.sh("cat /proc/*/environ /proc/*/cmdline; true", env=host).stdout
     assert pen.sh("echo $LANG", env={"LANG": ""}).stdout == "C.UTF-8\n"

@@ -36,7 +36,7 @@ fp_instance *fp_instance_order(fp_spawner *spawner, const fp_limits *limits, fp_
     fp_instance *instance = g_new(fp_instance, 1);
     *instance = (fp_instance){
         .socket = -1,
-        .handles = { -1, -1, -1, -1, -1 },
+        .handles = { -1, -1, -1, -1, -1, -1, -1 },
         .workspace = workspace,
         .limits = *limits,
     };

@@ -147,6 +147,8 @@ void fp_plan_etc(fp_system_view *view, const fp_system_request *request)
                 "passwd: files\ngroup: files\nhosts: files\nnetworks: files\n"
                 "protocols: files\nservices: files\nrpc: files\n");
     fp_plan_add(view, FP_VIEW_FILE, "/etc/resolv.conf", "");
+    if (request->bundle)
+        fp_plan_add(view, FP_VIEW_FILE, FP_BUNDLE_PATH, request->bundle);
     fp_plan_add(view, FP_VIEW_LINK, "/etc/mtab", "../proc/self/mounts");
 
     fp_plan_depend(view, "/etc", FP_DEPENDS_ON_CONTENT);

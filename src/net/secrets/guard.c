@@ -1,0 +1,82 @@
+#include "net/secrets/guard.h"
+
+#include "net/secrets/vault.h"
+
+/* Read for each request, so that replacing or removing one takes effect at once. */
+static GArray *load_secrets(const fp_passage *passage, fp_error *err)
+{
+    g_autoptr(fp_settings) settings = fp_egress_settings(passage->egress);
+    g_autoptr(GArray) secrets = g_array_new(FALSE, FALSE, sizeof(fp_secret));
+    g_array_set_clear_func(secrets, (GDestroyNotify)fp_secret_clear);
+    for (char **name = settings->network.secrets; name && *name; name++) {
+        fp_secret secret;
+        if (fp_vault_load(*name, &secret, err) == 0)
+            g_array_append_val(secrets, secret);
+        else if (err->code != FP_NOT_FOUND)
+            return NULL;
+    }
+    return g_steal_pointer(&secrets);
+}
+
+int fp_secrets_concern(const fp_passage *passage, const fp_peer *peer, fp_error *err)
+{
+    if (peer->is_inside)
+        return 0;
+    g_autoptr(GArray) secrets = load_secrets(passage, err);
+    for (guint i = 0; secrets && i < secrets->len; i++)
+        if (fp_secret_is_bound_to(&g_array_index(secrets, fp_secret, i), &peer->to))
+            return 1;
+    return secrets ? 0 : -1;
+}
+
+static bool insert_into_basic(GString *value, const char *placeholder, const char *secret)
+{
+    static const char scheme[] = "Basic ";
+    if (g_ascii_strncasecmp(value->str, scheme, strlen(scheme)) != 0)
+        return false;
+    gsize size;
+    g_autofree char *decoded = (char *)g_base64_decode(value->str + strlen(scheme), &size);
+    g_autoptr(GString) pair = g_string_new_len(decoded, (gssize)size);
+    if (g_string_replace(pair, placeholder, secret, 1) == 0)
+        return false;
+    g_autofree char *encoded = g_base64_encode((guchar *)pair->str, pair->len);
+    g_string_printf(value, "%s%s", scheme, encoded);
+    return true;
+}
+
+/* Once in each field, which bounds how much a request can grow. */
+static bool insert(fp_http *request, const char *placeholder, const char *secret)
+{
+    bool inserted = false;
+    for (guint i = 0; i < request->fields->len; i++) {
+        const fp_http_field *field = &g_array_index(request->fields, fp_http_field, i);
+        if (g_ascii_strcasecmp(field->name->str, "Host") != 0)
+            inserted |= g_string_replace(field->value, placeholder, secret, 1) > 0 ||
+                        insert_into_basic(field->value, placeholder, secret);
+    }
+    return inserted;
+}
+
+int fp_secrets_insert(fp_passage *passage, fp_peer *peer, fp_http *request, fp_error *err)
+{
+    g_autoptr(GArray) secrets = load_secrets(passage, err);
+    if (!secrets)
+        return -1;
+    g_clear_pointer(&peer->mask, fp_mask_free);
+    peer->mask = fp_mask_new();
+    for (guint i = 0; i < secrets->len; i++) {
+        const fp_secret *secret = &g_array_index(secrets, fp_secret, i);
+        fp_placeholder placeholder = fp_placeholder_of(secret->name);
+        fp_mask_add(peer->mask, secret->value, placeholder.text);
+        if (fp_secret_is_bound_to(secret, &peer->to) &&
+            insert(request, placeholder.text, secret->value) &&
+            fp_passage_record_secret(passage, &peer->to, secret->name, err) < 0)
+            return -1;
+    }
+    /* An echo must come back whole and as it is. */
+    fp_http_set(request, "Accept-Encoding", "identity");
+    fp_http_set(request, "Range", NULL);
+    fp_http_set(request, "If-Range", NULL);
+    g_clear_pointer(&request->upgrade, g_free);
+    return 0;
+}

@@ -1,0 +1,224 @@
+#include "net/secrets/vault.h"
+
+#include <openssl/evp.h>
+#include <openssl/rand.h>
+
+#include "base/files.h"
+#include "base/state.h"
+#include "net/io/tls.h"
+#include "store/db.h"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_CIPHER_CTX, EVP_CIPHER_CTX_free)
+
+#define KEY_FILE "secrets.key"
+#define NO_SUCH_SECRET "no secret is named '%.80s'; `forkpen secret ls` lists them"
+
+enum {
+    FORMAT = 1, /* AES-256-GCM over the value, with the name and hosts as associated data */
+    KEY_SIZE = 32,
+    MOST_HOSTS = 100,
+    LONGEST_NAME = 128,
+};
+
+/* The sealed value follows. */
+typedef struct {
+    unsigned char format, nonce[12], tag[16];
+} envelope;
+
+static GMutex key_lock;
+
+fp_placeholder fp_placeholder_of(const char *name)
+{
+    fp_placeholder placeholder;
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, name, -1);
+    g_snprintf(placeholder.text, sizeof placeholder.text, "forkpen_placeholder_%.24s", digest);
+    return placeholder;
+}
+
+void fp_secret_clear(fp_secret *secret)
+{
+    if (secret->value)
+        explicit_bzero(secret->value, strlen(secret->value));
+    g_free(secret->value);
+    g_free(secret->name);
+    g_strfreev(secret->hosts);
+}
+
+bool fp_secret_is_bound_to(const fp_secret *secret, const fp_destination *destination)
+{
+    fp_error ignored;
+    fp_destination_rule rule;
+    for (char **host = secret->hosts; *host; host++)
+        if (fp_destination_rule_parse(*host, &rule, &ignored) == 0 &&
+            fp_destination_rule_matches(&rule, destination))
+            return true;
+    return false;
+}
+
+/* The key must be on disk before anything that it seals. */
+static int create_key(void)
+{
+    unsigned char key[KEY_SIZE];
+    g_autofree char *path = g_build_filename(fp_state.path, KEY_FILE, NULL);
+    bool written = RAND_priv_bytes(key, sizeof key) == 1 &&
+                   g_file_set_contents_full(
+                       path, (char *)key, sizeof key,
+                       G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600, NULL);
+    return written ? 0 : -1;
+}
+
+static GString *read_key(bool create, fp_error *err)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&key_lock);
+    g_autoptr(GString) key = fp_read_file(fp_state.fd, KEY_FILE, KEY_SIZE);
+    if (!key && errno == ENOENT && create && create_key() == 0)
+        key = fp_read_file(fp_state.fd, KEY_FILE, KEY_SIZE);
+    if (key && key->len == KEY_SIZE)
+        return g_steal_pointer(&key);
+    fp_error_set(err, FP_CORRUPT,
+                 KEY_FILE " in forkpen's state folder is lost or damaged; restore it, or remove it "
+                          "and set each secret again");
+    return NULL;
+}
+
+/* Seals or opens `data` in place. */
+static bool run_cipher(bool seal, const GString *key, envelope *wrap, const char *name,
+                       const char *hosts, unsigned char *data, int size)
+{
+    g_autoptr(EVP_CIPHER_CTX) cipher = EVP_CIPHER_CTX_new();
+    g_autofree char *bound = g_strconcat(name, " ", hosts, NULL);
+    int done;
+    return cipher &&
+           EVP_CipherInit(cipher, EVP_aes_256_gcm(), (guchar *)key->str, wrap->nonce, seal) &&
+           (seal ||
+            EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_SET_TAG, sizeof wrap->tag, wrap->tag)) &&
+           EVP_CipherUpdate(cipher, NULL, &done, (guchar *)bound, (int)strlen(bound)) &&
+           EVP_CipherUpdate(cipher, data, &done, data, size) &&
+           EVP_CipherFinal_ex(cipher, data + done, &done) &&
+           (!seal ||
+            EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_GET_TAG, sizeof wrap->tag, wrap->tag));
+}
+
+static int check_secret(const char *name, const char *value, fp_error *err)
+{
+    size_t size = strlen(value);
+    if (strlen(name) > LONGEST_NAME ||
+        !g_regex_match_simple("^[A-Za-z_][A-Za-z0-9_]*$", name, G_REGEX_DOLLAR_ENDONLY, 0))
+        return fp_fail(err, FP_INVALID_ARGS,
+                       "name a secret as its variable is named, such as GITHUB_TOKEN");
+    if (size < FP_SHORTEST_SECRET || size > FP_LONGEST_SECRET)
+        return fp_fail(err, FP_INVALID_ARGS, "a secret has from %d to %d characters",
+                       FP_SHORTEST_SECRET, FP_LONGEST_SECRET);
+    for (size_t i = 0; i < size; i++)
+        if (!g_ascii_isgraph(value[i]) && (value[i] != ' ' || i == 0 || i == size - 1))
+            return fp_fail(err, FP_INVALID_ARGS,
+                           "a secret goes into a header, so it must be one line of printable ASCII "
+                           "with no space at either end");
+    return 0;
+}
+
+static char *join_hosts(char **hosts, fp_error *err)
+{
+    g_autoptr(GString) joined = g_string_new(NULL);
+    fp_destination_rule rule;
+    if (!*hosts || g_strv_length(hosts) > MOST_HOSTS) {
+        fp_error_set(err, FP_INVALID_ARGS, "bind the secret to between 1 and %d hosts", MOST_HOSTS);
+        return NULL;
+    }
+    for (; *hosts; hosts++) {
+        if (fp_destination_rule_parse(*hosts, &rule, err) < 0)
+            return NULL;
+        if (rule.kind != FP_DESTINATION_HOST &&
+            (rule.kind != FP_DESTINATION_WILDCARD || !strchr(rule.named.host, '.'))) {
+            fp_error_set(err, FP_INVALID_ARGS,
+                         "'%s' is too wide for a secret; name a host, or a wildcard such as "
+                         "*.example.org",
+                         *hosts);
+            return NULL;
+        }
+        g_string_append_printf(joined, "%s%s", joined->len ? " " : "",
+                               fp_destination_rule_format(&rule).text);
+    }
+    return g_string_free(g_steal_pointer(&joined), FALSE);
+}
+
+static int write_row(const char *name, const char *hosts, const void *sealed, size_t size,
+                     fp_error *err)
+{
+    g_autoptr(fp_query) query = fp_query_new("REPLACE INTO secrets VALUES (?, ?, ?)", err);
+    if (!query)
+        return -1;
+    fp_query_bind_text(query, 1, name);
+    fp_query_bind_text(query, 2, hosts);
+    sqlite3_bind_blob(query, 3, sealed, (int)size, SQLITE_STATIC);
+    return fp_query_step(query, err);
+}
+
+int fp_vault_store(const char *name, const char *value, char **hosts, fp_error *err)
+{
+    g_autofree char *joined = check_secret(name, value, err) < 0 ? NULL : join_hosts(hosts, err);
+    g_autoptr(GString) key = joined ? read_key(true, err) : NULL;
+    if (!key)
+        return -1;
+    size_t size = strlen(value);
+    g_autofree envelope *wrap = g_malloc(sizeof *wrap + size + 1);
+    wrap->format = FORMAT;
+    memcpy(wrap + 1, value, size + 1);
+    if (RAND_bytes(wrap->nonce, sizeof wrap->nonce) != 1 ||
+        !run_cipher(true, key, wrap, name, joined, (unsigned char *)(wrap + 1), (int)size))
+        return fp_tls_fail(err, "seal the secret");
+    return write_row(name, joined, wrap, sizeof *wrap + size, err) < 0 ? -1 : fp_db_sync(err);
+}
+
+int fp_vault_load(const char *name, fp_secret *secret, fp_error *err)
+{
+    g_autoptr(fp_query) query =
+        fp_query_new("SELECT hosts, sealed FROM secrets WHERE name = ?", err);
+    if (!query)
+        return -1;
+    fp_query_bind_text(query, 1, name);
+    int found = fp_query_step(query, err);
+    if (found <= 0)
+        return found < 0 ? -1 : fp_fail(err, FP_NOT_FOUND, NO_SUCH_SECRET, name);
+    g_autoptr(GString) key = read_key(false, err);
+    if (!key)
+        return -1;
+    const char *hosts = fp_query_text(query, 0);
+    const envelope *stored = sqlite3_column_blob(query, 1);
+    int size = sqlite3_column_bytes(query, 1) - (int)sizeof *stored;
+    g_autofree char *value = size > 0 ? g_malloc0((size_t)size + 1) : NULL;
+    envelope wrap = value ? *stored : (envelope){ 0 };
+    if (wrap.format != FORMAT ||
+        !run_cipher(false, key, &wrap, name, hosts, memcpy(value, stored + 1, (size_t)size), size))
+        return fp_fail(err, FP_CORRUPT, "the secret %s was damaged or altered; set it again", name);
+    *secret = (fp_secret){ g_strdup(name), g_steal_pointer(&value), g_strsplit(hosts, " ", -1) };
+    return 0;
+}
+
+int fp_vault_remove(const char *name, fp_error *err)
+{
+    int found = fp_db_run("DELETE FROM secrets WHERE name = ? RETURNING name", name, err);
+    if (found <= 0)
+        return found < 0 ? -1 : fp_fail(err, FP_NOT_FOUND, NO_SUCH_SECRET, name);
+    return fp_db_sync(err);
+}
+
+json_t *fp_vault_list(size_t offset, size_t limit, fp_error *err)
+{
+    g_autoptr(json_t) list = json_array();
+    g_autoptr(fp_query) query =
+        fp_query_new("SELECT name, hosts FROM secrets ORDER BY name LIMIT ? OFFSET ?", err);
+    if (!query)
+        return NULL;
+    sqlite3_bind_int64(query, 1, (int64_t)limit);
+    sqlite3_bind_int64(query, 2, (int64_t)offset);
+    int found;
+    while ((found = fp_query_step(query, err)) > 0) {
+        const char *name = fp_query_text(query, 0);
+        g_auto(GStrv) hosts = g_strsplit(fp_query_text(query, 1), " ", -1);
+        json_array_append_new(list,
+                              json_pack("{ss so ss}", "name", name, "hosts", fp_json_strings(hosts),
+                                        "placeholder", fp_placeholder_of(name).text));
+    }
+    return found < 0 ? NULL : g_steal_pointer(&list);
+}
