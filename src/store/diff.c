@@ -72,7 +72,7 @@ static bool uses_sha256(const fp_files *files)
 int fp_diff_write_patch(const fp_files *files, const GPtrArray *changes, bool binary, FILE *out,
                         fp_patch_gaps *gaps, fp_error *err)
 {
-    bool sha256 = uses_sha256(files);
+    bool sha256 = changes->len > 0 && uses_sha256(files); /* with none, `files` may be NULL */
     for (size_t i = 0; i < changes->len && !ferror(out); i++) {
         const fp_change *change = changes->pdata[i];
         g_autofree char *path = fp_key_shown(change->key);
