@@ -216,3 +216,44 @@ GArray *fp_git_config_global(char **environment)
     add_trusted_file(settings, own, environment, &includes);
     return settings;
 }
+
+static void append_quoted(GString *out, const char *text)
+{
+    g_string_append_c(out, '"');
+    for (; *text; text++) {
+        if (strchr("\"\\\n", *text))
+            g_string_append_c(out, '\\');
+        g_string_append_c(out, *text == '\n' ? 'n' : *text);
+    }
+    g_string_append_c(out, '"');
+}
+
+void fp_git_append_setting(GString *out, const char *name, const char *value)
+{
+    g_string_append_printf(out, "\t%s%s", name, value ? " = " : "");
+    if (value && *value && !strpbrk(value, "\"\\\n\r\t #;"))
+        g_string_append(out, value);
+    else if (value)
+        append_quoted(out, value);
+    g_string_append_c(out, '\n');
+}
+
+static void append_section(GString *out, const char *section)
+{
+    const char *dot = strchrnul(section, '.');
+    g_string_append_printf(out, "[%.*s", (int)(dot - section), section);
+    if (*dot) {
+        g_string_append_c(out, ' ');
+        append_quoted(out, dot + 1);
+    }
+    g_string_append(out, "]\n");
+}
+
+void fp_git_append_keyed(GString *out, GString *open_section, const char *key, const char *value)
+{
+    const char *dot = strrchr(key, '.');
+    g_autofree char *section = g_strndup(key, (size_t)(dot - key));
+    if (!g_str_equal(open_section->str, section))
+        append_section(out, g_string_assign(open_section, section)->str);
+    fp_git_append_setting(out, dot + 1, value);
+}

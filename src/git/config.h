@@ -29,3 +29,9 @@ char *fp_git_config_path(const char *value, char **environment);
 
 /* The file called `name` in the user's XDG folder for git, or NULL; to g_free. */
 char *fp_git_user_file(const char *name, char **environment);
+
+/* One line of a section. A NULL `value` means true. */
+void fp_git_append_setting(GString *out, const char *name, const char *value);
+
+/* The same for a key with a section, after that section's header unless it is `open_section`. */
+void fp_git_append_keyed(GString *out, GString *open_section, const char *key, const char *value);

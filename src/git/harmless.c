@@ -36,7 +36,7 @@ bool fp_git_setting_is_harmless(const fp_git_setting *setting)
 }
 
 /* Any other URL may name a helper program, or a local repository with hooks of its own. */
-static bool adds_plain_remote(const fp_git_setting *setting, GHashTable *old_keys)
+bool fp_git_setting_adds_plain_remote(const fp_git_setting *setting, GHashTable *old_keys)
 {
     static const char *const schemes[] = { "https://", "http://", "ssh://git@", "git@" };
     if (!matches("remote.*.url", setting) || !setting->value ||
@@ -52,7 +52,7 @@ static const fp_git_setting *next_risky(const GArray *settings, size_t *at, GHas
 {
     while (settings && *at < settings->len) {
         const fp_git_setting *setting = &g_array_index(settings, fp_git_setting, (*at)++);
-        if (!fp_git_setting_is_harmless(setting) && !adds_plain_remote(setting, old_keys))
+        if (!fp_git_setting_is_harmless(setting) && !fp_git_setting_adds_plain_remote(setting, old_keys))
             return setting;
     }
     return NULL;

@@ -6,26 +6,13 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "git/index_entry.h"
 
 enum {
     LARGEST_INDEX = 512 << 20, /* both the file and its paths once expanded */
-    SHA1_SIZE = 20,
-    SHA256_SIZE = 32,
-    FLAG_EXTENDED = 0x4000,
-    FLAG_NAME_LENGTH = 0x0fff,
 };
 
-typedef struct {
-    const char *path;
-    uint32_t mode;
-    uint32_t flags; /* the stage and assume-valid, with the extended flags above them */
-    uint8_t object[SHA256_SIZE];
-} entry;
-
-struct fp_git_index {
-    GArray *entries;
-    GStringChunk *paths;
-};
+typedef fp_index_entry entry;
 
 /* Reading past the end sets `failed` and yields zeros. */
 typedef struct {
@@ -82,18 +69,21 @@ static void take_path(cursor *in, uint32_t version, GString *path)
 static entry take_entry(cursor *in, uint32_t version, size_t hash_size, GString *path)
 {
     size_t start = in->left;
-    take(in, 24);
-    entry read = { .mode = take_number(in, 4) };
-    take(in, 12);
+    entry read = { 0 };
+    cursor stat = take(in, sizeof read.stat);
+    if (stat.at)
+        memcpy(read.stat, stat.at, sizeof read.stat);
+    take(&stat, FP_INDEX_MODE_AT);
+    read.mode = take_number(&stat, 4);
     cursor object = take(in, hash_size);
     if (object.at)
         memcpy(read.object, object.at, hash_size);
     uint32_t flags = take_number(in, 2);
-    read.flags = flags & ~(FLAG_EXTENDED | FLAG_NAME_LENGTH);
-    if (flags & FLAG_EXTENDED)
+    read.flags = flags & ~(FP_INDEX_EXTENDED | FP_INDEX_NAME_LENGTH);
+    if (flags & FP_INDEX_EXTENDED)
         read.flags |= take_number(in, 2) << 16;
     take_path(in, version, path);
-    in->failed |= (flags & FLAG_NAME_LENGTH) != MIN(path->len, FLAG_NAME_LENGTH);
+    in->failed |= (flags & FP_INDEX_NAME_LENGTH) != MIN(path->len, FP_INDEX_NAME_LENGTH);
     if (version < 4)
         take(in, (in->left - start) % 8);
     return read;
@@ -127,7 +117,7 @@ static bool parse_with(const GString *text, GStringChunk *paths, parsed_file *fi
 /* The file does not name its hash. Exactly one size has to fit, or git might read it otherwise. */
 static bool parse(const GString *text, GStringChunk *paths, parsed_file *file)
 {
-    static const size_t sizes[] = { SHA1_SIZE, SHA256_SIZE };
+    static const size_t sizes[] = { FP_SHA1_SIZE, FP_SHA256_SIZE };
     int fits = 0;
     for (size_t i = 0; text && i < G_N_ELEMENTS(sizes); i++) {
         parsed_file tried = { g_array_new(FALSE, FALSE, sizeof(entry)), sizes[i] };
@@ -240,6 +230,7 @@ fp_git_index *fp_git_index_load(file_opener *open_file, void *context)
     bool valid = parse(text, index->paths, &file) &&
                  (!file.link.at || add_shared(&file, index->paths, open_file, context));
     index->entries = file.entries;
+    index->hash_size = file.hash_size;
     return valid && is_sorted(index->entries) ? g_steal_pointer(&index) : NULL;
 }
 
@@ -294,17 +285,19 @@ bool fp_git_index_tracks_under(const fp_git_index *index, const char *folder)
     return g_str_has_prefix(first_from(index, prefix), prefix);
 }
 
+bool fp_index_entry_equal(const fp_index_entry *a, const fp_index_entry *b)
+{
+    return a->mode == b->mode && a->flags == b->flags &&
+           memcmp(a->object, b->object, sizeof a->object) == 0 && g_str_equal(a->path, b->path);
+}
+
 bool fp_git_index_equal(const fp_git_index *a, const fp_git_index *b)
 {
     if (!a || !b || a->entries->len != b->entries->len)
         return false;
-    for (size_t i = 0; i < a->entries->len; i++) {
-        const entry *left = &g_array_index(a->entries, entry, i);
-        const entry *right = &g_array_index(b->entries, entry, i);
-        if (left->mode != right->mode || left->flags != right->flags ||
-            memcmp(left->object, right->object, sizeof left->object) != 0 ||
-            !g_str_equal(left->path, right->path))
+    for (size_t i = 0; i < a->entries->len; i++)
+        if (!fp_index_entry_equal(&g_array_index(a->entries, entry, i),
+                                  &g_array_index(b->entries, entry, i)))
             return false;
-    }
     return true;
 }

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "git/library.h"
+
 enum {
     SHORT_NAME = 7
 };
@@ -42,11 +44,7 @@ static bool is_binary(const fp_blob *blob)
 static int compare_lines(const fp_blob *old, const fp_blob *new, git_diff_hunk_cb on_hunk,
                          git_diff_line_cb on_line, void *context)
 {
-    static gsize ready;
-    if (g_once_init_enter(&ready)) {
-        git_libgit2_init();
-        g_once_init_leave(&ready, 1);
-    }
+    fp_git_library_start();
     git_diff_options options = GIT_DIFF_OPTIONS_INIT;
     options.flags = GIT_DIFF_FORCE_TEXT | GIT_DIFF_INDENT_HEURISTIC;
     int status = git_diff_buffers(old->size ? old->bytes->str : "", old->size, NULL,

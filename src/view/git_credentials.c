@@ -45,45 +45,13 @@ static char *without_userinfo(const char *text)
     return g_string_free(g_string_append(out, text), FALSE);
 }
 
-static void append_quoted(GString *out, const char *text)
-{
-    g_string_append_c(out, '"');
-    for (; *text; text++) {
-        if (strchr("\"\\\n", *text))
-            g_string_append_c(out, '\\');
-        g_string_append_c(out, *text == '\n' ? 'n' : *text);
-    }
-    g_string_append_c(out, '"');
-}
-
-void fp_git_append_setting(GString *out, const char *name, const char *value)
-{
-    g_string_append_printf(out, "\t%s%s", name, value ? " = " : "");
-    if (value && *value && !strpbrk(value, "\"\\\n\r\t #;"))
-        g_string_append(out, value);
-    else if (value)
-        append_quoted(out, value);
-    g_string_append_c(out, '\n');
-}
-
-static void append_section(GString *out, const char *section)
-{
-    const char *dot = strchrnul(section, '.');
-    g_string_append_printf(out, "[%.*s", (int)(dot - section), section);
-    if (*dot) {
-        g_string_append_c(out, ' ');
-        append_quoted(out, dot + 1);
-    }
-    g_string_append(out, "]\n");
-}
-
 /* Appends what may be shown of `setting`, and returns whether that is all of it. */
 static bool append_cleaned(GString *out, GString *open_section, const fp_git_setting *setting)
 {
     g_autofree char *key = without_userinfo(setting->key);
     g_autofree char *whole_value = setting->value ? without_userinfo(setting->value) : NULL;
     const char *value = whole_value;
-    char *dot = strrchr(key, '.');
+    const char *dot = strrchr(key, '.');
     if (!dot || g_str_has_prefix(key, "credential.") || holds_any(dot, secret_names) ||
         holds_any(key, secret_marks) || (value && holds_any(value, secret_marks)))
         return false;
@@ -91,10 +59,7 @@ static bool append_cleaned(GString *out, GString *open_section, const fp_git_set
     if (value && g_str_has_suffix(dot, "proxy") && strchr(value, '@'))
         value = strrchr(value, '@') + 1;
     bool whole = g_str_equal(key, setting->key) && g_strcmp0(value, setting->value) == 0;
-    *dot = '\0';
-    if (!g_str_equal(open_section->str, key))
-        append_section(out, g_string_assign(open_section, key)->str);
-    fp_git_append_setting(out, dot + 1, value);
+    fp_git_append_keyed(out, open_section, key, value);
     return whole;
 }
 

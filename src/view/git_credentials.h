@@ -11,6 +11,3 @@ typedef enum {
 
 /* `cleaned` gets what may be shown of a settings file: no comments, which can hold anything. */
 fp_settings_verdict fp_git_remove_credentials(int dir, const char *path, GString *cleaned);
-
-/* One line of a section. A NULL `value` means true. */
-void fp_git_append_setting(GString *out, const char *name, const char *value);
