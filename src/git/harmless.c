@@ -52,7 +52,8 @@ static const fp_git_setting *next_risky(const GArray *settings, size_t *at, GHas
 {
     while (settings && *at < settings->len) {
         const fp_git_setting *setting = &g_array_index(settings, fp_git_setting, (*at)++);
-        if (!fp_git_setting_is_harmless(setting) && !fp_git_setting_adds_plain_remote(setting, old_keys))
+        if (!fp_git_setting_is_harmless(setting) &&
+            !fp_git_setting_adds_plain_remote(setting, old_keys))
             return setting;
     }
     return NULL;

@@ -7,7 +7,7 @@
 
 typedef struct {
     const fp_git_index *base, *ours, *theirs;
-    int64_t theirs_written_s; /* the modification time of that file */
+    int64_t theirs_written_s;                          /* the modification time of that file */
     bool (*may_take)(void *context, const char *path); /* from ours; NULL for any */
     void *context;
 } fp_index_sides;

@@ -8,8 +8,8 @@
 #define OUR_LABEL "sandbox"
 #define THEIR_LABEL "host"
 
-static const char opening[] = "<<<<<<< " OUR_LABEL, middle[] = "=======",
-                  closing[] = ">>>>>>> " THEIR_LABEL;
+static const char opening[] = "<<<<<<< " OUR_LABEL,
+                  middle[] = "=======", closing[] = ">>>>>>> " THEIR_LABEL;
 
 bool fp_is_text(const GString *bytes)
 {

@@ -27,7 +27,7 @@ bool fp_live_remove_exposed(fp_live *live)
     if (generation == live->swept_generation)
         return true;
     live->swept_generation = generation;
-    int view = fp_workspace_project_view(&live->instance->workspace);
+    int view = fp_workspace_view(&live->instance->workspace, FP_TREE_PROJECT);
     g_auto(GStrv) hidden = fp_watch_hidden_paths(watch, G_MAXINT);
     for (char **path = hidden; *path; path++)
         if (!remove_if_exposed(view, live->settings->project.path, *path))

@@ -153,19 +153,6 @@ int fp_sandbox_remove(const char *name_or_id, fp_id *id, fp_error *err)
     return 0;
 }
 
-int fp_sandbox_replace_layers(fp_sandbox *held, const char *tool, const char *command,
-                              const fp_id *layer, fp_error *err)
-{
-    int64_t number;
-    fp_step step = { tool, command, .layer = layer, .replaces_all = true };
-    if (fp_history_append(&held->id, &step, &number, err) < 0)
-        return -1;
-    fp_mounted_outdate(held);
-    if (fp_sandbox_reload_layers(held, err) < 0 || fp_flush_state(held->layers, err) < 0)
-        return -1;
-    return fp_db_sync(err);
-}
-
 void fp_sandboxes_expire(void)
 {
     fp_error ignored;

@@ -20,10 +20,6 @@ int fp_sandbox_stop(fp_sandbox *held, fp_error *err);
 /* Ends what runs in it, and discards it. Gives the id that it had. */
 int fp_sandbox_remove(const char *name_or_id, fp_id *id, fp_error *err);
 
-/* Replaces all its layers with one, or with none if that is NULL, durably and as a step. */
-int fp_sandbox_replace_layers(fp_sandbox *held, const char *tool, const char *command,
-                              const fp_id *layer, fp_error *err);
-
 /* Removes those whose time to live is over. */
 void fp_sandboxes_expire(void);
 

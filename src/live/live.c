@@ -102,6 +102,7 @@ static void tear_down(void *context)
     g_clear_pointer(&live->vigil, fp_vigil_free);
     for (size_t i = 0; i < FP_RESOURCE_COUNT; i++)
         g_free(live->warnings[i]);
+    g_clear_pointer(&live->pins, g_hash_table_unref);
     g_clear_pointer(&live->mirror, fp_mirror_free);
     if (live->instance)
         fp_pool_give_back(live->pool, live->instance, live->one_shot);

@@ -41,6 +41,7 @@ typedef struct {
     bool one_shot; /* it runs one command, whose keeper is init */
 
     fp_host_watch host;
+    GHashTable *pins; /* see pins.h; NULL while there is none */
     fp_mirror *mirror;
     bool mirrored; /* some of what it wrote is already in steps */
     bool outdated; /* the sandbox's layers have been replaced since */

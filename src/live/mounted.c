@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/later.h"
 #include "live/monitor.h"
+#include "live/pins.h"
 #include "live/vigil.h"
 #include "live/visit.h"
 
@@ -68,6 +69,11 @@ static bool holds_only_the_shell(fp_live *live)
     for (const struct dirent *entry; listing && (entry = fp_next_entry(listing));)
         processes += g_ascii_isdigit(*entry->d_name);
     return processes <= PROCESSES_OF_AN_IDLE_SHELL;
+}
+
+static bool is_in_use(fp_live *live)
+{
+    return !is_idle(live) && !holds_only_the_shell(live);
 }
 
 static void forget(fp_live *live)
@@ -134,7 +140,7 @@ int fp_mounted_close(fp_sandbox *held, const char *reason, fp_error *err)
     fp_live *live = fp_mounted_find(held);
     if (!live)
         return 0;
-    bool was_running = !is_idle(live) && !holds_only_the_shell(live);
+    bool was_running = is_in_use(live);
     fp_live_kill(live, reason);
     /* On failure it stays, so that what it wrote can be recorded once there is room. */
     if (live->instance->workspace.fd >= 0 && record_so_far(live, held, true, err) < 0)
@@ -148,6 +154,12 @@ void fp_mounted_outdate(fp_sandbox *held)
     fp_live *live = fp_mounted_find(held);
     if (live)
         live->outdated = true;
+}
+
+fp_live *fp_mounted_in_use(const fp_sandbox *held)
+{
+    fp_live *live = fp_mounted_find(held);
+    return live && is_in_use(live) ? live : NULL;
 }
 
 static bool is_dead(fp_live *live)
@@ -164,7 +176,7 @@ static bool should_remount(fp_live *live)
         return true;
     if (!live->outdated && fp_pool_is_current(live->pool, &live->settings->project))
         return false;
-    return is_idle(live) || holds_only_the_shell(live);
+    return !is_in_use(live);
 }
 
 static fp_live *mount(const fp_sandbox *held, fp_error *err)
@@ -181,10 +193,13 @@ static fp_live *mount(const fp_sandbox *held, fp_error *err)
     return g_steal_pointer(&live);
 }
 
-static int refresh_for_reading(fp_live *live, fp_error *err)
+static int refresh_for_reading(fp_live *live, const fp_sandbox *held, fp_error *err)
 {
     g_auto(fp_host_watch) now = { .git_index = -1 };
-    return fp_host_watch_begin(live, &now, err) < 0 ? -1 : fp_live_refresh(live, err);
+    if (fp_host_watch_begin(live, &now, err) < 0 || fp_live_refresh(live, err) < 0)
+        return -1;
+    fp_pins_follow_host(live, held);
+    return 0;
 }
 
 fp_live *fp_mounted_enter(fp_sandbox *held, bool to_write, fp_error *err)
@@ -198,7 +213,11 @@ fp_live *fp_mounted_enter(fp_sandbox *held, bool to_write, fp_error *err)
     if (!live)
         return mount(held, err);
     set_warm(&held->id, false);
-    int status = to_write ? record_so_far(live, held, false, err) : refresh_for_reading(live, err);
+    int status =
+        to_write ? record_so_far(live, held, false, err) : refresh_for_reading(live, held, err);
+    /* The refresh may have found that the shell's own folder is stale. */
+    if (status == 0 && live->outdated && !fp_mounted_in_use(held))
+        return fp_mounted_enter(held, to_write, err);
     return status < 0 ? NULL : live;
 }
 

@@ -34,6 +34,9 @@ void fp_mounted_drop(fp_sandbox *held, const char *reason);
  */
 void fp_mounted_outdate(fp_sandbox *held);
 
+/* Its mount if that has to stay as it is, because more than an idle shell is using it; or NULL. */
+fp_live *fp_mounted_in_use(const fp_sandbox *held);
+
 /* These are safe on any thread that holds nothing. */
 
 /* A reference to each, of fp_live. */

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/state.h"
 #include "limits/layer_size.h"
+#include "live/pins.h"
 
 void fp_step_result_clear(fp_step_result *result)
 {
@@ -14,31 +15,49 @@ bool fp_live_may_have_written(const fp_live *live)
     return live->mirrored || fp_workspace_written(&live->instance->workspace);
 }
 
-static bool host_touched(void *period, const char *path)
+typedef struct {
+    fp_live *live;
+    fp_tree tree;
+    fp_watch_period *period; /* NULL where nothing of the host is seen */
+} watched_tree;
+
+static bool host_touched(void *context, const char *path)
 {
-    return period && fp_watch_touched(period, path);
+    const watched_tree *host = context;
+    return host->period &&
+           fp_pins_doubt(host->live, host->tree, path, fp_watch_touched(host->period, path));
 }
 
-static bool host_hid(void *period, const char *path)
+static bool host_hid(void *context, const char *path)
 {
-    return period && fp_watch_hidden(period, path);
+    const watched_tree *host = context;
+    return host->period && fp_watch_hidden(host->period, path);
 }
 
-static void catch_up(void *period)
+static void catch_up(void *context)
 {
-    if (period)
-        fp_watch_catch_up(period);
+    const watched_tree *host = context;
+    if (host->period)
+        fp_watch_catch_up(host->period);
 }
 
-static int seal(const fp_live *live, const fp_sandbox *held, const fp_id *layer, GArray **changed,
+static bool pin(void *context, const fp_change *change, bool is_needless)
+{
+    const watched_tree *host = context;
+    return host->period && fp_pins_take(host->live, change, is_needless);
+}
+
+static int seal(fp_live *live, const fp_sandbox *held, const fp_id *layer, GArray **changed,
                 fp_error *err)
 {
+    watched_tree trees[FP_TREE_COUNT];
     fp_host_knowledge host[FP_TREE_COUNT];
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++) {
-        fp_watch_period *period = live->host.periods[tree];
+        trees[tree] = (watched_tree){ live, tree, live->host.periods[tree] };
         host[tree] =
-            (fp_host_knowledge){ host_touched, host_hid, period, catch_up, live->host.git_index };
-        catch_up(period);
+            (fp_host_knowledge){ host_touched,         host_hid,         &trees[tree], catch_up,
+                                 live->host.git_index, .takes_over = pin };
+        catch_up(&trees[tree]);
     }
     if (layer != &live->instance->workspace.layer)
         host->mirrored_since = live->host.began;
@@ -99,7 +118,7 @@ static int record_changes(fp_live *live, fp_sandbox *held, const fp_recording *r
 {
     if (!fp_live_may_have_written(live))
         return 0;
-    return recording->last && !live->mirrored
+    return recording->last && !live->mirrored && !live->pins
                ? record_in_place(live, held, &recording->step, result, err)
                : record_copy(live, held, &recording->step, result, err);
 }
@@ -115,6 +134,8 @@ int fp_live_record(fp_live *live, fp_sandbox *held, const fp_recording *recordin
     if (!recording->last &&
         (fp_host_watch_begin(live, &next, err) < 0 || fp_live_refresh(live, err) < 0))
         return -1;
+    if (!recording->last)
+        fp_pins_follow_host(live, held);
     int recorded = record_changes(live, held, recording, result, err);
     if (recorded < 0 || (recorded == 0 && recording->always &&
                          append(held, recording->step, NULL, result, err) < 0))

@@ -21,7 +21,7 @@
 #include "server/claim.h"
 #include "server/workers.h"
 #include "store/db.h"
-#include "tools/changes.h"
+#include "tools/apply.h"
 #include "tools/network.h"
 #include "tools/tools.h"
 

@@ -1,20 +1,28 @@
 #include "store/apply.h"
 
 #include "base/state.h"
+#include "store/reconcile.h"
 #include "store/remainder.h"
 #include "store/staging.h"
 
 /* Projects share these by their hash, which keeps memory flat. */
 static GMutex project_locks[64];
 
+typedef struct {
+    const fp_apply_request *request;
+    fp_revision *revision;
+    const fp_receipt *reverted; /* inverted; NULL unless it is a revert */
+    fp_selection unmerged;      /* a frozen sandbox keeps its own repository, and not the merge */
+    fp_apply_journal journal;
+} applying;
+
 static int hand_over(const fp_apply_journal *journal, const fp_apply_owner *owner, fp_error *err)
 {
-    const fp_id *remainder = *journal->remainder.text ? &journal->remainder : NULL;
     /* A recovery that had to wait may find it swept away. The old layers are as good. */
-    if (remainder && fp_layer_check(remainder, err) < 0)
+    if (fp_layer_check(&journal->remainder, err) < 0)
         return 0;
-    return owner->replace_layers(owner->context, &journal->sandbox, &journal->old_top, remainder,
-                                 err);
+    return owner->replace_layers(owner->context, &journal->sandbox, &journal->old_top,
+                                 &journal->remainder, err);
 }
 
 /* Ends an apply at whatever stage it has reached. */
@@ -22,7 +30,7 @@ static int finish(fp_staging *staging, fp_error *err)
 {
     const fp_apply_journal *journal = staging->journal;
     /* The new layer goes first: putting files back may need the space. */
-    if (journal->stage != FP_COMMITTED && *journal->remainder.text)
+    if (journal->stage != FP_COMMITTED)
         fp_remove_tree(fp_state.layers_fd, journal->remainder.text);
     if ((journal->stage == FP_MOVING && fp_staging_undo(staging, err) < 0) ||
         fp_staging_discard(staging, err) < 0)
@@ -30,76 +38,152 @@ static int finish(fp_staging *staging, fp_error *err)
     return fp_apply_journal_remove(journal, err);
 }
 
-static int prepare_remainder(const fp_selection *selection, fp_apply_journal *journal,
-                             fp_error *err)
+/* The sandbox's changes as they are now, based on the host as the apply leaves it. */
+static int build_rebased(const applying *job, const fp_receipt *receipt, fp_error *err)
 {
-    fp_id layer = fp_id_new();
-    int made = fp_remainder_build(selection, &layer, err);
-    if (made <= 0)
-        return made;
-    journal->remainder = layer;
-    return fp_layers_sync(&layer, 1, err);
+    g_autoptr(fp_selection) rest = fp_select_none(job->request->now, err);
+    g_autoptr(fp_revision) revision = rest ? fp_revision_new(rest) : NULL;
+    if (!revision || fp_receipt_rebase(receipt, revision, job->reverted != NULL, err) < 0)
+        return -1;
+    return fp_remainder_make(rest, &job->journal.remainder, err);
 }
 
-static int reach_commit(const fp_selection *selection, fp_staging *staging, fp_error *err)
+/* A revert reads the earlier layers, so they have to be as durable as the new one. */
+static int sync_layers(const applying *job, fp_error *err)
 {
-    fp_apply_journal *journal = staging->journal;
-    if (prepare_remainder(selection, journal, err) < 0 ||
-        fp_apply_journal_write(journal, FP_STAGING, err) < 0 || fp_staging_fill(staging, err) < 0 ||
-        fp_staging_sync(staging, err) < 0 || fp_apply_journal_write(journal, FP_MOVING, err) < 0 ||
-        fp_staging_move(staging, err) < 0)
+    const fp_stack *stack = &job->revision->selection->files->stack;
+    g_autoptr(GArray) layers = g_array_new(FALSE, FALSE, sizeof(fp_id));
+    g_array_append_vals(layers, stack->layers, stack->layer_count);
+    g_array_append_val(layers, job->journal.remainder);
+    return fp_layers_sync((const fp_id *)layers->data, layers->len, err);
+}
+
+static int prepare_remainder(const applying *job, fp_error *err)
+{
+    const fp_id *layer = &job->journal.remainder;
+    if (job->reverted)
+        return build_rebased(job, job->reverted, err);
+    g_autoptr(fp_receipt) receipt = fp_receipt_new(job->request->step);
+    fp_receipt_fill(receipt, job->revision);
+    const fp_selection *rest = job->unmerged.all ? &job->unmerged : job->revision->selection;
+    int status =
+        job->request->now ? build_rebased(job, receipt, err) : fp_remainder_make(rest, layer, err);
+    return status < 0 ? -1 : fp_receipt_save(receipt, job->revision, layer, err);
+}
+
+static int reach_commit(applying *job, fp_staging *staging, fp_error *err)
+{
+    fp_apply_journal *journal = &job->journal;
+    if (fp_apply_journal_write(journal, FP_STAGING, err) < 0 || fp_staging_fill(staging, err) < 0 ||
+        prepare_remainder(job, err) < 0 || sync_layers(job, err) < 0 ||
+        fp_apply_journal_write(journal, FP_MOVING, err) < 0 || fp_staging_move(staging, err) < 0)
         return -1;
     return fp_apply_journal_commit(journal, err);
 }
 
-static int write_project(const fp_selection *selection, fp_apply_journal *journal,
-                         const fp_apply_owner *owner, fp_error *err)
+static int write_project(applying *job, fp_error *err)
 {
+    const fp_apply_owner *owner = job->request->owner;
+    fp_apply_journal *journal = &job->journal;
     g_auto(fp_staging) staging = { 0 };
     if (fp_staging_open(&staging, journal, err) < 0 ||
         (owner->starting && owner->starting(owner->context, err) < 0))
         return -1;
     fp_error cleanup;
-    if (reach_commit(selection, &staging, err) == 0 && hand_over(journal, owner, err) == 0)
-        return finish(&staging, err) < 0 ? fp_fail_prefix(err, "the changes were applied") : 0;
+    if (reach_commit(job, &staging, err) == 0 && hand_over(journal, owner, err) == 0)
+        return finish(&staging, err) < 0 ? fp_fail_prefix(err, "the project was written") : 0;
     if (journal->stage == FP_COMMITTED) {
         fp_staging_discard(&staging, &cleanup);
-        return fp_fail_prefix(err, "the changes were applied, but the sandbox still lists them");
+        return fp_fail_prefix(err, "the project was written, but the sandbox does not know yet");
     }
     if (finish(&staging, &cleanup) < 0)
         return fp_fail_prefix(err, "the apply is not undone until the server has restarted");
-    return fp_fail_prefix(err, "nothing was applied");
+    return fp_fail_prefix(err, job->reverted ? "nothing was reverted" : "nothing was applied");
 }
 
-int fp_apply(const fp_selection *selection, const fp_id *sandbox, const fp_apply_owner *owner,
-             GArray *conflicts, fp_error *err)
+static int refuse(const applying *job, fp_error *err)
 {
-    const fp_stack *stack = &selection->files->stack;
-    if (selection->chosen == 0)
-        return 0;
+    const GArray *conflicts = job->request->conflicts;
+    const char *first = g_array_index(conflicts, fp_finding, 0).path;
+    const char *more = conflicts->len > 1 ? " and more" : "";
+    if (job->reverted)
+        return fp_fail(err, FP_CONFLICT,
+                       "nothing was reverted: the host has changed %.400s%s since the apply; take "
+                       "back that edit first",
+                       first, more);
+    return fp_fail(err, FP_CONFLICT,
+                   "nothing was applied: there is a conflict in %.400s%s; merge it with `forkpen "
+                   "sync %s`, or name the other paths after `--`",
+                   first, more, job->request->name);
+}
+
+/* Whatever is displaced can be brought back. */
+static int keep_displaced(const applying *job, fp_error *err)
+{
+    const GArray *operations = job->journal.operations;
+    for (size_t i = 0; i < operations->len && !job->reverted; i++) {
+        fp_candidate *entry = (fp_candidate *)g_array_index(operations, fp_operation, i).change;
+        entry->written = true;
+        fp_revision_keep_base(job->revision, entry);
+    }
+    errno = job->revision->errnum;
+    return errno ? fp_fail_errno(err, "keep the files that the apply replaces") : 0;
+}
+
+static int plan_and_write(applying *job, fp_error *err)
+{
+    const fp_apply_request *request = job->request;
+    fp_reconciliation how = { job->reverted ? NULL : request->name, true, request->diverted };
+    if (fp_reconcile_git(job->revision, &how, err) < 0 ||
+        !(job->journal.operations =
+              fp_plan_apply(job->revision->selection, request->conflicts, err)))
+        return -1;
+    if (request->conflicts->len > 0)
+        return refuse(job, err);
+    return keep_displaced(job, err) < 0 ? -1 : write_project(job, err);
+}
+
+static int carry_out(applying job, fp_error *err)
+{
+    const fp_files *files = job.revision->selection->files;
+    const fp_stack *stack = job.request->now ? job.request->now : &files->stack;
+    if (fp_selection_check_roots(job.revision->selection, err) < 0)
+        return -1;
     const char *project = stack->roots[FP_TREE_PROJECT];
-    for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++)
-        if (stack->roots[tree] && selection->files->roots[tree] < 0)
-            return fp_fail(err, FP_NOT_FOUND, "%s is gone; `forkpen diff` still shows the changes",
-                           stack->roots[tree]);
     g_autoptr(GMutexLocker) one_at_a_time G_GNUC_UNUSED =
         g_mutex_locker_new(&project_locks[g_str_hash(project) % G_N_ELEMENTS(project_locks)]);
-    g_auto(fp_apply_journal) journal = {
+    job.journal = (fp_apply_journal){
         .id = fp_id_new(),
         .roots = { g_strdup(project), g_strdup(stack->roots[FP_TREE_GIT]) },
-        .sandbox = *sandbox,
-        .old_top = stack->layers[stack->layer_count - 1],
-        .operations = fp_plan_apply(selection, conflicts, err),
+        .sandbox = job.request->sandbox,
+        .old_top = fp_stack_top(stack),
+        .remainder = fp_id_new(),
     };
-    if (!journal.operations)
+    int status = plan_and_write(&job, err);
+    fp_apply_journal_clear(&job.journal);
+    return status;
+}
+
+int fp_apply(fp_revision *revision, const fp_apply_request *request, fp_error *err)
+{
+    if (revision->selection->chosen == 0 && revision->selection->withheld_settings == 0)
+        return 0;
+    fp_selection unmerged = *revision->selection;
+    g_autoptr(GArray) all = unmerged.all =
+        unmerged.files->frozen ? g_array_copy(unmerged.all) : NULL;
+    return carry_out((applying){ request, revision, .unmerged = unmerged }, err);
+}
+
+int fp_apply_revert(fp_receipt *receipt, const fp_apply_request *request, fp_error *err)
+{
+    const fp_stack *now = request->now;
+    fp_stack bare = { .roots = { now->roots[FP_TREE_PROJECT], now->roots[FP_TREE_GIT] } };
+    g_autoptr(fp_selection) selection = fp_select_none(&bare, err);
+    g_autoptr(fp_revision) revision = selection ? fp_revision_new(selection) : NULL;
+    fp_receipt_invert(receipt);
+    if (!revision || fp_receipt_replay(receipt, revision, err) < 0)
         return -1;
-    if (conflicts->len > 0)
-        return fp_fail(err, FP_CONFLICT,
-                       "nothing was applied: the host has changed %.400s%s too; take back that "
-                       "edit, or name the other paths after `--`",
-                       g_array_index(conflicts, fp_finding, 0).path,
-                       conflicts->len > 1 ? " and more" : "");
-    return write_project(selection, &journal, owner, err);
+    return carry_out((applying){ request, revision, receipt }, err);
 }
 
 static int recover(const char *name, const fp_apply_owner *owner, fp_error *err)

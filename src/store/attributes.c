@@ -38,10 +38,10 @@ void fp_attributes_copy_extended(int from, int to)
 
 int fp_attributes_inherit(int made, mode_t mode, int root, const char *path)
 {
-    bool exact;
+    bool exact = false;
     struct stat model;
-    fp_autoclose int host = open_nearest(root, path, &exact);
-    if (host < 0 || fstat(host, &model) < 0)
+    fp_autoclose int host = path ? open_nearest(root, path, &exact) : -1;
+    if (fstat(path ? host : root, &model) < 0)
         return -1;
     /* An ordinary user can give away nothing but the group, and only to one of their own. */
     if (fchownat(made, "", model.st_uid, model.st_gid, AT_EMPTY_PATH) < 0 &&
@@ -53,5 +53,5 @@ int fp_attributes_inherit(int made, mode_t mode, int root, const char *path)
     if (exact && S_ISREG(mode) && S_ISREG(model.st_mode))
         fp_attributes_copy_extended(host, made);
     mode_t shares_group = S_ISDIR(mode) && S_ISDIR(model.st_mode) ? model.st_mode & S_ISGID : 0;
-    return chmod(fp_name_of_fd(made).text, (mode & ACCESSPERMS) | shares_group);
+    return fchmod(made, (mode & ACCESSPERMS) | shares_group);
 }

@@ -4,9 +4,10 @@
 #include <sys/types.h>
 
 /*
- * Gives `made`, an O_PATH descriptor, the permission bits of `mode`, and the owner, group and
+ * Gives `made`, which for a link is O_PATH, the permission bits of `mode`, and the owner, group and
  * extended attributes of the host's `path` under `root`. If that does not exist yet, the owner and
- * group are those of the nearest folder above it. Returns -1 with errno set.
+ * group are those of the nearest folder above it, or without a `path` those of `root`. Returns -1
+ * with errno set.
  */
 int fp_attributes_inherit(int made, mode_t mode, int root, const char *path);
 

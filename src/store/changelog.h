@@ -15,12 +15,13 @@ enum {
     FP_HIDDEN = 1 << 2,  /* the host's entry was kept from the sandbox */
     FP_COVERS = 1 << 3,  /* the sandbox no longer sees what the host has under it */
     FP_REBASED = 1 << 4, /* only the base is new; a layer further down holds the entry */
+    FP_MARKED = 1 << 5,  /* a sync has put conflict markers in it */
 };
 
 /* In place of a copy's number: the base is the entry of that key in `base_layer`. */
 #define FP_KEPT_IN_PLACE UINT32_MAX
 
-typedef struct {
+typedef struct fp_change {
     const char *key;
     uint32_t flags;
     uint32_t mode; /* in the sandbox; 0 if it is gone */

@@ -1,5 +1,7 @@
 #include "store/finding.h"
 
+#include <string.h>
+
 #include "store/key.h"
 
 static void clear_finding(void *element)
@@ -20,4 +22,14 @@ void fp_findings_add(GArray *findings, const char *key, const char *reason)
 {
     fp_finding finding = { fp_key_shown(key), g_strdup(reason) };
     g_array_append_val(findings, finding);
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(((const fp_finding *)a)->path, ((const fp_finding *)b)->path);
+}
+
+void fp_findings_sort(GArray *findings)
+{
+    g_array_sort(findings, compare_paths);
 }

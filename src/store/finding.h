@@ -11,3 +11,4 @@ typedef struct {
 /* An array of fp_finding, which frees them with itself. */
 GArray *fp_findings_new(void);
 void fp_findings_add(GArray *findings, const char *key, const char *reason);
+void fp_findings_sort(GArray *findings);

@@ -62,28 +62,17 @@ static folder_kind kind_of(const guard *check, const char *folder)
     return kind;
 }
 
-static char *judge_settings(const guard *check, const char *key)
+/* Against its base: what the host has changed since then is merged, or else a conflict. */
+static char *judge_settings(const guard *check, const fp_change *change)
 {
-    g_autoptr(GArray) before = fp_repository_settings(check->files, FP_ON_HOST, key);
-    g_autoptr(GArray) after = fp_repository_settings(check->files, FP_IN_SANDBOX, key);
+    fp_autoclose int base = fp_change_open_base(check->files, change);
+    g_autoptr(GString) text = fp_content_read(base, FP_LARGEST_SETTINGS);
+    g_autoptr(GArray) before = text ? fp_git_config_parse(text->str, text->len) : NULL;
+    g_autoptr(GArray) after = fp_repository_settings(check->files, FP_IN_SANDBOX, change->key);
     const char *risky = after ? fp_git_config_risk(before, after) : NULL;
     if (!after)
         return g_strdup("git settings that cannot be checked");
     return risky ? g_strdup_printf("it changes the git setting %.200s", risky) : NULL;
-}
-
-/* The work tree that an index describes: beside `.git`, named by a submodule, or the project. */
-static char *work_tree_of(const guard *check, const char *git_dir)
-{
-    if (g_str_equal(fp_key_name(git_dir), ".git"))
-        return fp_key_parent(git_dir);
-    g_autofree char *config = fp_key_join(git_dir, "config");
-    g_autoptr(GArray) settings = fp_repository_settings(check->files, FP_ON_HOST, config);
-    const char *named = fp_git_config_get(settings, "core.worktree");
-    g_autofree char *from = fp_key_host_path(&check->files->stack, git_dir);
-    g_autofree char *path = named ? g_canonicalize_filename(named, from) : NULL;
-    char *key = path ? fp_key_of(&check->files->stack, path) : NULL;
-    return key ? key : g_strdup(fp_tree_folder(FP_TREE_PROJECT));
 }
 
 static bool sandbox_created(const guard *check, const char *key)
@@ -101,15 +90,15 @@ static char *judge_index(const guard *check, const char *git_dir)
     g_autoptr(fp_git_index) after = fp_repository_index(check->files, FP_IN_SANDBOX, git_dir);
     if (!before || !after)
         return g_strdup("a git index that cannot be checked");
-    g_autofree char *work_tree = work_tree_of(check, git_dir);
+    g_autofree char *work_tree = fp_repository_work_tree(check->files, git_dir);
+    const fp_choice *choice = check->selection->choice;
     const char *path;
-    for (size_t i = 0; (path = fp_git_index_path(after, i)); i++) {
+    for (size_t i = 0; choice->hides && (path = fp_git_index_path(after, i)); i++) {
         if (fp_git_index_tracks(before, path))
             continue;
         g_autofree char *key = fp_key_join(work_tree, path);
-        if (!sandbox_created(check, key))
-            return g_strdup_printf("git would track %.200s, which the sandbox did not create",
-                                   path);
+        if (choice->hides(choice->context, key, false) && !sandbox_created(check, key))
+            return g_strdup_printf("git would track %.200s, which then is no longer hidden", path);
     }
     return NULL;
 }
@@ -127,8 +116,8 @@ static char *judge_in_git(const guard *check, const fp_change *change, const cha
         return NULL;
     if (S_ISLNK(change->mode))
         return g_strdup("a link inside a git repository");
-    if (g_str_equal(path, "config") || g_str_equal(path, "config.worktree"))
-        return judge_settings(check, change->key);
+    if (fp_repository_is_settings_name(path))
+        return judge_settings(check, change);
     if (g_str_equal(path, "index"))
         return judge_index(check, git_dir);
     for (size_t i = 0; i < G_N_ELEMENTS(inert_in_git); i++)

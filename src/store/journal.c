@@ -82,7 +82,8 @@ int fp_apply_journal_remove(const fp_apply_journal *journal, fp_error *err)
 {
     g_autofree char *name = file_name(journal, journal->stage == FP_COMMITTED);
     fp_autoclose int folder = open_folder();
-    if (folder < 0 || (unlinkat(folder, name, 0) < 0 && errno != ENOENT) || fsync(folder) < 0)
+    if (folder < 0 || (unlinkat(folder, name, 0) < 0 && errno != ENOENT) ||
+        (journal->stage == FP_MOVING && fsync(folder) < 0))
         return fp_fail_errno(err, "remove the apply's journal");
     return 0;
 }
@@ -110,7 +111,7 @@ static bool unpack(GVariant *packed, fp_apply_journal *journal)
                   &moves);
     if (!*journal->roots[FP_TREE_GIT])
         g_clear_pointer(&journal->roots[FP_TREE_GIT], g_free);
-    fp_id_parse(remainder, &journal->remainder);
+    fp_id_parse(old_top, &journal->old_top);
     journal->stage = stage;
     size_t count = g_strv_length(journal->keys);
     if (format != FORMAT || g_variant_get_size(moves) != count * sizeof(fp_move))
@@ -122,7 +123,7 @@ static bool unpack(GVariant *packed, fp_apply_journal *journal)
         memcpy(&operation.move, bytes + i * sizeof(fp_move), sizeof(fp_move));
         g_array_append_val(journal->operations, operation);
     }
-    return fp_id_parse(sandbox, &journal->sandbox) && fp_id_parse(old_top, &journal->old_top);
+    return fp_id_parse(sandbox, &journal->sandbox) && fp_id_parse(remainder, &journal->remainder);
 }
 
 int fp_apply_journal_read(const char *name, fp_apply_journal *journal, fp_error *err)

@@ -17,8 +17,8 @@ typedef struct {
     fp_stage stage;
     char *roots[FP_TREE_COUNT]; /* NULL where there is none */
     fp_id sandbox;
-    fp_id old_top;      /* its newest layer before the apply */
-    fp_id remainder;    /* its only layer afterwards; empty for none */
+    fp_id old_top;      /* its newest layer before the apply, if it had any */
+    fp_id remainder;    /* its only layer afterwards */
     GArray *operations; /* of fp_operation */
     GStrv keys;         /* owns theirs in a journal that was read back */
 } fp_apply_journal;
@@ -26,8 +26,10 @@ typedef struct {
 void fp_apply_journal_clear(fp_apply_journal *journal);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_apply_journal, fp_apply_journal_clear)
 
-/* These are atomic, and survive a power cut once they return. */
+/* Atomic, and survives a power cut once it returns. */
 int fp_apply_journal_write(fp_apply_journal *journal, fp_stage stage, fp_error *err);
+
+/* The same, unless acting on that journal a second time would do nothing. */
 int fp_apply_journal_remove(const fp_apply_journal *journal, fp_error *err);
 
 /* Enters the last stage with a rename, which needs no free space. */

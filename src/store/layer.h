@@ -26,6 +26,8 @@ typedef struct {
     size_t layer_count;
 } fp_stack;
 
+struct fp_change;
+
 /* What the watcher knows about one host tree during the step. Paths are relative to its root. */
 typedef struct {
     bool (*touched)(void *context, const char *path); /* since the step began; doubt is true */
@@ -36,6 +38,11 @@ typedef struct {
     int index_fd; /* for the project: from fp_stack_open_index as the step began, or else 0 */
     /* For a layer that a mirror made, and so only after its step: when that began. Else zero. */
     struct timespec mirrored_since;
+    /*
+     * For such a layer: whether a first change may be left out, which means that the mount's copy
+     * will be kept in step with the host. `is_needless` is the seal's own opinion.
+     */
+    bool (*takes_over)(void *context, const struct fp_change *change, bool is_needless);
 } fp_host_knowledge;
 
 /*

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "store/repository.h"
+#include "store/conflict.h"
 
 /* At no moment does a ref name an object that is missing. */
 enum {
@@ -25,8 +25,6 @@ typedef struct {
     GHashTable *closed;   /* candidates for folders, to the mode that they end with */
 } planner;
 
-static const char changed_on_host[] = "changed on the host since the sandbox changed it";
-
 static void add(planner *plan, const fp_change *change, int phase, fp_move move)
 {
     fp_operation operation = { move, change->key, change, phase };
@@ -35,34 +33,12 @@ static void add(planner *plan, const fp_change *change, int phase, fp_move move)
 
 static void conflict(planner *plan, const fp_change *change, const fp_version *now)
 {
-    fp_findings_add(plan->conflicts, change->key,
-                    change->flags & FP_DOUBT ? "changed on the host while the sandbox ran"
-                    : !now->mode             ? "removed on the host"
-                    : !change->base.mode     ? "also created on the host"
-                                             : changed_on_host);
-}
-
-/* Whether the host's entry has that mode and the content of `fd`, which this closes. */
-static bool host_has(const planner *plan, const char *key, const fp_version *now, mode_t mode,
-                     int fd)
-{
-    const fp_files *files = plan->selection->files;
-    fp_autoclose int wanted = fd;
-    if (!fp_has_content(now->mode) || (now->mode & (S_IFMT | ACCESSPERMS)) != (mode & ~07000))
-        return false;
-    fp_autoclose int host = fp_files_open_content(files, FP_ON_HOST, key);
-    return fp_content_equal(host, wanted) ||
-           (fp_key_is_git_index(key) && fp_repository_indexes_equal(files, key, host, wanted));
+    fp_findings_add(plan->conflicts, change->key, fp_conflict_reason(change, now));
 }
 
 static bool is_unchanged(const planner *plan, const fp_change *change, const fp_version *now)
 {
-    if (change->flags & FP_DOUBT)
-        return false;
-    if (!change->kept)
-        return fp_version_equal(now, &change->base);
-    return host_has(plan, change->key, now, change->base.mode,
-                    fp_change_open_base(plan->selection->files, change));
+    return fp_host_is_unchanged(plan->selection->files, change, now);
 }
 
 static void plan_new_folder(planner *plan, const fp_candidate *folder, const fp_version *now);
@@ -80,7 +56,8 @@ static void prepare_parent(planner *plan, const fp_candidate *entry)
     } else if (!S_ISDIR(now.mode)) {
         fp_findings_add(plan->conflicts, parent->change.key, "no longer a folder on the host");
     } else if (!(now.mode & S_IWUSR)) {
-        add(plan, &parent->change, OPEN_FOLDERS, (fp_move){ FP_CHMOD, now.mode | S_IWUSR, now });
+        add(plan, &parent->change, OPEN_FOLDERS,
+            (fp_move){ FP_CHMOD, now.mode | S_IWUSR, .expected = now });
         if (!g_hash_table_contains(plan->closed, parent))
             g_hash_table_insert(plan->closed, (void *)parent, GUINT_TO_POINTER(now.mode));
     }
@@ -92,7 +69,7 @@ static void plan_new_folder(planner *plan, const fp_candidate *folder, const fp_
     g_hash_table_add(plan->prepared, (void *)folder);
     prepare_parent(plan, folder);
     add(plan, &folder->change, FOLDERS,
-        (fp_move){ now->mode ? FP_REPLACE : FP_ADD, mode | S_IRWXU, *now });
+        (fp_move){ now->mode ? FP_REPLACE : FP_ADD, mode | S_IRWXU, .expected = *now });
     if ((mode & S_IRWXU) != S_IRWXU)
         g_hash_table_insert(plan->closed, (void *)folder, GUINT_TO_POINTER(mode));
 }
@@ -113,13 +90,6 @@ static void plan_folder(planner *plan, const fp_candidate *folder, const fp_vers
         g_hash_table_add(plan->prepared, (void *)folder);
         conflict(plan, change, now);
     }
-}
-
-/* Scratch files of git's, where the host's version is as good as the sandbox's. */
-static bool host_may_win(const char *key)
-{
-    static const char *const names[] = { "FETCH_HEAD", "ORIG_HEAD", "COMMIT_EDITMSG", NULL };
-    return g_strv_contains(names, fp_key_name(key)) && fp_key_in_git(key);
 }
 
 static int phase_of_file(const char *key)
@@ -145,18 +115,20 @@ static void plan_file(planner *plan, const fp_candidate *file, const fp_version 
     bool is_object = fp_key_is_git_object(change->key);
     if (S_ISREG(now->mode) && is_object)
         return;
-    if (fp_has_content(now->mode) &&
-        host_has(plan, change->key, now, change->mode, fp_change_open(change)))
+    if (fp_host_has_result(plan->selection->files, change, now))
         return;
     bool free_to_write = S_ISDIR(change->base.mode) ? !now->mode || S_ISDIR(now->mode)
                                                     : is_unchanged(plan, change, now);
     if (is_locked_by_git(plan, change->key)) {
         fp_findings_add(plan->conflicts, change->key, "git on the host has locked it");
+    } else if (fp_change_is_unresolved(change)) {
+        fp_findings_add(plan->conflicts, change->key, "still has the conflict markers of a sync");
     } else if (free_to_write || (is_object && !now->mode)) {
         prepare_parent(plan, file);
         add(plan, change, phase_of_file(change->key),
-            (fp_move){ now->mode ? FP_REPLACE : FP_ADD, fp_change_result(change), *now });
-    } else if (!host_may_win(change->key)) {
+            (fp_move){ now->mode ? FP_REPLACE : FP_ADD, fp_change_result(change),
+                       .expected = *now });
+    } else {
         conflict(plan, change, now);
     }
 }
@@ -173,7 +145,7 @@ static void add_removal(planner *plan, const fp_candidate *entry, const fp_versi
     prepare_parent(plan, entry);
     g_hash_table_add(plan->removed, (char *)entry->change.key);
     add(plan, &entry->change, is_in_the_way(plan, entry) ? CLEAR_WAY : REMOVALS,
-        (fp_move){ FP_REMOVE, 0, *now });
+        (fp_move){ FP_REMOVE, 0, .expected = *now });
 }
 
 /* Folders wait until it is known what goes from them. */
@@ -213,7 +185,8 @@ static void plan_old_folder(planner *plan, const fp_candidate *folder, const fp_
     }
     g_hash_table_remove(plan->closed, folder);
     if (!(now->mode & S_IWUSR) && g_hash_table_add(plan->prepared, (void *)folder))
-        add(plan, &folder->change, OPEN_FOLDERS, (fp_move){ FP_CHMOD, now->mode | S_IWUSR, *now });
+        add(plan, &folder->change, OPEN_FOLDERS,
+            (fp_move){ FP_CHMOD, now->mode | S_IWUSR, .expected = *now });
     if (!replaced)
         add_removal(plan, folder, now);
 }
@@ -222,7 +195,8 @@ static int plan_entry(planner *plan, const fp_candidate *entry, bool old_folders
 {
     const fp_change *change = &entry->change;
     fp_version now;
-    if (!entry->chosen || (old_folders && (!S_ISDIR(change->base.mode) || S_ISDIR(change->mode))))
+    if (!entry->chosen || change->flags & FP_SAME ||
+        (old_folders && (!S_ISDIR(change->base.mode) || S_ISDIR(change->mode))))
         return 0;
     if (fp_files_host_version(plan->selection->files, change->key, &now) < 0)
         return fp_fail_errno(err, "look at %s in the project", fp_key_path(change->key));
@@ -269,6 +243,23 @@ static void fill_in_old_modes(const planner *plan)
     }
 }
 
+/* What lies in a new folder arrives with it, but for refs, which must wait for their objects. */
+static void find_carriers(const planner *plan)
+{
+    g_autoptr(GHashTable) carriers = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < plan->operations->len; i++) {
+        fp_operation *operation = &g_array_index(plan->operations, fp_operation, i);
+        if (operation->move.action != FP_ADD || operation->phase == REFS)
+            continue;
+        g_autofree char *parent = fp_key_parent(operation->key);
+        size_t carrier = GPOINTER_TO_SIZE(g_hash_table_lookup(carriers, parent));
+        operation->move.carrier = carrier;
+        if (S_ISDIR(operation->move.mode))
+            g_hash_table_insert(carriers, (char *)operation->key,
+                                GSIZE_TO_POINTER(carrier ? carrier : i + 1));
+    }
+}
+
 GArray *fp_plan_apply(const fp_selection *selection, GArray *conflicts, fp_error *err)
 {
     g_autoptr(GArray) operations = g_array_new(FALSE, FALSE, sizeof(fp_operation));
@@ -285,5 +276,6 @@ GArray *fp_plan_apply(const fp_selection *selection, GArray *conflicts, fp_error
     g_hash_table_foreach(closed, plan_closing, &plan);
     g_array_sort(operations, compare_operations);
     fill_in_old_modes(&plan);
+    find_carriers(&plan);
     return g_steal_pointer(&operations);
 }

@@ -15,6 +15,7 @@ typedef enum {
 typedef struct {
     uint32_t action;
     uint32_t mode;       /* of the entry afterwards */
+    uint64_t carrier;    /* the operation, counted from 1, whose new folder brings it along; or 0 */
     fp_version expected; /* the host's entry; anything else there is the user's edit */
     fp_version staged;   /* its replacement, once that has been written */
 } fp_move;

@@ -145,3 +145,14 @@ int fp_remainder_build(const fp_selection *selection, const fp_id *layer, fp_err
         fp_remove_tree(fp_state.layers_fd, layer->text);
     return status;
 }
+
+int fp_remainder_make(const fp_selection *selection, const fp_id *layer, fp_error *err)
+{
+    int made = fp_remainder_build(selection, layer, err);
+    if (made != 0)
+        return MIN(made, 0);
+    g_autoptr(GArray) nothing = g_array_new(FALSE, FALSE, sizeof(fp_change));
+    if (mkdirat(fp_state.layers_fd, layer->text, 0700) < 0)
+        return fp_fail_errno(err, "keep the rest of the sandbox");
+    return fp_changelog_write(layer, nothing, &(fp_change_count){ 0 }, err);
+}

@@ -9,3 +9,6 @@
  * nothing is left, 1 if it made one, and -1 on failure.
  */
 int fp_remainder_build(const fp_selection *selection, const fp_id *layer, fp_error *err);
+
+/* The same, but it makes an empty layer if nothing is left. Returns 0 or -1. */
+int fp_remainder_make(const fp_selection *selection, const fp_id *layer, fp_error *err);

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "git/config.h"
 
@@ -34,6 +35,24 @@ char *fp_repository_shared(const fp_files *files, const char *git_dir, const cha
     return fp_key_join(common ? common : git_dir, name);
 }
 
+char *fp_repository_work_tree(const fp_files *files, const char *git_dir)
+{
+    if (g_str_equal(fp_key_name(git_dir), ".git"))
+        return fp_key_parent(git_dir);
+    g_autofree char *config = fp_key_join(git_dir, "config");
+    g_autoptr(GArray) settings = fp_repository_settings(files, FP_ON_HOST, config);
+    const char *named = fp_git_config_get(settings, "core.worktree");
+    g_autofree char *from = fp_key_host_path(&files->stack, git_dir);
+    g_autofree char *path = named ? g_canonicalize_filename(named, from) : NULL;
+    char *key = path ? fp_key_of(&files->stack, path) : NULL;
+    return key ? key : g_strdup(fp_tree_folder(FP_TREE_PROJECT));
+}
+
+bool fp_repository_is_settings_name(const char *name)
+{
+    return g_str_equal(name, "config") || g_str_equal(name, "config.worktree");
+}
+
 GArray *fp_repository_settings(const fp_files *files, fp_side side, const char *key)
 {
     g_autoptr(GString) text = fp_files_read(files, side, key, FP_LARGEST_SETTINGS);
@@ -62,6 +81,37 @@ static int open_index_file(void *context, const char *name)
 fp_git_index *fp_repository_index(const fp_files *files, fp_side side, const char *git_dir)
 {
     return fp_git_index_load(open_index_file, &(index_source){ files, side, git_dir, -1 });
+}
+
+static int open_nothing(void *context G_GNUC_UNUSED, const char *name G_GNUC_UNUSED)
+{
+    errno = ENOENT;
+    return -1;
+}
+
+fp_git_index *fp_repository_index_of(const fp_files *files, const char *git_dir,
+                                     const GString *text)
+{
+    if (!text)
+        return fp_git_index_load(open_nothing, NULL);
+    fp_autoclose int fd = memfd_create("index", MFD_CLOEXEC);
+    if (fd < 0 || fp_write_all(fd, text->str, text->len) < 0)
+        return NULL;
+    return fp_git_index_load(open_index_file, &(index_source){ files, FP_IN_SANDBOX, git_dir, fd });
+}
+
+bool fp_repository_host_tracks(const fp_files *files, const char *key)
+{
+    g_autofree char *folder = g_strdup(key);
+    for (char *slash; (slash = strrchr(folder, '/'));) {
+        *slash = '\0';
+        g_autofree char *git_dir = fp_repository_git_dir(files, FP_ON_HOST, folder);
+        if (!git_dir)
+            continue;
+        g_autoptr(fp_git_index) index = fp_repository_index(files, FP_ON_HOST, git_dir);
+        return index && fp_git_index_tracks(index, key + strlen(folder) + 1);
+    }
+    return false;
 }
 
 bool fp_repository_indexes_equal(const fp_files *files, const char *key, int a, int b)

@@ -72,11 +72,17 @@ static int compare_with_host(sealer *seal, fp_written *entry, fp_error *err)
 }
 
 /* Takes out a copy that nothing was written to, so that its path follows the host again. */
-static bool drop_needless_copy(const fp_written *entry)
+static bool drop_needless_copy(const sealer *seal, const fp_written *entry)
 {
     const fp_change *after = &entry->after;
-    if (!entry->copied_up || !S_ISREG(after->mode) || !(after->flags & FP_SAME) ||
-        (entry->mtime_ns != after->base.mtime_ns && !fp_key_in_git(after->key)))
+    const fp_host_knowledge *host = &seal->step.host[fp_key_tree(after->key)];
+    bool is_needless = entry->copied_up && S_ISREG(after->mode) && after->flags & FP_SAME &&
+                       (entry->mtime_ns == after->base.mtime_ns || fp_key_in_git(after->key));
+    /* The mounted layer keeps its own copy, which would hide from us that the host has moved on. */
+    if (seal->step.host->mirrored_since.tv_sec)
+        is_needless = !entry->before.key && host->takes_over &&
+                      host->takes_over(host->context, after, is_needless);
+    if (!is_needless)
         return false;
     g_autofree char *location = fp_change_location(after);
     g_autofree char *base = fp_change_base_location(after);
@@ -108,8 +114,7 @@ static void report(sealer *seal, const fp_written *entry)
 static void settle(sealer *seal, fp_written *entry)
 {
     fp_change *after = &entry->after;
-    /* The mounted layer keeps its own copy, which would hide from us that the host has moved on. */
-    if (!seal->step.host->mirrored_since.tv_sec && drop_needless_copy(entry))
+    if (drop_needless_copy(seal, entry))
         return;
     if (entry->before.key)
         fp_change_tally(&entry->before, -1, &seal->count);

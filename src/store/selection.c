@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "store/ignored.h"
+#include "store/repository.h"
 
 typedef struct {
     fp_selection *selection;
@@ -25,6 +26,38 @@ fp_candidate *fp_selection_parent(const fp_selection *selection, const fp_candid
 {
     g_autofree char *key = fp_key_parent(candidate->change.key);
     return fp_selection_find(selection, key);
+}
+
+static size_t first_from(const fp_selection *selection, const char *key)
+{
+    size_t low = 0, high = selection->all->len;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (strcmp(fp_selection_at(selection, middle)->change.key, key) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+fp_candidate *fp_selection_next_under(const fp_selection *selection, const char *folder,
+                                      size_t *position)
+{
+    if (*position == 0) {
+        g_autofree char *prefix = g_strconcat(folder, "/", NULL);
+        *position = first_from(selection, prefix);
+    }
+    fp_candidate *next =
+        *position < selection->all->len ? fp_selection_at(selection, (*position)++) : NULL;
+    return next && fp_path_within(next->change.key, folder) ? next : NULL;
+}
+
+bool fp_selection_hides(const fp_selection *selection, const char *key)
+{
+    const fp_choice *choice = selection->choice;
+    return choice->hides && choice->hides(choice->context, key, false) &&
+           choice->hides(choice->context, key, fp_repository_host_tracks(selection->files, key));
 }
 
 static bool is_asked_for(const chooser *choose, const char *key)
@@ -52,13 +85,26 @@ static void note_left_out(const fp_change *change, size_t *count, char **first)
         *first = fp_key_shown(change->key);
 }
 
-static bool is_wanted(const chooser *choose, const fp_change *change)
+static bool is_withheld_settings(const fp_selection *selection, const fp_candidate *candidate)
+{
+    const fp_change *change = &candidate->change;
+    const fp_candidate *parent = fp_selection_parent(selection, candidate);
+    return S_ISREG(change->mode) && S_ISREG(change->base.mode) && fp_key_in_git(change->key) &&
+           fp_repository_is_settings_name(fp_key_name(change->key)) &&
+           !(parent && parent->change.flags & FP_HIDDEN);
+}
+
+static bool is_wanted(const chooser *choose, fp_candidate *candidate)
 {
     fp_selection *selection = choose->selection;
+    const fp_change *change = &candidate->change;
     if (change->flags & FP_SAME || !is_asked_for(choose, change->key))
         return false;
     if (change->flags & FP_HIDDEN) {
-        note_left_out(change, &selection->hidden, &selection->first_hidden);
+        if ((candidate->withheld_settings = is_withheld_settings(selection, candidate)))
+            selection->withheld_settings++;
+        else
+            note_left_out(change, &selection->hidden, &selection->first_hidden);
         return false;
     }
     bool is_dir = S_ISDIR(change->mode ? change->mode : change->base.mode);
@@ -124,12 +170,8 @@ static int choose_changes(chooser *choose, fp_error *err)
         choose->names_git |= fp_key_in_git(key);
         g_hash_table_insert(choose->paths, *path, NULL);
     }
-    g_autoptr(GArray) changes = fp_files_changes(selection->files);
-    for (size_t i = 0; i < changes->len; i++) {
-        fp_candidate candidate = { g_array_index(changes, fp_change, i) };
-        candidate.chosen = is_wanted(choose, &candidate.change);
-        g_array_append_val(selection->all, candidate);
-    }
+    for (size_t i = 0; i < selection->all->len; i++)
+        fp_selection_at(selection, i)->chosen = is_wanted(choose, fp_selection_at(selection, i));
     for (size_t i = selection->all->len; i-- > 0;) {
         fp_candidate *candidate = fp_selection_at(selection, i);
         follow_entries(selection, candidate);
@@ -145,17 +187,46 @@ static int choose_changes(chooser *choose, fp_error *err)
     return 0;
 }
 
-fp_selection *fp_select(const fp_stack *stack, const fp_choice *choice, fp_error *err)
+fp_selection *fp_select_none(const fp_stack *stack, fp_error *err)
 {
+    static const fp_choice no_choice;
     g_autoptr(fp_selection) selection = g_new(fp_selection, 1);
-    *selection = (fp_selection){ fp_files_open(stack, err), choice,
+    *selection = (fp_selection){ fp_files_open(stack, err), &no_choice,
                                  g_array_new(FALSE, FALSE, sizeof(fp_candidate)) };
     if (!selection->files || fp_stack_count(stack, &selection->whole, err) < 0)
         return NULL;
+    g_autoptr(GArray) changes = fp_files_changes(selection->files);
+    for (size_t i = 0; i < changes->len; i++) {
+        fp_candidate candidate = { g_array_index(changes, fp_change, i) };
+        g_array_append_val(selection->all, candidate);
+    }
+    return g_steal_pointer(&selection);
+}
+
+int fp_selection_choose(fp_selection *selection, const fp_choice *choice, fp_error *err)
+{
+    selection->choice = choice;
     g_autoptr(fp_ignored) ignored = fp_ignored_new(selection->files, choice->environment);
     g_autoptr(GHashTable) paths = g_hash_table_new(g_str_hash, g_str_equal);
-    chooser choose = { selection, ignored, paths };
-    return choose_changes(&choose, err) < 0 ? NULL : g_steal_pointer(&selection);
+    return choose_changes(&(chooser){ selection, ignored, paths }, err);
+}
+
+fp_selection *fp_select(const fp_stack *stack, const fp_choice *choice, fp_error *err)
+{
+    g_autoptr(fp_selection) selection = fp_select_none(stack, err);
+    return !selection || fp_selection_choose(selection, choice, err) < 0
+               ? NULL
+               : g_steal_pointer(&selection);
+}
+
+int fp_selection_check_roots(const fp_selection *selection, fp_error *err)
+{
+    const fp_files *files = selection->files;
+    for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++)
+        if (files->stack.roots[tree] && files->roots[tree] < 0)
+            return fp_fail(err, FP_NOT_FOUND, "%s is gone; `forkpen diff` still shows the changes",
+                           files->stack.roots[tree]);
+    return 0;
 }
 
 void fp_selection_free(fp_selection *selection)

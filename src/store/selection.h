@@ -7,6 +7,9 @@ typedef struct {
     char **paths; /* as fp_key_shown gives them, "" for everything; NULL or empty is the same */
     bool ignored; /* take git-ignored paths too */
     char **environment; /* the user's, for their git settings */
+    /* Whether the view would keep all or part of such a file from a sandbox; NULL if never. */
+    bool (*hides)(const void *context, const char *key, bool tracked);
+    const void *context;
 } fp_choice;
 
 typedef struct {
@@ -15,6 +18,9 @@ typedef struct {
     bool shown;        /* a chosen file or link that is not summed up with the rest of `.git` */
     bool holds_chosen; /* these two are about what lies under a folder */
     bool holds_left;
+    bool withheld_settings; /* asked for, but made to a cleaned copy of git's settings */
+    bool secret;            /* it has been merged with what the sandbox may not see */
+    bool written;           /* an apply has to touch the host for it */
 } fp_candidate;
 
 typedef struct {
@@ -26,6 +32,7 @@ typedef struct {
     size_t chosen;
     size_t ignored, hidden; /* left out */
     char *first_ignored, *first_hidden;
+    size_t withheld_settings;
     size_t in_git, git_objects, git_removed; /* chosen, and summed up */
     size_t folders;                          /* chosen, and not implied by a file */
     size_t permissions;                      /* shown, with a mode that a patch cannot express */
@@ -33,6 +40,14 @@ typedef struct {
 
 /* Borrows both arguments' contents. A path that names no change is not_found. */
 fp_selection *fp_select(const fp_stack *stack, const fp_choice *choice, fp_error *err);
+
+/* The same in two halves: every change with none chosen, and then the choice. */
+fp_selection *fp_select_none(const fp_stack *stack, fp_error *err);
+int fp_selection_choose(fp_selection *selection, const fp_choice *choice, fp_error *err);
+
+/* Fails if one of the host's trees is gone. */
+int fp_selection_check_roots(const fp_selection *selection, fp_error *err);
+
 void fp_selection_free(fp_selection *selection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_selection, fp_selection_free)
 
@@ -44,6 +59,13 @@ static inline fp_candidate *fp_selection_at(const fp_selection *selection, size_
 /* NULL if nothing is recorded there, as for a root. */
 fp_candidate *fp_selection_find(const fp_selection *selection, const char *key);
 fp_candidate *fp_selection_parent(const fp_selection *selection, const fp_candidate *candidate);
+
+/* The candidates under a folder, from `*position` on, which starts at 0. NULL past the last. */
+fp_candidate *fp_selection_next_under(const fp_selection *selection, const char *folder,
+                                      size_t *position);
+
+/* Whether the host's file at `key` may hold a secret. */
+bool fp_selection_hides(const fp_selection *selection, const char *key);
 
 /* The shown changes, borrowed as fp_change and sorted by the paths that users see. */
 GPtrArray *fp_selection_shown(const fp_selection *selection);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "store/attributes.h"
+#include "store/barrier.h"
 
 /* The two ends of one operation's rename. */
 typedef struct {
@@ -81,36 +82,75 @@ void fp_staging_close(fp_staging *staging)
     }
 }
 
-static int fill_slot(fp_staging *staging, site *at)
+/* Where an entry waits in the staging folder: in its own slot, or inside that of its carrier. */
+static char *staged_path(const fp_staging *staging, const site *at)
+{
+    if (!at->move->carrier)
+        return g_strdup(at->slot);
+    site carrier = site_of(staging, at->move->carrier - 1);
+    return g_strconcat(carrier.slot, at->operation->key + strlen(carrier.operation->key), NULL);
+}
+
+/* Returns a descriptor of what it has made. */
+static int make_entry(const fp_operation *operation, int dir, const char *name)
+{
+    mode_t mode = operation->move.mode;
+    fp_autoclose int content = S_ISDIR(mode) ? -1 : fp_change_open(operation->change);
+    if (S_ISREG(mode)) {
+        fp_autoclose int made =
+            content < 0 ? -1 : fp_open_beneath(dir, name, O_WRONLY | O_CREAT | O_EXCL, 0600);
+        return made < 0 || fp_copy_content(content, made) < 0 ? -1 : fp_take_fd(&made);
+    }
+    if ((S_ISDIR(mode) ? mkdirat(dir, name, 0700) : fp_content_copy(content, dir, name)) < 0)
+        return -1;
+    return fp_open_beneath(dir, name, S_ISDIR(mode) ? O_RDONLY : O_PATH, 0);
+}
+
+static int fill_slot(fp_staging *staging, site *at, fp_barrier *written)
 {
     fp_tree tree = fp_key_tree(at->operation->key);
-    if (at->staging < 0 && mkdirat(at->root, staging->name, 0700) == 0)
+    if (at->staging < 0 && mkdirat(at->root, staging->name, 0700) == 0) {
         at->staging = staging->folders[tree] =
             fp_open_beneath(at->root, staging->name, O_PATH | O_DIRECTORY, 0);
+        fp_barrier_add_folder(written, at->root, "");
+        fp_barrier_add_folder(written, at->staging, "");
+    }
     if (at->staging < 0)
         return -1;
     if (at->move->action != FP_ADD && at->move->action != FP_REPLACE)
         return 0;
-    bool is_folder = S_ISDIR(at->move->mode);
-    fp_autoclose int content = is_folder ? -1 : fp_change_open(at->operation->change);
-    if ((is_folder ? mkdirat(at->staging, at->slot, 0700)
-                   : fp_content_copy(content, at->staging, at->slot)) < 0)
-        return -1;
-    fp_autoclose int made = fp_open_beneath(at->staging, at->slot, O_PATH, 0);
+    g_autofree char *path = staged_path(staging, at), *parent = fp_key_parent(path);
+    fp_autoclose int folder = parent ? fp_open_beneath(at->staging, parent, O_PATH, 0) : -1;
+    fp_autoclose int made =
+        make_entry(at->operation, parent ? folder : at->staging, fp_key_name(path));
+    struct stat st;
     if (made < 0 ||
-        fp_attributes_inherit(made, at->move->mode, at->root, fp_key_path(at->operation->key)) < 0)
+        fp_attributes_inherit(made, at->move->mode, parent ? folder : at->root,
+                              parent ? NULL : fp_key_path(at->operation->key)) < 0 ||
+        fstat(made, &st) < 0)
         return -1;
-    return fp_version_at(at->staging, at->slot, &at->move->staged);
+    at->move->staged = fp_version_of(&st);
+    if (!S_ISLNK(st.st_mode))
+        fp_barrier_add(written, made);
+    return 0;
+}
+
+static int sync_trees(const fp_staging *staging, fp_barrier *written, fp_error *err)
+{
+    if (fp_barrier_wait(written, staging->roots, FP_TREE_COUNT) < 0)
+        return fp_fail_errno(err, "sync %s", staging->journal->roots[FP_TREE_PROJECT]);
+    return 0;
 }
 
 int fp_staging_fill(fp_staging *staging, fp_error *err)
 {
+    g_auto(fp_barrier) written = { 0 };
     for (size_t i = 0; i < staging->journal->operations->len; i++) {
         site at = site_of(staging, i);
-        if (fill_slot(staging, &at) < 0)
+        if (fill_slot(staging, &at, &written) < 0)
             return fp_fail_errno(err, "write %s", fp_key_path(at.operation->key));
     }
-    return 0;
+    return sync_trees(staging, &written, err);
 }
 
 /* Only if it has the mode `from`; EEXIST otherwise. */
@@ -179,12 +219,17 @@ static int fail_at(const site *at, int errnum, fp_error *err)
 int fp_staging_move(fp_staging *staging, fp_error *err)
 {
     size_t count = staging->journal->operations->len;
+    g_auto(fp_barrier) written = { 0 };
     for (size_t i = 0; i < count; i++) {
         g_auto(site) at = site_of(staging, i);
+        if (at.move->carrier)
+            continue;
         if (carry_out(&at) < 0)
             return fail_at(&at, errno, err);
+        fp_barrier_add_folder(&written, at.parent, at.move->action == FP_CHMOD ? at.name : "");
+        fp_barrier_add_folder(&written, at.staging, "");
     }
-    if (fp_staging_sync(staging, err) < 0)
+    if (sync_trees(staging, &written, err) < 0)
         return -1;
     /* An edit may have come between the look and the rename, or later through an open file. */
     for (size_t i = 0; i < count; i++) {
@@ -219,7 +264,7 @@ int fp_staging_undo(fp_staging *staging, fp_error *err)
         if (at.staging >= 0 && take_back(&at) < 0 && !means_host_edit(errno))
             return fp_fail_errno(err, "restore %s", fp_key_path(at.operation->key));
     }
-    return fp_staging_sync(staging, err);
+    return sync_trees(staging, &(fp_barrier){ .too_many = true }, err);
 }
 
 static void empty_slot(const site *at, bool committed)
@@ -233,13 +278,26 @@ static void empty_slot(const site *at, bool committed)
     }
 }
 
+/* A carrier that was never moved still holds what it was to bring along. */
+static void unload(const fp_staging *staging, const site *at)
+{
+    g_autofree char *path = staged_path(staging, at), *parent = fp_key_parent(path);
+    fp_autoclose int folder = fp_open_beneath(at->staging, parent, O_PATH, 0);
+    if (holds(folder, at->name, &at->move->staged))
+        unlinkat(folder, at->name, S_ISDIR(at->move->mode) ? AT_REMOVEDIR : 0);
+}
+
 int fp_staging_discard(fp_staging *staging, fp_error *err)
 {
     const fp_apply_journal *journal = staging->journal;
-    for (size_t i = 0; journal->stage != FP_STAGING && i < journal->operations->len; i++) {
+    bool committed = journal->stage == FP_COMMITTED;
+    for (size_t i = journal->stage == FP_STAGING ? 0 : journal->operations->len; i-- > 0;) {
         site at = site_of(staging, i);
-        if (at.staging >= 0)
-            empty_slot(&at, journal->stage == FP_COMMITTED);
+        if (at.staging < 0 || (committed && !displaces(&at)))
+            continue;
+        if (at.move->carrier)
+            unload(staging, &at);
+        empty_slot(&at, committed);
     }
     g_autofree char *rescued = g_strconcat("forkpen-rescued-", journal->id.text, NULL);
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++) {
@@ -253,13 +311,5 @@ int fp_staging_discard(fp_staging *staging, fp_error *err)
         if (status < 0 || fsync(root) < 0)
             return fp_fail_errno(err, "remove %s/%s", journal->roots[tree], staging->name);
     }
-    return 0;
-}
-
-int fp_staging_sync(const fp_staging *staging, fp_error *err)
-{
-    for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++)
-        if (staging->folders[tree] >= 0 && syncfs(staging->roots[tree]) < 0)
-            return fp_fail_errno(err, "sync %s", staging->journal->roots[tree]);
     return 0;
 }

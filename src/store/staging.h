@@ -2,6 +2,7 @@
  * The only code that writes to a project. New entries are made in a staging folder at the top of
  * their tree, each in a slot named after its operation's number. Every operation is then one
  * rename between a slot and its place, so whatever it displaces can be examined and put back.
+ * A new folder is built whole in its slot.
  */
 #pragma once
 
@@ -19,7 +20,7 @@ int fp_staging_open(fp_staging *staging, fp_apply_journal *journal, fp_error *er
 void fp_staging_close(fp_staging *staging);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_staging, fp_staging_close)
 
-/* Writes each new entry to its slot, and notes its version in the journal's operations. */
+/* Writes each new entry durably, and notes its version in the journal's operations. */
 int fp_staging_fill(fp_staging *staging, fp_error *err);
 
 /* Carries the operations out. An edit on the host since they were planned is a conflict. */
@@ -33,5 +34,3 @@ int fp_staging_undo(fp_staging *staging, fp_error *err);
  * its place again, it stays under the name `forkpen-rescued-ID`.
  */
 int fp_staging_discard(fp_staging *staging, fp_error *err);
-
-int fp_staging_sync(const fp_staging *staging, fp_error *err);

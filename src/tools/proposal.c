@@ -1,7 +1,6 @@
 #include "tools/proposal.h"
 
 #include "git/ignore.h"
-#include "history/history.h"
 #include "history/tree.h"
 #include "store/guard.h"
 #include "tools/patch.h"
@@ -23,7 +22,9 @@ static int check_read_only(const fp_policy *policy, const fp_selection *selectio
         fp_ignore_add(patterns, *pattern + g_str_has_prefix(*pattern, "./"));
     for (size_t i = 0; i < selection->all->len; i++) {
         const fp_candidate *candidate = fp_selection_at(selection, i);
-        g_autofree char *path = candidate->chosen ? fp_key_shown(candidate->change.key) : NULL;
+        g_autofree char *path = candidate->chosen || candidate->withheld_settings
+                                    ? fp_key_shown(candidate->change.key)
+                                    : NULL;
         if (path && is_protected(patterns, &candidate->change, path))
             return fp_fail(err, FP_DENIED,
                            "nothing was applied: the policy makes %.400s read-only; undo that "
@@ -37,7 +38,7 @@ static int check_read_only(const fp_policy *policy, const fp_selection *selectio
 static char *fingerprint(const fp_review *review)
 {
     g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA256);
-    g_checksum_update(hash, (const guchar *)fp_tree_head(review->sandbox->layers).text, -1);
+    g_checksum_update(hash, (const guchar *)fp_tree_head(review->layers).text, -1);
     for (size_t i = 0; i < review->selection->all->len; i++) {
         const fp_candidate *candidate = fp_selection_at(review->selection, i);
         const char *key = candidate->change.key;
@@ -70,7 +71,7 @@ static int show(const fp_call *call, const fp_review *review, json_t *shown, fp_
     fp_call looking = { call->tool, &(fp_caller){ 0 }, .args = args, .result = shown };
     fp_review_summarize(review, &looking);
     json_array_extend(json_object_get(shown, "notes"), notes);
-    json_object_set_new(shown, "step", json_integer(fp_history_length(&review->sandbox->id, err)));
+    json_object_set_new(shown, "step", json_integer(review->step));
     json_object_set_new(shown, "hooks", fp_review_findings(guarded));
     return fp_report_patch(&looking, review->selection->files, changes, err);
 }

@@ -19,6 +19,7 @@
     X(sandbox_info)     \
     X(sandbox_remove)   \
     X(sandbox_diff)     \
+    X(sandbox_sync)     \
     X(sandbox_apply)    \
     X(sandbox_log)      \
     X(sandbox_show)     \

@@ -238,6 +238,17 @@ uint64_t fp_watch_generation(fp_watch *watch)
     return watch->tree.generation;
 }
 
+GStrv fp_watch_changed_paths(fp_watch_period *period)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&period->watch->lock);
+    const fp_journal *journal = &period->journal;
+    GHashTable *changed = journal->changed.paths;
+    g_autofree char **paths =
+        changed ? (char **)g_hash_table_get_keys_as_array(changed, NULL) : NULL;
+    return !paths && (journal->changed.overflowed || journal->root_replaced) ? g_new0(char *, 1)
+                                                                             : g_strdupv(paths);
+}
+
 bool fp_watch_touched(fp_watch_period *period, const char *path)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&period->watch->lock);

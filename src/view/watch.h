@@ -40,6 +40,9 @@ void fp_watch_catch_up(fp_watch_period *period);
 /* The same after two calls of fp_watch_begin only if the host changed nothing between them. */
 uint64_t fp_watch_generation(fp_watch *watch);
 
+/* What the host has changed: NULL if nothing, and empty if that is not known. */
+GStrv fp_watch_changed_paths(fp_watch_period *period);
+
 /* Whether the host may have changed `path` since the period began. Doubt is true. */
 bool fp_watch_touched(fp_watch_period *period, const char *path);
 

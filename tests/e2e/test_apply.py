@@ -3,20 +3,11 @@
 import os
 import random
 import signal
-import subprocess
 
 import pytest
 
 from harness import FORKPEN, Pen, wait_for
-from trees import commit, copy_of, listing
-
-
-def run_while_host_does(pen, script, host_script):
-    with pen.start("run", "--", "sh", "-ec", f"{script}\necho ready; cat",
-                   stdin=subprocess.PIPE) as command:
-        assert command.stdout.readline() == "ready\n"
-        pen.host(host_script)
-    assert command.returncode == 0
+from trees import commit, copy_of, listing, random_script, run_while_host_does
 
 
 @pytest.mark.needs("python3")
@@ -166,14 +157,6 @@ def test_git_status_on_either_side_during_a_command_is_no_conflict(pen):
     assert pen.host("git status -s; git log --format=%s") == "inside\noutside\nfirst\n"
 
 
-def test_commits_on_both_sides_conflict(pen):
-    commit(pen, "echo 1 > f")
-    pen.sh("git commit -qm inside --allow-empty")
-    pen.host("git commit -qm outside --allow-empty")
-    assert ".git/refs/heads/main: changed on the host" in pen("apply", status=1).stderr
-    assert pen.host("git log --format=%s") == "outside\nfirst\n"
-
-
 def test_of_two_applies_at_once_to_one_file_exactly_one_wins(pen):
     pen.write("f", "base")
     for name in "ab":
@@ -183,21 +166,6 @@ def test_of_two_applies_at_once_to_one_file_exactly_one_wins(pen):
         apply.communicate()
     winners = [name for name, apply in applies.items() if apply.returncode == 0]
     assert winners == [(pen.project / "f").read_text()]
-
-
-def random_script(chance, operations):
-    def path():
-        return "/".join(chance.choices("abc", k=chance.randint(1, 3)))
-
-    kinds = [
-        "mkdir -p $(dirname $x) && echo $n > $x", "test -f $x && echo $n >> $x", "rm -rf $x",
-        "rm -rf $x; mkdir -p $x", "test -e $y || mv -T $x $y", "rm -rf $x; ln -s /none/$n $x",
-        "test -f $x && chmod +x $x", "touch -c $x", "test -e $y || cp -r $x $y",
-        "rm -rf $x; mkdir -p $(dirname $x) && printf '\\0'$n > $x",
-    ]
-    lines = (f"(x={path()} y={path()} n={chance.randint(0, 2)}; {chance.choice(kinds)}) || true"
-             for _ in range(operations))
-    return "exec 2> /dev/null\n" + "\n".join(lines)
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FORKPEN_TEST_ROUNDS", 6))))

@@ -38,5 +38,5 @@ def test_a_copy_that_was_only_opened_does_not_undo_a_later_host_edit(busy):
     busy.write("notes", "edited on the host\n")
     changed(busy, "true")
     changed(busy, "echo two >> notes")
-    busy("apply", "s", status=1)
-    assert (busy.project / "notes").read_text() == "edited on the host\n"
+    busy("apply", "s")
+    assert (busy.project / "notes").read_text() == "edited on the host\ntwo\n"

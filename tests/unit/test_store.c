@@ -44,6 +44,11 @@ int syncfs(int fd G_GNUC_UNUSED)
     return 0;
 }
 
+int fsync(int fd G_GNUC_UNUSED)
+{
+    return 0;
+}
+
 static int start(void **state)
 {
     int status = scratch_enter(state);
@@ -116,9 +121,9 @@ static int replace_layers(void *context G_GNUC_UNUSED, const fp_id *id G_GNUC_UN
                           const fp_id *old_top G_GNUC_UNUSED, const fp_id *remainder,
                           fp_error *err G_GNUC_UNUSED)
 {
-    sandbox.count = remainder != NULL;
-    if (remainder)
-        sandbox.layers[0] = *remainder;
+    sandbox.count = 1;
+    sandbox.layers[0] = *remainder;
+    sh("mkdir -p state/layers/%s/project", remainder->text);
     return 0;
 }
 
@@ -131,7 +136,9 @@ static int apply(const char *path, fp_error *err)
     fp_choice choice = { .paths = (char *[]){ (char *)path, NULL } };
     g_autoptr(fp_selection) selection = fp_select(&layers, &choice, err);
     g_autoptr(GArray) conflicts = fp_findings_new();
-    return selection ? fp_apply(selection, &id, &owner, conflicts, err) : -1;
+    g_autoptr(fp_revision) revision = selection ? fp_revision_new(selection) : NULL;
+    fp_apply_request request = { id, "test", .owner = &owner, conflicts, conflicts };
+    return revision ? fp_apply(revision, &request, err) : -1;
 }
 
 static void assert_conflict(void)
@@ -291,11 +298,11 @@ static void an_index_is_judged_by_what_the_step_began_with(void **state G_GNUC_U
 {
     static const struct {
         const char *inside, *host;
-        bool changes, conflicts;
+        const char *staged;
     } cases[] = {
-        { "touch f; git status", "echo 2 > g; git add g", false, false },
-        { "echo 2 > f; git add f", "touch g; git status", true, false },
-        { "echo 2 > f; git add f", "echo 2 > g; git add g", true, true },
+        { "touch f; git status", "echo 2 > g; git add g", "1 2" },
+        { "echo 2 > f; git add f", "touch g; git status", "2 1" },
+        { "echo 2 > f; git add f", "echo 2 > g; git add g", "2 2" },
     };
     sandbox.touched = ".git/index";
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -308,8 +315,9 @@ static void an_index_is_judged_by_what_the_step_began_with(void **state G_GNUC_U
         g_autofree char *script =
             g_strdup_printf("(%s; cd ../p; %s) > /dev/null", cases[i].inside, cases[i].host);
         step(script);
-        assert_int_equal(counted().any, cases[i].changes);
-        assert_int_equal(apply("", &err) < 0, cases[i].conflicts);
+        assert_int_equal(counted().any, *cases[i].staged == '2');
+        assert_ok(apply("", &err), err);
+        sh("cd p; test \"$(echo $(git show :f :g))\" = '%s'", cases[i].staged);
     }
 }
 

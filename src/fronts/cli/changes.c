@@ -1,4 +1,5 @@
 #include "fronts/cli/commands.h"
+#include "fronts/cli/history.h"
 #include "fronts/cli/patch.h"
 #include "tools/tools.h"
 
@@ -19,9 +20,18 @@ static int resolve_paths(fp_invocation *cli)
     return 0;
 }
 
+/* Reads `NAME`, `NAME@STEP` or `NAME@SNAPSHOT`, and the paths. */
+static int resolve_operands(fp_invocation *cli)
+{
+    const char *point = fp_cli_operand(cli, 0) ? fp_cli_take_point(cli) : NULL;
+    if (point && !fp_cli_set_step(cli, point))
+        json_object_set_new(cli->args, "snapshot", fp_json_bytes(point));
+    return resolve_paths(cli);
+}
+
 static int diff(fp_invocation *cli)
 {
-    int status = resolve_paths(cli);
+    int status = resolve_operands(cli);
     return status != 0 ? status : fp_cli_print_patch(cli);
 }
 
@@ -39,7 +49,7 @@ static const fp_example diff_examples[] = {
 
 const fp_command fp_command_diff = {
     .name = "diff",
-    .usage = "[NAME] [-- PATH...]",
+    .usage = "[NAME[@STEP]] [-- PATH...]",
     .summary = "Show what a sandbox changed",
     .details =
         "Without a name it is this project's newest. What is left out is summed up on stderr.",
@@ -64,7 +74,7 @@ static void print_findings(const fp_invocation *cli, const json_t *findings)
 
 static int apply(fp_invocation *cli)
 {
-    int status = resolve_paths(cli);
+    int status = resolve_operands(cli);
     if (status != 0)
         return status;
     g_autoptr(json_t) error = NULL;
@@ -79,8 +89,9 @@ static int apply(fp_invocation *cli)
         return 0;
     }
     json_int_t total = json_integer_value(json_object_get(result, "total"));
-    fp_cli_note(cli, "%" JSON_INTEGER_FORMAT " file%s applied from %s", total,
-                total == 1 ? "" : "s", fp_cli_text(result, "sandbox"));
+    fp_cli_note(cli, "%" JSON_INTEGER_FORMAT " file%s %s %s", total, total == 1 ? "" : "s",
+                json_object_get(cli->args, "revert") ? "taken back into" : "applied from",
+                fp_cli_text(result, "sandbox"));
     fp_cli_print_notes(cli, result);
     return 0;
 }
@@ -88,18 +99,21 @@ static int apply(fp_invocation *cli)
 static const fp_option apply_options[] = {
     { "--ignored", .arg = "ignored" },
     { "--allow-hooks", .arg = "allow_hooks" },
+    { "--revert", .arg = "revert" },
     { 0 },
 };
 
 static const fp_example apply_examples[] = {
     { "forkpen apply", "Everything, if only one of this project's sandboxes has changes" },
     { "forkpen apply tidy -- src README.md", "Only some paths; the rest stay in the sandbox" },
+    { "forkpen apply tidy@3", "What it had changed by step 3; later steps stay in the sandbox" },
+    { "forkpen apply --revert", "Take back this project's last apply" },
     { 0 },
 };
 
 const fp_command fp_command_apply = {
     .name = "apply",
-    .usage = "[NAME] [-- PATH...]",
+    .usage = "[NAME[@STEP]] [-- PATH...]",
     .summary = "Write a sandbox's changes to the project",
     .details = "It writes what `forkpen diff` shows, or nothing if you have changed one of those "
                "paths too.",
@@ -111,4 +125,68 @@ const fp_command fp_command_apply = {
     .rest_arg = "paths",
     .reports = true,
     .run = apply,
+};
+
+static void print_sync(const fp_invocation *cli, const json_t *result, json_int_t conflicts)
+{
+    json_int_t merged = json_integer_value(json_object_get(result, "total_merged"));
+    fp_cli_note(cli, "%" JSON_INTEGER_FORMAT " file%s merged in %s", merged, merged == 1 ? "" : "s",
+                fp_cli_text(result, "sandbox"));
+    print_findings(cli, json_object_get(result, "merged"));
+    fp_cli_print_notes(cli, result);
+    if (conflicts > 0)
+        fp_cli_fail(cli,
+                    "%" JSON_INTEGER_FORMAT " conflict%s left; edit any markers out in the "
+                    "sandbox, or sync again with --ours or --theirs",
+                    conflicts, conflicts == 1 ? " is" : "s are");
+    print_findings(cli, json_object_get(result, "conflicts"));
+}
+
+static int sync_sandbox(fp_invocation *cli)
+{
+    bool ours = fp_cli_option(cli, "--ours"), theirs = fp_cli_option(cli, "--theirs");
+    if (ours && theirs)
+        return fp_cli_misuse(cli, "choose one of --ours and --theirs");
+    if (ours || theirs)
+        json_object_set_new(cli->args, "favour", json_string(ours ? "ours" : "theirs"));
+    int status = resolve_paths(cli);
+    g_autoptr(json_t) result = status == 0 ? fp_cli_call(cli) : NULL;
+    if (!result)
+        return status ? status : FP_EXIT_FAILURE;
+    json_int_t conflicts = json_integer_value(json_object_get(result, "total_conflicts"));
+    if (cli->json)
+        fp_cli_print_json(cli, result);
+    else
+        print_sync(cli, result, conflicts);
+    return conflicts > 0 ? FP_EXIT_FAILURE : 0;
+}
+
+static const fp_option sync_options[] = {
+    { "--ours", .help = "In a conflict, keep the sandbox's side" },
+    { "--theirs", .help = "In a conflict, take the host's side" },
+    { "--ignored", .arg = "ignored" },
+    { 0 },
+};
+
+static const fp_example sync_examples[] = {
+    { "forkpen sync tidy && forkpen apply tidy", "The way out of a conflict" },
+    { "forkpen sync tidy --theirs -- logo.png", "Settle one file in the host's favour" },
+    { 0 },
+};
+
+const fp_command fp_command_sync = {
+    .name = "sync",
+    .usage = "[NAME] [-- PATH...]",
+    .summary = "Merge your own edits into a sandbox's changes",
+    .details =
+        "It is a step, which `forkpen undo` takes back, and it never changes the project. It "
+        "exits with 1 if a conflict is left.",
+    .examples = sync_examples,
+    .options = sync_options,
+    .tool = &fp_tool_sandbox_sync,
+    .max_operands = 1,
+    .operand_arg = "sandbox",
+    .rest_arg = "paths",
+    .reports = true,
+    .run = sync_sandbox,
 };

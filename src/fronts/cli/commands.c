@@ -5,6 +5,7 @@ const fp_command *const fp_all_commands[] = {
     &fp_command_run,
     &fp_command_diff,
     &fp_command_apply,
+    &fp_command_sync,
     &fp_command_create,
     &fp_command_exec,
     &fp_command_shell,

@@ -46,6 +46,7 @@ extern const fp_command fp_command_snapshots;
 extern const fp_command fp_command_snapshots_rm;
 extern const fp_command fp_command_shell;
 extern const fp_command fp_command_stop;
+extern const fp_command fp_command_sync;
 extern const fp_command fp_command_undo;
 extern const fp_command fp_command_top;
 extern const fp_command fp_command_token_create;

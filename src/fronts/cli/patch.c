@@ -79,6 +79,8 @@ static json_t *call_for_json(fp_invocation *cli)
     for (json_t *next; (next = json_object_get(whole, "next_offset"));) {
         json_object_set(cli->args, "offset", next);
         json_object_set(cli->args, "sandbox", json_object_get(whole, "sandbox"));
+        json_object_set(cli->args, "step", json_object_get(whole, "step"));
+        json_object_del(cli->args, "snapshot");
         g_autoptr(json_t) page = fp_cli_call(cli);
         if (!page)
             return NULL;

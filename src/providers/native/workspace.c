@@ -120,11 +120,11 @@ int fp_workspace_refresh(const fp_workspace *workspace, bool trees_too, fp_error
     return 0;
 }
 
-int fp_workspace_project_view(const fp_workspace *workspace)
+int fp_workspace_view(const fp_workspace *workspace, fp_tree tree)
 {
     for (guint i = 0; workspace->overlays && i < workspace->overlays->len; i++) {
         const fp_overlay *overlay = &g_array_index(workspace->overlays, fp_overlay, i);
-        if (overlay->tag.is_project)
+        if (overlay->tag.is_tree && overlay->tag.is_project == (tree == FP_TREE_PROJECT))
             return overlay->spare;
     }
     return -1;

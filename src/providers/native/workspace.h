@@ -41,8 +41,8 @@ void fp_workspace_count_mount_points(fp_workspace *workspace);
  */
 int fp_workspace_refresh(const fp_workspace *workspace, bool trees_too, fp_error *err);
 
-/* The project as the sandbox sees it. Borrowed. */
-int fp_workspace_project_view(const fp_workspace *workspace);
+/* A tree as the sandbox sees it, borrowed; -1 if it does not follow the host. */
+int fp_workspace_view(const fp_workspace *workspace, fp_tree tree);
 
 /* Call before a command can reach it. */
 void fp_workspace_expose(fp_workspace *workspace);

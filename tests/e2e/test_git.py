@@ -1,0 +1,189 @@
+"""Both sides use git while a sandbox lives."""
+
+import pytest
+
+from trees import commit, listing, run_while_host_does
+
+INSIDE = "echo inside > f; git commit -qam inside"
+OUTSIDE = "echo outside > g; git commit -qam outside"
+
+
+@pytest.fixture
+def repo(pen):
+    commit(pen, "echo 1 | tee f > g")
+    return pen
+
+
+def git(pen, script):
+    """What the script prints, once git has found nothing wrong with the repository."""
+    assert pen.host("git fsck --strict --no-dangling 2>&1") == ""
+    return pen.host(script).splitlines()
+
+
+def subjects(pen, ref):
+    return git(pen, f"git log --format=%s {ref}")
+
+
+def both(pen, inside, host, *flags):
+    pen("create", "s", *flags)
+    pen.exec("s", f"set -e; {inside}")
+    pen.host(host)
+
+
+@pytest.mark.parametrize("before, inside, host", [
+    ("", "true", ""), ("", "git gc -q --prune=now", ""), ("", "true", "git gc -q --prune=now"),
+    ("git gc -q", "true", "git gc -q"), ("git gc -q", "git gc -q", ""),
+    ("git gc -q; git config core.logAllRefUpdates false; rm -r .git/logs", "true", "git gc -q"),
+    ("git worktree add -q ../linked", "true", ""),
+])
+def test_diverged_commits_arrive_on_a_branch(repo, before, inside, host):
+    repo.host(before)
+    if "worktree" in before:
+        repo.project = repo.folder / "linked"
+    both(repo, f"{INSIDE}; {inside}", f"{OUTSIDE}; {host}")
+    reflog = git(repo, "git reflog; git branch --show-current")
+    assert "refs/heads/forkpen/s" in repo("apply").stderr
+    assert subjects(repo, "HEAD") == ["outside", "first"]
+    assert subjects(repo, "forkpen/s") == ["inside", "first"]
+    assert git(repo, "git reflog; git branch --show-current") == reflog
+    assert git(repo, "git status -s") == ["M  f"]
+    assert repo.exec("s", "git log -1 --format=%s").stdout == "outside\n"
+
+
+@pytest.mark.parametrize("flags", [[], ["--frozen"]])
+@pytest.mark.parametrize("before", ["", "git gc -q"])
+@pytest.mark.parametrize("inside, host", [
+    ("git gc -q --prune=now", ""), ("true", "git gc -q --prune=now"), ("git gc -q", "git gc -q")])
+def test_a_gc_on_either_side_is_no_divergence(repo, before, inside, host, flags):
+    repo.host(f"git branch old; git tag -am v0 v0; {before}")
+    both(repo, f"{INSIDE}; git branch -qD old; git tag -am v1 v1; {inside}",
+         f"git branch theirs; {host}", *flags)
+    assert repo.call("sandbox_apply")["branches"] == []
+    assert git(repo, "git status -s; git for-each-ref --format='%(refname:short)'") == [
+        "main", "theirs", "v0", "v1"]
+    assert git(repo, "git log -g --format=%s main") == subjects(repo, "v1") == ["inside", "first"]
+    repo.exec("s", "git fsck; git commit -qm again --allow-empty")
+    repo("apply")
+    assert subjects(repo, "main") == ["again", "inside", "first"]
+
+
+def test_a_second_divergence_keeps_the_first(repo):
+    both(repo, INSIDE, OUTSIDE)
+    repo("apply")
+    repo.exec("s", "git commit -qm later")
+    repo.host("git commit -qm meanwhile")
+    repo("apply")
+    assert subjects(repo, "forkpen/s") == ["inside", "first"]
+    assert subjects(repo, "forkpen/s-2") == ["later", "outside", "first"]
+
+
+@pytest.mark.parametrize("inside, host, branch, status, ref", [
+    (f"git checkout -qb mine; {INSIDE}", "true", "mine", [], "mine"),
+    (f"git checkout -qb mine; {INSIDE}", OUTSIDE, "main", ["M  f"], "mine"),
+    (f"git checkout -qb mine; {INSIDE}", "git checkout -qb yours", "yours", ["M  f"], "mine"),
+    (INSIDE, "git checkout -qb yours", "yours", ["M  f"], "main"),
+    (INSIDE, "git branch -m renamed", "renamed", ["M  f"], "forkpen/s"),
+    (f"git checkout -q --detach; {INSIDE}", OUTSIDE, "main", ["M  f"], "forkpen/s"),
+    (INSIDE, "echo 2 > g; git stash -q", "main", [], "main"),
+])
+def test_head_moves_only_if_the_host_has_not(repo, inside, host, branch, status, ref):
+    both(repo, inside, host)
+    repo("apply")
+    assert git(repo, "git branch --show-current; git status -s") == [branch, *status]
+    assert subjects(repo, ref) == ["inside", "first"]
+    assert git(repo, "git log -g -1 --format=%H") == git(repo, "git rev-parse HEAD")
+
+
+def test_both_sides_may_stash_and_drop(repo):
+    repo.host("for n in a b; do echo $n > g; git stash push -qm $n; done")
+    both(repo, "git stash drop -q 1; echo mine > f; git stash push -qm mine",
+         "echo yours > g; git stash push -qm yours")
+    repo("apply")
+    assert git(repo, "git stash list --format=%s; git show stash@{1}:g stash@{2}:g") == [
+        "On main: mine", "On main: yours", "On main: b", "yours", "b"]
+    assert git(repo, "git stash pop -q; cat f") == ["mine"]
+
+
+@pytest.mark.parametrize("during", [False, True])
+@pytest.mark.parametrize("folder_name, setup", [
+    (".", "git update-index --index-version 4"),
+    (".", "git update-index --split-index"),
+    ("sub", "git init -q sub; cd sub; touch f g; git add .; git commit -qm first"),
+    ("sub", "git init -q --object-format=sha256 sub; cd sub; touch f g; git add .; git commit -qm a"),
+    ("sub", "git clone -q . ../up; git -c protocol.file.allow=always submodule -q add ../up sub"),
+])
+def test_the_index_never_conflicts(repo, folder_name, setup, during):
+    repo.host(setup)
+    inside = f"cd {folder_name}; echo 2 | tee f > n; git add f; git add -N n"
+    host = f"cd {folder_name}; echo 2 | tee g > h; git add g h"
+    if during:
+        run_while_host_does(repo, inside, host)
+    else:
+        both(repo, inside, host)
+    repo("apply")
+    assert git(repo, f"cd {folder_name}; git fsck --no-dangling; git status -s") == [
+        "M  f", "M  g", "A  h", " A n"]
+
+
+def test_a_sync_gives_the_sandbox_the_hosts_history(repo):
+    both(repo, INSIDE, OUTSIDE)
+    assert "forkpen/s" in repo("sync").stderr
+    repo.exec("s", "set -e; git fsck; git reset -q --hard; git cherry-pick forkpen/s")
+    repo("apply")
+    assert subjects(repo, "main") == ["inside", "outside", "first"]
+    assert git(repo, "git status -s") == []
+
+
+@pytest.mark.parametrize("before, after", [("", ""), ("git gc -q", "git gc -q"),
+                                           ("", "touch g; git status; git branch yours")])
+def test_a_revert_takes_commits_back(repo, before, after):
+    repo.host(before)
+    both(repo, INSIDE, "")
+    repo("apply")
+    repo.host(after)
+    repo("apply", "--revert")
+    assert git(repo, "git status -s; git log -g --format=%s; cat f") == ["first", "1"]
+    assert repo.exec("s", "git status -s; git log --format=%s").stdout == "inside\nfirst\n"
+    repo("apply")
+    assert subjects(repo, "main") == ["inside", "first"]
+
+
+def test_a_revert_leaves_a_branch_that_has_moved_on(repo):
+    both(repo, INSIDE, "")
+    repo("apply")
+    repo.host(OUTSIDE)
+    before = listing(repo.project)
+    assert "refs/heads/main" in repo("apply", "--revert", status=1).stderr
+    assert (listing(repo.project), subjects(repo, "main")) == (before, ["outside", "inside", "first"])
+
+
+@pytest.mark.parametrize("url", ["https://example.org/a", "https://me:SECRET@example.org/a"])
+def test_harmless_settings_merge(repo, url):
+    repo.host(f"git remote add origin {url}; git update-ref refs/remotes/origin/main HEAD")
+    both(repo, "git branch -q --track topic origin/main; git config pull.ff only",
+         "git config pull.ff false; git config core.editor vi")
+    repo("apply")
+    assert git(repo, "git rev-parse --abbrev-ref topic@{u}; git config pull.ff;"
+                     "git config core.editor; git remote get-url origin") == [
+        "origin/main", "false", "vi", url]
+    repo("apply", "--revert")
+    assert repo.exec("s", "grep -r SECRET .git", status=1).stdout == ""
+    assert git(repo, "git remote get-url origin; git config branch.topic.remote || true") == [url]
+
+
+def test_other_settings_never_join_credentials(repo):
+    repo.host("git remote add origin https://me:SECRET@example.org/a")
+    both(repo, "git config core.fsmonitor x; git config user.name Other;"
+               "git remote set-url origin https://example.com/b", "")
+    assert "only harmless settings" in repo("diff").stderr
+    repo("apply")
+    settings = repo.host("git config --local -l")
+    assert "user.name=Other" in settings and "SECRET@example.org" in settings
+    assert "fsmonitor" not in settings and "example.com" not in settings
+
+
+def test_adding_the_hosts_untracked_files_needs_no_flag(repo):
+    repo.host("echo 1 > notes; echo SECRET > .env")
+    both(repo, "git add -A; git commit -qm all", "")
+    repo("apply")
+    assert git(repo, "git ls-files") == ["f", "g", "notes"]
