@@ -53,10 +53,11 @@ int fp_proposal_check(const fp_call *call, const fp_review *review, fp_error *er
     const char *expected = fp_arg_string(call, "expect");
     g_autofree char *actual = expected ? fingerprint(review) : NULL;
     if (g_strcmp0(expected, actual) != 0)
-        return fp_fail(err, FP_CONFLICT,
-                       "nothing was applied: %s has changed since the request was made; deny it, "
-                       "or have it made again",
-                       review->sandbox->name);
+        return fp_fail(
+            err, FP_CONFLICT,
+            "nothing was applied: what %s would write has changed since the request; deny it, "
+            "or have it made again",
+            review->sandbox->name);
     return check_read_only(review->sandbox->settings->policy, review->selection, err) < 0
                ? -1
                : check_read_only(call->caller_policy, review->selection, err);
@@ -88,6 +89,8 @@ int fp_propose_apply(fp_call *call, json_t *shown, fp_error *err)
         return fp_fail(err, FP_INVALID_ARGS, "%s has no changes to a project",
                        review.sandbox->name);
     g_autofree char *expected = fingerprint(&review);
+    json_object_del(call->args, "snapshot");
+    json_object_set_new(call->args, "step", json_integer(review.step));
     json_object_set_new(call->args, "expect", json_string(expected));
     return show(call, &review, shown, err);
 }

@@ -189,13 +189,25 @@ def test_an_agents_apply_writes_only_what_the_operator_read(pen):
     assert "+seen" in pen("approvals").stdout and pen.host("ls") == ""
     pen("approve", asked, "--always", status=1)
     pen.exec("box", "echo unseen > first; touch second")
-    pen("approve", asked, status=None)
-    assert pen.host("cat * 2>/dev/null || :") in ("", "seen\n") and "second" not in pen.host("ls")
+    pen("approve", asked)
+    assert pen.host("ls; cat first") == "first\nseen\n"
+    assert agent(pen, "sandbox_apply", sandbox="box")["total"] == 1
     again = request(pen, "sandbox_apply", sandbox="box")
     assert again != asked and "+unseen" in pen("approvals", again).stdout
     pen("approve", again)
     assert pen.host("ls; cat first") == "first\nsecond\nunseen\n"
     assert agent(pen, "sandbox_apply", sandbox="box")["total"] == 2
+
+
+def test_an_apply_that_has_grown_since_it_was_shown_is_a_conflict(pen):
+    pen.host("git init -q; echo unseen > .gitignore")
+    pen("create", "box")
+    pen.exec("box", "touch seen unseen")
+    agent(pen, "sandbox_apply", code="denied", sandbox="box", revert=True)
+    asked = request(pen, "sandbox_apply", sandbox="box")
+    pen.host("rm .gitignore")
+    assert pen.call("approval_approve", ok=False, approval_id=asked)["code"] == "conflict"
+    assert pen.host("ls") == ""
 
 
 def test_hooks_stay_the_operators_choice(pen):

@@ -27,11 +27,11 @@ def sample(schema):
 def test_every_tool_and_argument_keeps_an_agent_in_its_scope(pen):
     elsewhere = pen.folder / "elsewhere"
     elsewhere.mkdir()
-    pen("create", "theirs", cwd=elsewhere)
-    pen("snapshot", "theirs", "their-snapshot")
-    theirs = {"sandbox": "theirs", "from": "their-snapshot",
-              "job_id": pen("exec", "theirs", "--detach", "--", "cat").stdout.strip()}
-    clues = [str(elsewhere), pen.call("sandbox_info", sandbox="theirs")["id"], *theirs.values()]
+    pen("create", "foreign", cwd=elsewhere)
+    pen("snapshot", "foreign", "foreign-snapshot")
+    theirs = {"sandbox": "foreign", "from": "foreign-snapshot",
+              "job_id": pen("exec", "foreign", "--detach", "--", "cat").stdout.strip()}
+    clues = [str(elsewhere), pen.call("sandbox_info", sandbox="foreign")["id"], *theirs.values()]
     everything, open_to_agents = tools_of(pen), tools_of(pen, "--agent")
     for name, tool in everything.items():
         if tool["role"] == "operator":
@@ -51,7 +51,7 @@ def test_every_tool_and_argument_keeps_an_agent_in_its_scope(pen):
             assert real == absent.replace(theirs[key][:-1] + "z", theirs[key]), name
         said = pen("call", name, json.dumps(least), "--agent", status=None).stdout
         assert not [clue for clue in clues if clue in said], name
-    agent(pen, "run", "-C", str(elsewhere), sandbox="theirs", argv=["true"])
+    agent(pen, "run", "-C", str(elsewhere), sandbox="foreign", argv=["true"])
 
 
 def test_an_agent_works_in_its_project(pen):
@@ -69,7 +69,8 @@ def test_an_agent_works_in_its_project(pen):
     assert names(pen) == ["bare", "box"]
 
 
-@pytest.mark.parametrize("right", [["--env", "A=b"], ["--show", ".env"], ["--ro", "/usr/share"]])
+@pytest.mark.parametrize("right", [["--env", "A=b"], ["--show", ".env"], ["--ro", "/usr/share"],
+                                   ["--allow-net", "example.org"]])
 def test_wider_rights_put_a_sandbox_out_of_reach_unless_it_is_given(pen, right):
     pen("create", "wide", *right)
     pen("fork", "wide", "wide-fork")
