@@ -1,6 +1,7 @@
 #include "history/log.h"
 
 #include "base/state.h"
+#include "history/applies.h"
 #include "history/flush.h"
 #include "history/query.h"
 #include "history/tree.h"
@@ -91,10 +92,6 @@ static fp_stack stack_of(const fp_stack *roots, const GArray *layers)
     return stack;
 }
 
-#define HEAD_BEFORE(number)                                                            \
-    "(SELECT head FROM steps WHERE sandbox = ?1 AND number < " number " AND NOT lost " \
-    "ORDER BY number DESC LIMIT 1)"
-
 /*
  * Pins the states around a step, unless they are one. `*stacked` says whether it only added a
  * layer: the state before is then given as what lies under that, so that the two share all the
@@ -105,10 +102,10 @@ static int pin_states(const fp_id *sandbox, int64_t number, fp_step_effect *effe
 {
     g_autoptr(fp_query) query = fp_select_rows(
         err,
-        "SELECT before, head, id NOT NULL AND parent IS before AND NOT replaces_all FROM "
-        "(SELECT " HEAD_BEFORE(
-            "?2") " AS before), steps LEFT JOIN layers ON id = head "
-                  "WHERE sandbox = ?1 AND number = ?2 AND NOT lost AND before IS NOT head",
+        "SELECT before, head, id NOT NULL AND parent IS before AND NOT replaces_all FROM (SELECT "
+        "(SELECT head FROM steps WHERE sandbox = ?1 AND number < ?2 AND NOT lost ORDER BY number "
+        "DESC LIMIT 1) AS before), steps LEFT JOIN layers ON id = head "
+        "WHERE sandbox = ?1 AND number = ?2 AND NOT lost AND before IS NOT head",
         "di", sandbox, number);
     int found = query ? fp_query_step(query, err) : -1;
     if (found <= 0)
@@ -186,23 +183,8 @@ int64_t fp_steps_find_undoable(const fp_id *sandbox, const fp_stack *roots, int6
                    "there is nothing to undo: no step that is still in force changed a file");
 }
 
-/* What the sandbox held before each apply that came after a step, oldest first. */
-static GArray *find_applied(const fp_id *sandbox, int64_t step, fp_error *err)
+static int take_in(const fp_stack *roots, const GArray *applied, GArray **layers, fp_error *err)
 {
-    return fp_query_ids(fp_select_rows(err,
-                                       "SELECT " HEAD_BEFORE(
-                                           "later.number") " FROM steps later WHERE sandbox = ?1 "
-                                                           "AND number > ?2 AND replaces_all AND "
-                                                           "tool = 'sandbox_apply' ORDER BY number",
-                                       "di", sandbox, step),
-                        err);
-}
-
-static int take_in(const fp_stack *roots, const fp_id *applied_head, GArray **layers, fp_error *err)
-{
-    g_autoptr(GArray) applied = fp_tree_chain(applied_head, err);
-    if (!applied)
-        return -1;
     fp_id layer = fp_id_new();
     fp_stack ours = stack_of(roots, *layers), theirs = stack_of(roots, applied);
     int made = fp_layer_rebase(&ours, &theirs, &layer, err);
@@ -222,9 +204,18 @@ static int take_in(const fp_stack *roots, const fp_id *applied_head, GArray **la
 int fp_steps_revive(const fp_id *sandbox, const fp_stack *roots, int64_t step, GArray **layers,
                     fp_error *err)
 {
-    g_autoptr(GArray) heads = find_applied(sandbox, step, err);
-    for (guint i = 0; heads && i < heads->len; i++)
-        if (take_in(roots, &g_array_index(heads, fp_id, i), layers, err) < 0)
+    g_autoptr(GArray) applies = fp_applies_in_force(sandbox, err);
+    int later = 0;
+    for (guint i = 0; applies && i < applies->len; i++) {
+        const fp_past_apply *apply = &g_array_index(applies, fp_past_apply, i);
+        if (apply->number <= step)
+            continue;
+        later++;
+        g_autoptr(GArray) applied = NULL;
+        g_autoptr(fp_receipt) receipt = fp_past_apply_open(sandbox, apply, &applied, err);
+        /* If a power cut took the state that was applied, those paths conflict instead. */
+        if (receipt ? take_in(roots, applied, layers, err) < 0 : err->code != FP_NOT_FOUND)
             return -1;
-    return heads ? (int)heads->len : -1;
+    }
+    return applies ? later : -1;
 }

@@ -1,5 +1,6 @@
 #include "live/relayer.h"
 
+#include "history/flush.h"
 #include "history/history.h"
 #include "live/mounted.h"
 #include "live/pins.h"
@@ -34,5 +35,7 @@ int fp_sandbox_replace_layers(fp_sandbox *held, const fp_relayering *how, fp_err
     /* Unrecorded: its last writes were made to files that the history no longer has. */
     if (ends)
         fp_mounted_drop(held, "the sandbox's files were replaced");
-    return fp_db_sync(err) < 0 || fp_sandbox_reload_layers(held, err) < 0 ? -1 : ends;
+    if (fp_sandbox_reload_layers(held, err) < 0 || fp_flush_state(held->layers, err) < 0)
+        return -1;
+    return fp_db_sync(err) < 0 ? -1 : ends;
 }

@@ -2,6 +2,7 @@
 #include "tools/apply.h"
 
 #include "history/applies.h"
+#include "live/branch.h"
 #include "live/mounted.h"
 #include "live/relayer.h"
 #include "store/apply.h"
@@ -109,8 +110,9 @@ static int check_review(fp_call *call, const fp_review *review, fp_error *err)
         return fp_fail(err, FP_INVALID_ARGS,
                        "%s has no project to write to; use `forkpen diff %s | git apply`",
                        review->sandbox->name, review->sandbox->name);
-    return fp_proposal_check(call, review, err) < 0 ? -1
-                                                    : check_hooks(call, review->selection, err);
+    if (fp_sandbox_admit_loss(review->sandbox, err) < 0 || fp_proposal_check(call, review, err) < 0)
+        return -1;
+    return check_hooks(call, review->selection, err);
 }
 
 static int apply_changes(fp_call *call, fp_error *err)

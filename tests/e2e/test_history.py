@@ -66,6 +66,8 @@ def test_show_gives_one_steps_own_patch(box):
     box.exec("box", "echo four >> f; printf '\\0' > bin")
     box.exec("box", "rm f")
     box("undo", "box", "1")
+    box.exec("box", "true")
+    assert box("show", "box").stdout == box("show", "box", "--stat").stdout == ""
     second = box("show", "box@2").stdout
     assert "+four" in second and "two" not in second
     assert box("show", "box@2", "f", "--name-status").stdout == "M\tf\n"
@@ -163,6 +165,27 @@ def test_going_back_past_an_apply_leaves_the_host_and_a_true_diff(pen, flags):
     assert pen.host("cat f") == "mine\n"
 
 
+def test_undo_knows_which_step_was_applied_and_what_was_reverted(box):
+    for script in ("echo 1 > f", "echo 2 > f"):
+        box.exec("box", script)
+    box("apply", "box@1")
+    box("undo", "box", "2")
+    assert box("diff", "box").stdout == ""
+    box("apply", "box", "--revert")
+    assert "stays on the host" not in box("undo", "box", "2").stderr
+    assert "-three\n+1\n" in box("diff", "box").stdout
+
+
+def test_a_sync_can_be_undone(box):
+    box.exec("box", "sed -i s/one/1/ f")
+    box.write("f", "one\ntwo\n3\n")
+    box("sync", "box")
+    assert "-three\n+3\n" in box("show", "box").stdout
+    box("undo", "box")
+    assert box.exec("box", "cat f").stdout == "1\ntwo\nthree\n"
+    box("apply", "box", status=1)
+
+
 def mounted_layers(pen, name):
     line = pen.exec(name, "grep \" $PWD \" /proc/self/mounts").stdout
     return line.split("lowerdir=")[1].split(",")[0].count(":") + 1
@@ -241,7 +264,8 @@ def cut_power(pen, since_step):
             file.write(b"another boot")
 
 
-def test_after_a_power_cut_it_returns_to_the_last_synced_step_and_says_so(box):
+@pytest.mark.parametrize("first_use", [["exec", "box", "--", "touch", "ran"], ["apply", "box"]])
+def test_after_a_power_cut_it_returns_to_the_last_synced_step_and_says_so(box, first_use):
     box.exec("box", "echo 1 > a")
     box.exec("box", "echo 2 > b")
     box("snapshot", "box", "safe")
@@ -250,7 +274,8 @@ def test_after_a_power_cut_it_returns_to_the_last_synced_step_and_says_so(box):
     box("fork", "box", "twin")
     cut_power(box, since_step=3)
     assert "back at step 2" in box("info", "box").stdout
-    assert "back at step 2" in box.exec("box", "touch ran", status=125).stderr
+    assert "back at step 2" in box(*first_use, status=None).stderr
+    assert os.listdir(box.project) == ["f"]
     assert box.exec("box", "cat a b; ls").stdout.split() == ["1", "2", "a", "b", "f"]
     assert [step["step"] for step in log(box) if step["lost"]] == [3, 4]
     assert "had not reached the disk" in box("fork", "box@3", status=1).stderr

@@ -94,9 +94,10 @@ class World:
         return f"n{self.serial}"
 
     def view(self, box):
-        words = ["tar", "c", "--hard-dereference", "--transform", "s,^\\./,p/,S", ".",
-                 "-C", self.pen.home, "h", "-C", "/tmp", "t"]
-        done = self.pen("exec", box.name, "--", *words, text=False, status=None)
+        # The first look at a folder that the host has come to have too changes its parent's ctime.
+        script = ("find . > /dev/null && tar c --hard-dereference --transform 's,^[.]/,p/,S' . "
+                  "-C ~ h -C /tmp t")
+        done = self.pen.exec(box.name, script, text=False, status=None)
         assert (done.returncode, done.stderr) == (0, b"")
         tree = {}
         with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
@@ -227,7 +228,7 @@ class World:
                                 epoch=self.epoch if is_current else -1)
 
     def act(self):
-        actions = {self.step: 10, self.edit_host: 1, self.start_job: 1.5, self.undo: 2,
+        actions = {self.step: 10, self.edit_host: 1, self.start_job: 2, self.undo: 2,
                    self.snapshot: 1, self.restore: 1, self.fork: 1, self.apply: 2}
         (action,) = self.random.choices(list(actions), list(actions.values()))
         box = self.random.choice(self.boxes)
