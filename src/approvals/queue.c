@@ -2,6 +2,7 @@
 
 #include "approvals/standing.h"
 #include "approvals/unwritten.h"
+#include "sandbox/events.h"
 #include "store/db.h"
 
 static const char *const state_names[] = {
@@ -151,6 +152,22 @@ static int take_or_add(void *context, fp_error *err)
     return fp_approvals_check_room(ask->question->realm, err) < 0 ? -1 : insert(ask, err);
 }
 
+static void announce(const char *id)
+{
+    fp_error ignored;
+    fp_id sandbox;
+    g_autoptr(fp_query) query =
+        fp_events_are_wanted()
+            ? begin("SELECT sandbox, state FROM approvals WHERE expires_us > ?1 AND id = ?2", id,
+                    &ignored)
+            : NULL;
+    if (!query || fp_query_step(query, &ignored) <= 0)
+        return;
+    bool has_sandbox = fp_query_text(query, 0) && fp_id_parse(fp_query_text(query, 0), &sandbox);
+    fp_events_publish("approval", has_sandbox ? &sandbox : NULL,
+                      json_pack("{ss ss}", "approval_id", id, "state", fp_query_text(query, 1)));
+}
+
 static int consult(const fp_question *question, bool adds, fp_answer *answer, fp_error *err)
 {
     g_autofree char *key = key_of(question);
@@ -164,7 +181,10 @@ int fp_approval_take(const fp_question *question, fp_answer *answer, fp_error *e
 
 int fp_approval_ask(const fp_question *question, fp_answer *answer, fp_error *err)
 {
-    return consult(question, true, answer, err);
+    int status = consult(question, true, answer, err);
+    if (status >= 0 && answer->state == FP_APPROVAL_PENDING)
+        announce(answer->id);
+    return status;
 }
 
 fp_approval_state fp_approval_state_of(const char *id)
@@ -223,6 +243,8 @@ static int write_reply(void *context, fp_error *err)
 int fp_approval_answer(const char *id, const fp_reply *reply, fp_error *err)
 {
     int status = fp_db_transaction(write_reply, &(answering){ id, reply }, err);
+    if (status >= 0)
+        announce(id);
     fp_approvals_wake();
     return status;
 }

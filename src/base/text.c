@@ -38,6 +38,17 @@ char *fp_printable(const char *text)
     return g_string_free(out, FALSE);
 }
 
+size_t fp_whole_characters(const char *text, size_t size)
+{
+    for (size_t back = 1; back < 4 && back <= size; back++) {
+        guchar byte = (guchar)text[size - back];
+        if ((byte & 0xC0) != 0x80)
+            return byte >= 0xC2 && byte <= 0xF4 && (size_t)g_utf8_skip[byte] > back ? size - back
+                                                                                    : size;
+    }
+    return size;
+}
+
 char *fp_shell_line(char *const *words)
 {
     static const char harmless[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "%+,-./:=@_";

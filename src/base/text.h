@@ -13,6 +13,9 @@ void fp_append_printable(GString *out, const char *text, size_t size, const char
 /* The same for one line. */
 char *fp_printable(const char *text);
 
+/* The size without a last UTF-8 character that later bytes may yet complete. */
+size_t fp_whole_characters(const char *text, size_t size);
+
 /* Words as a line that a shell would split into them again. */
 char *fp_shell_line(char *const *words);
 

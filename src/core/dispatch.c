@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "core/args.h"
 #include "core/gate.h"
+#include "core/metrics.h"
 #include "core/record.h"
 #include "core/scope.h"
 
@@ -164,6 +165,7 @@ static json_t *dispatch(const fp_caller *caller, const char *name, json_t *args,
         failure = unrecorded(&call, ok, output, err);
         ok = false;
     }
+    fp_metrics_count(call.tool, ok ? "ok" : fp_code_name(err->code), record.elapsed_ms / 1000);
     return json_pack("{sb so ss ss ss sf sO}", "ok", ok, "tool", fp_json_bytes(name), "request_id",
                      call.request_id.text, "input_sha256", record.input_hash.text, "output_sha256",
                      record.output_hash.text, "elapsed_ms", record.elapsed_ms,

@@ -46,6 +46,13 @@ static int add_step(void *context, fp_error *err)
                       step->returns_to ? *step->returns_to : INT64_C(-1));
 }
 
+static void (*step_observer)(const fp_id *sandbox, const fp_step *step, int64_t number);
+
+void fp_history_observe(void (*observer)(const fp_id *sandbox, const fp_step *step, int64_t number))
+{
+    step_observer = observer;
+}
+
 static int add(appending *entry, fp_error *err)
 {
     if (fp_db_transaction(add_step, entry, err) < 0)
@@ -54,6 +61,8 @@ static int add(appending *entry, fp_error *err)
         fp_flush_soon();
         fp_upkeep_notice_layer(entry->step->layer, entry->depth);
     }
+    if (step_observer)
+        step_observer(entry->sandbox, entry->step, entry->number);
     return 0;
 }
 

@@ -25,6 +25,10 @@ typedef struct {
     const int64_t *returns_to; /* the earlier step whose state that is, or NULL */
 } fp_step;
 
+/* Hears of every step that is recorded from now on. Set it once, before any is. */
+void fp_history_observe(void (*observer)(const fp_id *sandbox, const fp_step *step,
+                                         int64_t number));
+
 /* Gives the step's number, from 1. */
 int fp_history_append(const fp_id *sandbox, const fp_step *step, int64_t *number, fp_error *err);
 

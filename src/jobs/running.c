@@ -5,6 +5,7 @@
 
 #include "base/fd.h"
 #include "base/threads.h"
+#include "jobs/news.h"
 #include "live/mounted.h"
 #include "live/report.h"
 
@@ -26,6 +27,7 @@ struct fp_running_job {
     fp_program program;
     fp_captured *streams;
     int cancel;
+    fp_job_news news;
 
     /* Guarded by `lock`. */
     GCond changed;
@@ -58,6 +60,12 @@ static void note_progress(void *context)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     running->progress++;
     g_cond_broadcast(&running->changed);
+}
+
+static void note_output(void *context, int stream, const char *data, size_t size)
+{
+    fp_running_job *running = context;
+    fp_job_news_output(&running->news, running->job, stream, data, size);
 }
 
 static void enter_phase(fp_running_job *running, phase next)
@@ -97,6 +105,7 @@ static void execute(fp_running_job *running, int *keeper_left)
     fp_report_outcome(result, &outcome);
     fp_report_step(result, &step);
     fp_job_end(running->job, state_after(running, &outcome), result, output, &err);
+    fp_job_news_state(&running->news, running->job);
 }
 
 /* What it left running can go on writing to the logs, and can still be killed as this job. */
@@ -123,6 +132,7 @@ static void work(void *context)
     g_autoptr(fp_running_job) running = context;
     g_autoptr(fp_live) live = fp_live_ref(running->visit->live);
     fp_autoclose int keeper_left = -1;
+    fp_job_news_state(&running->news, running->job);
     execute(running, &keeper_left);
     if (keeper_left >= 0) {
         enter_phase(running, HAS_ENDED);
@@ -170,6 +180,7 @@ int fp_job_start(fp_job *job, fp_visit *visit, fp_captured *streams, fp_program 
     *running = (fp_running_job){ job, visit, *program, streams, eventfd(0, EFD_CLOEXEC) };
     *program = (fp_program){ 0 };
     streams->progressed = note_progress;
+    streams->wrote = note_output;
     streams->context = running;
     if (launch(running, err) < 0) {
         enter_phase(running, IS_GONE);

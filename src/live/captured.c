@@ -104,6 +104,8 @@ static size_t collect(fp_captured *self, uint32_t stream)
     ssize_t size = read(self->ends[stream], chunk, sizeof chunk);
     if (size > 0) {
         fp_capture_add(&self->output[stream - 1], chunk, (size_t)size);
+        if (self->wrote)
+            self->wrote(self->context, (int)stream - 1, chunk, (size_t)size);
         announce(self);
     } else if (size == 0 || errno != EAGAIN) {
         unwatch(self, stream);

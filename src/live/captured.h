@@ -9,6 +9,7 @@ typedef struct {
     fp_capture output[2];
     /* Called once the command has started, and after each piece of output; may be NULL. */
     void (*progressed)(void *context);
+    void (*wrote)(void *context, int stream, const char *data, size_t size); /* or NULL */
     void *context;
 
     GMutex lock; /* for the rest */

@@ -11,6 +11,7 @@
 #include "live/frozen.h"
 #include "live/mounted.h"
 #include "sandbox/belongings.h"
+#include "sandbox/events.h"
 #include "sandbox/records.h"
 #include "store/db.h"
 
@@ -148,6 +149,7 @@ int fp_sandbox_remove(const char *name_or_id, fp_id *id, fp_error *err)
     if (fp_records_delete(held, err) < 0)
         return -1;
     fp_mounted_drop(held, "the sandbox was removed");
+    fp_events_publish_of("sandbox", held, json_pack("{ss}", "state", "removed"));
     fp_belongings_remove(id);
     fp_history_collect();
     return 0;
@@ -163,8 +165,17 @@ void fp_sandboxes_expire(void)
     fp_later_run();
 }
 
+static void announce_step(const fp_id *sandbox, const fp_step *step, int64_t number)
+{
+    if (fp_events_are_wanted())
+        fp_events_publish("step", sandbox,
+                          json_pack("{sI ss si sb}", "step", (json_int_t)number, "tool", step->tool,
+                                    "exit_code", step->exit_code, "wrote", step->layer != NULL));
+}
+
 int fp_sandboxes_recover(fp_error *err)
 {
+    fp_history_observe(announce_step);
     if (fp_records_fail_starts(err) < 0 || fp_history_recover(err) < 0)
         return -1;
     fp_sandboxes_expire();

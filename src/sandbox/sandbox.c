@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/later.h"
 #include "base/text.h"
+#include "sandbox/events.h"
 #include "sandbox/names.h"
 #include "sandbox/records.h"
 
@@ -264,7 +265,10 @@ int fp_sandbox_save(fp_sandbox *held, fp_sandbox_state state, fp_error *err)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     held->state = state;
-    return fp_records_save(held, err);
+    if (fp_records_save(held, err) < 0)
+        return -1;
+    fp_events_publish_of("sandbox", held, json_pack("{ss}", "state", fp_sandbox_state_name(state)));
+    return 0;
 }
 
 bool fp_sandbox_cancel_run(const char *name_or_id, fp_id *id)

@@ -74,6 +74,10 @@ static const char first_format[] =
     "CREATE TABLE network_defaults(project BLOB PRIMARY KEY, rules TEXT NOT NULL) WITHOUT ROWID;"
     "CREATE TABLE secrets(name TEXT PRIMARY KEY, hosts TEXT NOT NULL, sealed BLOB NOT NULL);"
 
+    "CREATE TABLE idempotency_keys("
+    "  key TEXT PRIMARY KEY, request TEXT NOT NULL, time_us INTEGER NOT NULL) WITHOUT ROWID;"
+    "CREATE INDEX idempotency_keys_by_time ON idempotency_keys(time_us);"
+
     "CREATE TABLE ledger("
     "  seq INTEGER PRIMARY KEY, prev TEXT NOT NULL, hash TEXT NOT NULL, entry TEXT NOT NULL);"
     "CREATE TABLE ledger_head(seq INTEGER NOT NULL, hash TEXT NOT NULL);"

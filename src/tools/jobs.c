@@ -143,19 +143,6 @@ const fp_tool fp_tool_job_status = {
     .keeps_to_scope = true,
 };
 
-/* Drops a last character that the bytes after it may yet complete. */
-static void drop_partial_character(GString *text)
-{
-    for (size_t back = 1; back < LONGEST_CHARACTER && back <= text->len; back++) {
-        guchar byte = (guchar)text->str[text->len - back];
-        if ((byte & 0xC0) == 0x80)
-            continue;
-        if (byte >= 0xC2 && byte <= 0xF4 && (size_t)g_utf8_skip[byte] > back)
-            g_string_truncate(text, text->len - back);
-        return;
-    }
-}
-
 /* Fills in the result. Returns 1 if it has data or there will be none, 0 if neither, or -1. */
 static int read_output(fp_call *call, fp_error *err)
 {
@@ -178,7 +165,7 @@ static int read_output(fp_call *call, fp_error *err)
     bool ended = job->state != FP_JOB_RUNNING;
     bool at_end = offset + (int64_t)data->len == total;
     if (!fp_content_is_base64(call) && (at_end ? !ended : (int64_t)data->len == most))
-        drop_partial_character(data);
+        g_string_truncate(data, fp_whole_characters(data->str, data->len));
     g_autofree char *encoded =
         fp_content_is_base64(call) ? g_base64_encode((guchar *)data->str, data->len) : NULL;
     json_object_update_new(

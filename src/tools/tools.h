@@ -54,6 +54,7 @@
     X(secret_set)       \
     X(secret_list)      \
     X(secret_remove)    \
+    X(event_position)   \
     X(manifest)         \
     X(policy_check)     \
     X(ledger_list)      \

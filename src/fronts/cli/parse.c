@@ -62,7 +62,8 @@ static void fail_unknown_command(char *const *given, int count, fp_error *err)
             nearest = (*command)->name;
     }
     const char *word = nearest && count > 1 ? pair : given[0];
-    const char *closer = fp_nearest(word, (const char *const *)names->pdata);
+    const char *closer =
+        nearest && count == 1 ? NULL : fp_nearest(word, (const char *const *)names->pdata);
     if (closer || nearest)
         fp_error_set(err, FP_INVALID_ARGS, "unknown command '%.64s'; did you mean '%s'?", word,
                      closer ? closer : nearest);

@@ -11,4 +11,6 @@ typedef struct fp_http_exchange {
     struct MHD_Connection *connection;
     struct MHD_Response *response;
     unsigned status;
+    const char *token;
+    size_t body_size;
 } fp_http_exchange;

@@ -2,15 +2,20 @@
 
 #include <sys/eventfd.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/later.h"
 #include "base/units.h"
 #include "fronts/http/address.h"
 #include "fronts/http/exchange.h"
+#include "fronts/http/strangers.h"
+#include "sandbox/events.h"
 
 enum {
     MOST_CONNECTIONS = 2048,
     SILENCE_S = 60,
+    MOST_BODY_BYTES = 512 << 20, /* of all requests together */
+    DRAIN_POLL_US = 10000,
 };
 
 struct fp_listener {
@@ -18,7 +23,14 @@ struct fp_listener {
     struct MHD_Daemon *daemon;
     char *url;
     int closing;
+    /* Atomic. */
+    gint is_draining, calls, body_bytes;
 };
+
+static int socket_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
 
 static bool matches(const fp_http_route *route, const char *path, const char **rest)
 {
@@ -29,7 +41,7 @@ static bool matches(const fp_http_route *route, const char *path, const char **r
     return true;
 }
 
-/* Each of the next four returns 0, or the status with which to refuse the request. */
+/* Each of the next five returns 0, or the status with which to refuse the request. */
 
 static unsigned find_route(fp_http_request *request, const char *path, fp_error *err)
 {
@@ -76,13 +88,24 @@ static unsigned check_token(const fp_listener *listener, fp_http_request *reques
         .uid = operator->uid,
         .environment = operator->environment,
         .umask = operator->umask,
-        .connection = MHD_get_connection_info(request->exchange->connection,
-                                              MHD_CONNECTION_INFO_CONNECTION_FD)
-                          ->connect_fd,
+        .connection = socket_of(request->exchange->connection),
     };
-    if (fp_token_admit(header + strlen(scheme), &front, &request->access, err) == 0)
+    request->exchange->token = header + strlen(scheme);
+    if (fp_token_admit(request->exchange->token, &front, &request->access, err) < 0)
+        return err->code == FP_DENIED ? 401 : 503;
+    fp_stranger_left(front.connection);
+    return 0;
+}
+
+static unsigned check_room(fp_listener *listener, fp_error *err)
+{
+    if (g_atomic_int_get(&listener->is_draining))
+        fp_error_set(err, FP_UNAVAILABLE, "the server is stopping");
+    else if (g_atomic_int_get(&listener->body_bytes) > MOST_BODY_BYTES)
+        fp_error_set(err, FP_FULL, "the server holds too many large requests; try again");
+    else
         return 0;
-    return err->code == FP_DENIED ? 401 : 503;
+    return 503;
 }
 
 static unsigned check_size(const fp_http_request *request, fp_error *err)
@@ -96,11 +119,13 @@ static unsigned check_size(const fp_http_request *request, fp_error *err)
 }
 
 /* Before any of the body is read. */
-static void admit(const fp_listener *listener, fp_http_request *request, const char *path)
+static void admit(fp_listener *listener, fp_http_request *request, const char *path)
 {
     fp_error err, unrouted;
     unsigned routing = find_route(request, path, &unrouted);
     unsigned status = check_site(listener, request, &err);
+    if (!status)
+        status = check_room(listener, &err);
     if (!status && (routing || !request->route->is_public))
         status = check_token(listener, request, &err);
     if (!status && !routing)
@@ -109,13 +134,32 @@ static void admit(const fp_listener *listener, fp_http_request *request, const c
         fp_http_refuse(request, status ? status : routing, status ? &err : &unrouted);
     if (status == 401)
         fp_http_set_header(request, "WWW-Authenticate", "Bearer");
+    if (status == 503)
+        fp_http_set_header(request, "Retry-After", "1");
+    if (!status && !routing && request->route->begin)
+        request->route->begin(request);
+}
+
+/* A body of unstated length cannot be answered midway, only cut off. */
+static bool take_body(fp_listener *listener, fp_http_exchange *exchange, const char *data,
+                      size_t size)
+{
+    fp_http_request *request = &exchange->request;
+    if ((exchange->body_size += size) > request->route->max_body)
+        return false;
+    if (request->route->take_body) {
+        request->route->take_body(request, data, size);
+        return true;
+    }
+    g_string_append_len(request->body, data, (gssize)size);
+    return g_atomic_int_add(&listener->body_bytes, (gint)size) <= 2 * MOST_BODY_BYTES;
 }
 
 static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *path,
                               const char *method, G_GNUC_UNUSED const char *version,
                               const char *data, size_t *size, void **slot)
 {
-    const fp_listener *listener = context;
+    fp_listener *listener = context;
     fp_http_exchange *exchange = *slot;
     if (!exchange) {
         *slot = exchange = g_new(fp_http_exchange, 1);
@@ -124,12 +168,11 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
                                           .closing = listener->closing,
                                           .exchange = exchange },
                                         connection };
+        g_atomic_int_inc(&listener->calls);
         admit(listener, &exchange->request, path);
     } else if (*size > 0) {
-        /* A body of unstated length cannot be answered midway, only cut off. */
-        if (exchange->request.body->len + *size > exchange->request.route->max_body)
+        if (!take_body(listener, exchange, data, *size))
             return MHD_NO;
-        g_string_append_len(exchange->request.body, data, (gssize)*size);
         *size = 0;
     } else {
         exchange->request.route->answer(&exchange->request);
@@ -141,15 +184,51 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
     return queued;
 }
 
-static void complete(G_GNUC_UNUSED void *context, G_GNUC_UNUSED struct MHD_Connection *connection,
-                     void **slot, G_GNUC_UNUSED enum MHD_RequestTerminationCode how)
+static void complete(void *context, G_GNUC_UNUSED struct MHD_Connection *connection, void **slot,
+                     G_GNUC_UNUSED enum MHD_RequestTerminationCode how)
 {
+    fp_listener *listener = context;
     g_autofree fp_http_exchange *exchange = g_steal_pointer(slot);
-    if (exchange) {
-        fp_access_clear(&exchange->request.access);
-        g_string_free(exchange->request.body, TRUE);
-    }
+    if (!exchange)
+        return;
+    fp_http_request *request = &exchange->request;
+    if (request->state)
+        request->free_state(request->state);
+    fp_access_clear(&request->access);
+    g_atomic_int_add(&listener->body_bytes, -(gint)request->body->len);
+    g_string_free(request->body, TRUE);
+    g_atomic_int_add(&listener->calls, -1);
     fp_later_hand_off();
+}
+
+static void note_connection(G_GNUC_UNUSED void *context, struct MHD_Connection *connection,
+                            G_GNUC_UNUSED void **slot, enum MHD_ConnectionNotificationCode what)
+{
+    if (what == MHD_CONNECTION_NOTIFY_STARTED)
+        fp_stranger_arrived(socket_of(connection));
+    else
+        fp_stranger_left(socket_of(connection));
+}
+
+static struct MHD_Daemon *start_daemon(fp_listener *listener, int socket)
+{
+    const fp_listener_request *request = &listener->request;
+    struct MHD_OptionItem options[] = {
+        { MHD_OPTION_LISTEN_SOCKET, socket },
+        { MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS },
+        { MHD_OPTION_CONNECTION_TIMEOUT, SILENCE_S },
+        { MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)complete, listener },
+        { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)note_connection },
+        { request->tls_key ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0,
+          (void *)request->tls_key },
+        { MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)request->tls_certificate },
+        { MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1" },
+        { MHD_OPTION_END },
+    };
+    return MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD |
+                                MHD_USE_ITC | (request->tls_key ? MHD_USE_TLS : 0),
+                            0, NULL, NULL, handle, listener, MHD_OPTION_ARRAY, options,
+                            MHD_OPTION_END);
 }
 
 fp_listener *fp_listener_start(const fp_listener_request *request, fp_error *err)
@@ -160,18 +239,19 @@ fp_listener *fp_listener_start(const fp_listener_request *request, fp_error *err
         return NULL;
     g_autofree fp_listener *listener = g_new(fp_listener, 1);
     *listener = (fp_listener){ *request, .closing = eventfd(0, EFD_CLOEXEC) };
-    listener->daemon = MHD_start_daemon(
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
-        handle, listener, MHD_OPTION_LISTEN_SOCKET, socket, MHD_OPTION_NOTIFY_COMPLETED, complete,
-        NULL, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)SILENCE_S, MHD_OPTION_END);
-    if (!listener->daemon) {
+    fp_events_open();
+    if (!(listener->daemon = start_daemon(listener, socket))) {
+        fp_events_close();
         fp_close(&listener->closing);
-        fp_error_set(err, FP_UNAVAILABLE, "cannot start the HTTP server on %s", authority);
+        if (request->tls_key)
+            fp_error_set(err, FP_INVALID_ARGS,
+                         "cannot start TLS; the certificate and the key must be PEM, and a pair");
+        else
+            fp_error_set(err, FP_UNAVAILABLE, "cannot start the HTTP server on %s", authority);
         return NULL;
     }
     fp_take_fd(&socket);
-    listener->url = g_strconcat("http://", authority, NULL);
+    listener->url = g_strconcat(request->tls_key ? "https://" : "http://", authority, NULL);
     return g_steal_pointer(&listener);
 }
 
@@ -180,10 +260,21 @@ const char *fp_listener_url(const fp_listener *listener)
     return listener->url;
 }
 
+void fp_listener_drain(fp_listener *listener, gint64 deadline, int fd)
+{
+    g_atomic_int_set(&listener->is_draining, true);
+    eventfd_write(listener->closing, 1);
+    for (gint64 now;
+         g_atomic_int_get(&listener->calls) > 0 && (now = g_get_monotonic_time()) < deadline;)
+        if (fp_poll_until(&(struct pollfd){ fd, POLLIN }, 1, now + DRAIN_POLL_US) > 0)
+            return;
+}
+
 void fp_listener_stop(fp_listener *listener)
 {
     eventfd_write(listener->closing, 1);
     MHD_stop_daemon(listener->daemon);
+    fp_events_close();
     fp_close(&listener->closing);
     g_free(listener->url);
     g_free(listener);

@@ -9,6 +9,8 @@ typedef struct {
     const char *address;
     const fp_caller *operator; /* lends callers its environment and umask; outlives the listener */
     const char *const *hosts;  /* more names that it may be called by, in lower case; or NULL */
+    const char *tls_certificate,
+        *tls_key; /* PEM text, both or neither; they outlive the listener */
 } fp_listener_request;
 
 typedef struct fp_listener fp_listener;
@@ -17,6 +19,10 @@ fp_listener *fp_listener_start(const fp_listener_request *request, fp_error *err
 
 /* Such as "http://127.0.0.1:7375". */
 const char *fp_listener_url(const fp_listener *listener);
+
+/* Takes no more calls, and waits until those under way have ended, `deadline`, or `fd` is readable.
+ */
+void fp_listener_drain(fp_listener *listener, gint64 deadline, int fd);
 
 /* Closes every connection, which ends the calls under way. */
 void fp_listener_stop(fp_listener *listener);

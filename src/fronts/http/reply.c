@@ -1,7 +1,7 @@
 #include "fronts/http/exchange.h"
 
 enum {
-    STREAM_BLOCK = 32 << 10
+    STREAM_BLOCK = 256 << 10
 };
 
 const char *fp_http_header(const fp_http_request *request, const char *name)
@@ -12,6 +12,13 @@ const char *fp_http_header(const fp_http_request *request, const char *name)
 const char *fp_http_query(const fp_http_request *request, const char *name)
 {
     return MHD_lookup_connection_value(request->exchange->connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
+bool fp_http_token_stands(const fp_http_request *request)
+{
+    fp_error ignored;
+    g_auto(fp_access) again = { 0 };
+    return fp_token_admit(request->exchange->token, &request->access.caller, &again, &ignored) == 0;
 }
 
 void fp_http_set_header(fp_http_request *request, const char *name, const char *value)
@@ -50,7 +57,7 @@ void fp_http_reply_json(fp_http_request *request, unsigned status, json_t *value
             MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE));
 }
 
-static unsigned status_for(const char *code)
+unsigned fp_http_status_for(const char *code)
 {
     static const struct {
         fp_code code;
@@ -75,7 +82,7 @@ void fp_http_reply_envelope(fp_http_request *request, json_t *envelope)
     const json_t *error = json_object_get(envelope, "error");
     const char *code = json_string_value(json_object_get(error, "code"));
     int delay_s = (int)json_integer_value(json_object_get(error, "retry_after_s"));
-    fp_http_reply_json(request, code ? status_for(code) : 200, envelope);
+    fp_http_reply_json(request, code ? fp_http_status_for(code) : 200, envelope);
     g_autofree char *delay = delay_s > 0 ? g_strdup_printf("%d", delay_s) : NULL;
     if (delay)
         fp_http_set_header(request, "Retry-After", delay);
@@ -90,6 +97,7 @@ void fp_http_refuse(fp_http_request *request, unsigned status, const fp_error *e
 }
 
 typedef struct {
+    const fp_http_request *request;
     fp_http_stream stream;
     GString *pending;
     size_t sent;
@@ -101,7 +109,8 @@ static ssize_t read_stream(void *context, G_GNUC_UNUSED uint64_t position, char 
     streaming *state = context;
     while (state->sent == state->pending->len) {
         if (state->ended)
-            return MHD_CONTENT_READER_END_OF_STREAM;
+            return state->request->stream_failed ? MHD_CONTENT_READER_END_WITH_ERROR
+                                                 : MHD_CONTENT_READER_END_OF_STREAM;
         state->sent = 0;
         state->ended =
             !state->stream.next(state->stream.context, g_string_truncate(state->pending, 0));
@@ -115,13 +124,15 @@ static ssize_t read_stream(void *context, G_GNUC_UNUSED uint64_t position, char 
 static void release_stream(void *context)
 {
     g_autofree streaming *state = context;
-    state->stream.release(state->stream.context);
+    if (state->stream.release)
+        state->stream.release(state->stream.context);
     g_string_free(state->pending, TRUE);
 }
 
 void fp_http_reply_stream(fp_http_request *request, const char *type, fp_http_stream stream)
 {
-    streaming *state = g_memdup2(&(streaming){ stream, g_string_new(NULL) }, sizeof *state);
+    streaming *state =
+        g_memdup2(&(streaming){ request, stream, g_string_new(NULL) }, sizeof *state);
     respond(request, 200, type,
             MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK, read_stream, state,
                                               release_stream));

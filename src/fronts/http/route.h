@@ -13,8 +13,11 @@ typedef struct {
     const char *method;
     const char *rest; /* what the route's `*` stands for, decoded */
     GString *body;
-    fp_access access; /* its caller's `connection` is the socket */
-    int closing;      /* readable once the listener is stopping */
+    fp_access access;   /* its caller's `connection` is the socket */
+    int closing;        /* readable once the listener is stopping */
+    bool stream_failed; /* set by a stream, so that its end does not look like the real one */
+    void *state;        /* the route's own, freed with the request */
+    void (*free_state)(void *state);
     struct fp_http_exchange *exchange;
 } fp_http_request;
 
@@ -24,6 +27,9 @@ struct fp_http_route {
     void (*answer)(fp_http_request *request);
     size_t max_body;
     bool is_public;
+    /* For a route that takes its body in pieces, and leaves `body` empty. `begin` may refuse. */
+    void (*begin)(fp_http_request *request);
+    void (*take_body)(fp_http_request *request, const char *data, size_t size);
 };
 
 /* Every route, in routes.c; ends with NULL. */
@@ -32,6 +38,12 @@ extern const fp_http_route *const fp_http_routes[];
 /* NULL if there is none. */
 const char *fp_http_header(const fp_http_request *request, const char *name);
 const char *fp_http_query(const fp_http_request *request, const char *name);
+
+/* For a request that lasts: whether its token has neither expired nor been revoked since. */
+bool fp_http_token_stands(const fp_http_request *request);
+
+/* The status that goes with an error's code. */
+unsigned fp_http_status_for(const char *code);
 
 /* A route calls one of these once. */
 void fp_http_reply(fp_http_request *request, unsigned status, const char *type, const char *data,
@@ -43,7 +55,7 @@ void fp_http_refuse(fp_http_request *request, unsigned status, const fp_error *e
 /* `next` blocks until it has appended more, and returns false with the last of it. */
 typedef struct {
     bool (*next)(void *context, GString *out);
-    void (*release)(void *context);
+    void (*release)(void *context); /* or NULL */
     void *context;
 } fp_http_stream;
 void fp_http_reply_stream(fp_http_request *request, const char *type, fp_http_stream stream);
