@@ -37,6 +37,13 @@ def await_start(process: subprocess.Popen[bytes]) -> None:
         raise SystemExit(f"failed: {process.args!r}")
 
 
+def without_hybrid_cgroups() -> str:
+    """crun supports cgroup v1 or v2 but not both at once, so it gets mounts with only v1."""
+    if os.geteuid() != 0 or not os.path.ismount("/sys/fs/cgroup/unified"):
+        return ""
+    return "unshare -m " + shell('umount /sys/fs/cgroup/unified; exec "$@"') + " -"
+
+
 @contextmanager
 def container(scratch: Path) -> Iterator[str | None]:
     """How to call crun, with `sleep` running in its container `peer`; None if it will not."""
@@ -52,14 +59,14 @@ def container(scratch: Path) -> Iterator[str | None]:
                              "options": ["rbind", "ro"]})
     (bundle / "config.json").write_text(json.dumps(config))
     try:
-        sh(bundle, f"{crun} run --detach peer")
+        sh(bundle, f"{without_hybrid_cgroups()} {crun} run --detach peer")
     except subprocess.CalledProcessError:
         yield None
         return
     try:
         yield crun
     finally:
-        sh(bundle, f"{crun} delete --force peer")
+        sh(bundle, f"{without_hybrid_cgroups()} {crun} delete --force peer")
 
 
 @suite
@@ -70,7 +77,7 @@ def enter(scratch: Path) -> Iterator[Row | Unmeasured]:
         busy, idle = (Timing(f"forkpen exec {name} -- /bin/true", PAUSE)
                       for name in ("busy", "idle"))
         nsenter = Timing(f"nsenter --target {pid} --all --preserve-credentials /bin/true", PAUSE)
-        crun_exec = Timing(f"{crun} exec peer /bin/true", PAUSE)
+        crun_exec = Timing(f"{crun} exec peer /bin/true", PAUSE, without_hybrid_cgroups())
         compare(folder, busy, idle, nsenter, *([crun_exec] if crun else []), runs=50, rounds=4)
     sh(folder, "forkpen rm idle busy")
     for work, ours in (("a process alive", busy), ("none", idle)):

@@ -17,6 +17,7 @@ class Timing:
 
     command: str
     prepare: str | None = None
+    around: str = ""  # a command that hyperfine itself runs under
     times: list[float] = field(default_factory=list)
     busy_s: float = 0.0
 
@@ -48,7 +49,8 @@ def run_batch(timing: Timing, folder: Path, runs: int) -> list[float]:
     with tempfile.NamedTemporaryFile("r") as export:
         prepare = ["--prepare", timing.prepare] if timing.prepare else []
         done = subprocess.run(
-            ["hyperfine", "-N", "--style", "none", "--runs", str(runs), *prepare,
+            [*shlex.split(timing.around), "hyperfine", "-N", "--style", "none",
+             "--runs", str(runs), *prepare,
              "--export-json", export.name, timing.command],
             cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
         if done.returncode != 0:

@@ -69,3 +69,19 @@ class Unmeasured:
 
     def __str__(self) -> str:
         return f"| {self.work} | | {self.why} | | | **not measured** |"
+
+
+@dataclass
+class LoadRow:
+    work: str
+    calls: Timing
+    lost: int
+
+    @property
+    def met(self) -> bool:
+        return self.lost == 0
+
+    def __str__(self) -> str:
+        ours = f"{duration(self.calls.median)} ({duration(self.calls.p99)})"
+        return (f"| {self.work} | {ours} | | {self.lost} lost of {len(self.calls.times):,} | none "
+                f"| {'yes' if self.met else '**no**'} |")

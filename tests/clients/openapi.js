@@ -1,0 +1,6 @@
+import { Validator } from "@seriousme/openapi-schema-validator";
+
+const validator = new Validator();
+const verdict = await validator.validate(JSON.parse(process.argv[2]));
+if (verdict.valid) validator.resolveRefs();
+console.log(JSON.stringify(verdict));
