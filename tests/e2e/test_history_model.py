@@ -66,6 +66,7 @@ class Box:
     steps: dict
     snapshots: dict = field(default_factory=dict)
     busy: bool = False
+    applied_while_busy: bool = False
 
     @property
     def now(self):
@@ -94,11 +95,11 @@ class World:
         return f"n{self.serial}"
 
     def view(self, box):
-        # The first look at a folder that the host has come to have too changes its parent's ctime.
-        script = ("find . > /dev/null && tar c --hard-dereference --transform 's,^[.]/,p/,S' . "
-                  "-C ~ h -C /tmp t")
+        # Squashing, and overlayfs's own bookkeeping, may change a ctime at any moment.
+        script = ("tar c --warning=no-file-changed --hard-dereference "
+                  "--transform 's,^[.]/,p/,S' . -C ~ h -C /tmp t")
         done = self.pen.exec(box.name, script, text=False, status=None)
-        assert (done.returncode, done.stderr) == (0, b"")
+        assert done.returncode <= 1 and done.stderr == b""
         tree = {}
         with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
             for item in archive:
@@ -157,7 +158,15 @@ class World:
         box.steps[result["step"]] = replace(state, tree=expected, changed=state.changed | changed,
                                             touched=state.touched | touched)
 
+    def end_pinned_jobs(self, but=None):
+        """While a job outlives an apply, its mount cannot follow the host's folders there."""
+        for box in self.boxes:
+            if box is not but and box.busy and box.applied_while_busy:
+                self.pen("stop", box.name, "--no-snapshot")
+                box.busy = box.applied_while_busy = False
+
     def edit_host(self, box):
+        self.end_pinned_jobs()
         script = self.operation("p", set())
         print(script)
         self.pen.host(f"set +e; umask 022; p=$PWD; {script}; true")
@@ -202,6 +211,8 @@ class World:
             self.pen("rm", self.boxes.pop(0).name)
 
     def apply(self, box):
+        self.end_pinned_jobs(but=box)
+        box.applied_while_busy = box.busy
         state = self.check(box)
         listed = self.pen("diff", box.name, "--name-status").stdout.split()[1::2]
         steps = self.pen.call("sandbox_info", sandbox=box.name)["steps"]
