@@ -13,7 +13,7 @@ static int ask_and_wait(const fp_passage *passage, const fp_question *question, 
     if (answer->state != FP_APPROVAL_PENDING || passage->approval_wait_s <= 0)
         return 0;
     gint64 deadline = fp_deadline(g_get_monotonic_time(), passage->approval_wait_s);
-    bool is_call = patience->caller >= 0;
+    bool is_call = passage->is_call;
     if (fp_approval_wait(answer->id, MIN(deadline, patience->deadline),
                          is_call ? patience->caller : patience->cut,
                          is_call ? 0 : POLLIN) == FP_APPROVAL_PENDING)

@@ -85,7 +85,7 @@ static void let_in(void *context)
     if (socket < 0 && errno != EAGAIN)
         g_usleep(PAUSE_US);
     g_autoptr(fp_passage) passage =
-        socket < 0 ? NULL : fp_passage_begin(door->egress, kind->via, -1, &err);
+        socket < 0 ? NULL : fp_passage_begin(door->egress, kind->via, false, &err);
     watch_again(door);
     g_clear_pointer(&door, fp_door_unref);
     if (!passage) {

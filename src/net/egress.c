@@ -129,10 +129,9 @@ static void cut_after(const fp_passage *passage, long delay_us)
     timerfd_settime(passage->patience.cut, 0, &once, NULL);
 }
 
-/* A call needs no process in the sandbox, and has its own deadline. */
 static void cut_soon(const fp_passage *passage)
 {
-    if (passage->patience.caller < 0)
+    if (!passage->is_call)
         cut_after(passage, GRACE_US);
 }
 
@@ -201,10 +200,10 @@ static int enlist(fp_passage *passage, fp_error *err)
     return 0;
 }
 
-fp_passage *fp_passage_begin(fp_egress *egress, const char *via, int caller, fp_error *err)
+fp_passage *fp_passage_begin(fp_egress *egress, const char *via, bool is_call, fp_error *err)
 {
     g_autoptr(fp_passage) passage = g_new(fp_passage, 1);
-    *passage = (fp_passage){ fp_egress_ref(egress), via, { -1, caller, G_MAXINT64 } };
+    *passage = (fp_passage){ fp_egress_ref(egress), via, is_call, { -1, -1, G_MAXINT64 } };
     if (enlist(passage, err) == 0)
         return g_steal_pointer(&passage);
     fp_passage_record_failure(passage, NULL, err);

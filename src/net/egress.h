@@ -34,6 +34,7 @@ char *fp_egress_refusal_since(fp_egress *egress, gint64 time);
 typedef struct {
     fp_egress *egress;
     const char *via; /* for the ledger */
+    bool is_call;    /* it needs no process in the sandbox, and has its own deadline */
     fp_patience patience;
     double approval_wait_s;
     char approval[13]; /* the question that was left unanswered, or empty */
@@ -46,8 +47,8 @@ typedef struct {
     } admitted;
 } fp_passage;
 
-/* Fails if too many are open. `caller` is a call's connection, or else -1. */
-fp_passage *fp_passage_begin(fp_egress *egress, const char *via, int caller, fp_error *err);
+/* Fails if too many are open. */
+fp_passage *fp_passage_begin(fp_egress *egress, const char *via, bool is_call, fp_error *err);
 void fp_passage_end(fp_passage *passage);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_passage, fp_passage_end)
 

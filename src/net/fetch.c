@@ -55,22 +55,15 @@ static fp_http *compose(const fp_fetch_request *wanted)
     return request;
 }
 
-static int secure(fp_passage *passage, fp_peer *peer, const fp_url *url, fp_http *request,
-                  fp_error *err)
-{
-    int concerned = fp_dial_secure(passage, peer, fp_url_server_name(url), err) < 0
-                        ? -1
-                        : fp_secrets_concern(passage, peer, err);
-    return concerned > 0 ? fp_secrets_insert(passage, peer, request, err) : concerned;
-}
-
 static fp_peer *send_request(fp_passage *passage, const fp_fetch_request *wanted, const fp_url *url,
                              fp_error *err)
 {
     g_autoptr(fp_http) request = compose(wanted);
     g_autoptr(fp_peer) peer =
         fp_dial(passage, &url->destination, url->is_secure ? FP_DIAL_TUNNEL : FP_DIAL_HTTP, err);
-    if (!peer || (url->is_secure && secure(passage, peer, url, request, err) < 0))
+    if (!peer ||
+        (url->is_secure && (fp_dial_secure(passage, peer, fp_url_server_name(url), err) < 0 ||
+                            fp_secrets_insert(passage, peer, request, err) < 0)))
         return NULL;
     fp_peer_aim(peer, request, url);
     fp_http_put_head(peer->stream, request, request->framing, true);

@@ -80,10 +80,11 @@ static int request(fp_call *call, fp_error *err)
         return fp_fail(err, FP_TOO_LARGE, "max_bytes may be %d at most", MOST_BYTES);
     g_autoptr(fp_egress) egress = choose_egress(call, err);
     g_autoptr(fp_passage) passage =
-        egress ? fp_passage_begin(egress, "http_request", call->caller->connection, err) : NULL;
+        egress ? fp_passage_begin(egress, "http_request", true, err) : NULL;
     if (!passage || fp_call_require_started(call, err) < 0)
         return -1;
     passage->approval_wait_s = call->caller->approval_wait_s;
+    passage->patience.caller = call->caller->connection;
     passage->patience.deadline =
         fp_deadline(g_get_monotonic_time(), fp_arg_number(call, "timeout_s", DEFAULT_TIMEOUT_S));
     g_auto(fp_fetched) fetched = { 0 };

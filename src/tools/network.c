@@ -83,7 +83,7 @@ static int find_subject(const fp_call *call, subject *found, fp_error *err)
         return 0;
     if (!(found->project = g_strdup(name ? found->settings->project.path : project.path)))
         return fp_fail(err, FP_INVALID_ARGS, "%s has no project to save rules for",
-                       found->sandbox->name);
+                       name ? name : start);
     return (found->defaults = fp_network_defaults(found->project, err)) ? 0 : -1;
 }
 

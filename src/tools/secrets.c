@@ -50,7 +50,7 @@ static int list(fp_call *call, fp_error *err)
         return -1;
     if (json_array_remove(page, limit) == 0)
         json_object_set_new(call->result, "next_offset",
-                            json_integer((json_int_t)(offset + limit)));
+                            json_integer((json_int_t)offset + (json_int_t)limit));
     return json_object_set_new(call->result, "secrets", page);
 }
 

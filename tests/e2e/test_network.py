@@ -66,6 +66,13 @@ def test_only_an_allowed_host_is_reached(net, way):
     assert "in-the-query" not in json.dumps(rows)
 
 
+def test_a_command_that_fails_after_a_refusal_says_why(net):
+    net("create", "box")
+    result = net.call("shell", sandbox="box", command="curl -s https://example.org")
+    assert "--allow-net example.org:443" in result["message"]
+    assert "message" not in net.call("shell", sandbox="box", command="false")
+
+
 def test_the_proxy_is_the_only_way_out(net):
     site = net.serve()
     done = net.python(f"""import socket

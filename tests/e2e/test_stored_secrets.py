@@ -153,6 +153,11 @@ def test_http_request_treats_it_the_same(net, api):
     assert credentials(api) == [VALUE, headers["Authorization"]]
 
 
+def test_so_does_an_https_url_sent_to_the_proxy_without_a_tunnel(net, api):
+    done = net.exec("box", f"{BEARER} --request-target {api.url}/echo http://example.org")
+    assert (done.stdout, credentials(api)) == (f"Bearer {placeholder(net)}\n", [f"Bearer {VALUE}"])
+
+
 def test_its_hosts_cannot_be_changed_behind_its_back(net, api):
     net("server", "stop")
     with contextlib.closing(sqlite3.connect(net.state / "forkpen.db")) as database, database:

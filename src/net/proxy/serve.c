@@ -4,6 +4,7 @@
 #include "net/io/relay.h"
 #include "net/proxy/exchange.h"
 #include "net/proxy/tunnel.h"
+#include "net/secrets/guard.h"
 
 enum {
     SOCKS_VERSION = 5,
@@ -34,7 +35,7 @@ static bool can_reuse(const fp_peer *peer, const fp_destination *to, fp_dial_pur
            (purpose == FP_DIAL_HTTP || !peer->is_proxy);
 }
 
-/* Some clients send an https URL with no tunnel. They get TLS from here on, but no secret. */
+/* Some clients send an https URL with no tunnel. They get TLS from here on. */
 static int choose_peer(fp_passage *passage, fp_peer **peer, const fp_http *request,
                        const fp_url *url, fp_error *err)
 {
@@ -63,9 +64,11 @@ static bool serve_plain(fp_passage *passage, fp_stream *client, fp_peer **peer, 
         fp_exchange_refuse(passage, client, &err);
         return false;
     }
-    if (url.is_secure)
-        g_clear_pointer(&request->upgrade, g_free);
     fp_peer_aim(*peer, request, &url);
+    if (url.is_secure && fp_secrets_insert(passage, *peer, request, &err) < 0) {
+        fp_exchange_reject(passage, client, &url.destination, &err);
+        return false;
+    }
     return fp_exchange(passage, client, *peer, request);
 }
 

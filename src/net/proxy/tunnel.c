@@ -15,9 +15,11 @@ static bool starts_tls(fp_passage *passage, fp_stream *client, const fp_peer *pe
     struct pollfd sources[] = { { client->fd, POLLIN }, { peer->stream->fd, POLLIN } };
     if (fp_stream_buffered(client) > 0)
         return client->data[client->start] == SSL3_RT_HANDSHAKE;
+    /* Staying silent must not be a way around the proxy's reading. */
+    if (fp_stream_buffered(peer->stream) == 0 && fp_await(&passage->patience, sources, 2) < 0)
+        return true;
     char first = 0;
-    if (fp_stream_buffered(peer->stream) == 0 && fp_await(&passage->patience, sources, 2) == 0)
-        recv(client->fd, &first, 1, MSG_PEEK | MSG_DONTWAIT);
+    recv(client->fd, &first, 1, MSG_PEEK | MSG_DONTWAIT);
     return first == SSL3_RT_HANDSHAKE;
 }
 

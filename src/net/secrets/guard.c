@@ -18,15 +18,18 @@ static GArray *load_secrets(const fp_passage *passage, fp_error *err)
     return g_steal_pointer(&secrets);
 }
 
+static bool any_is_bound(const GArray *secrets, const fp_peer *peer)
+{
+    for (guint i = 0; !peer->is_inside && i < secrets->len; i++)
+        if (fp_secret_is_bound_to(&g_array_index(secrets, fp_secret, i), &peer->to))
+            return true;
+    return false;
+}
+
 int fp_secrets_concern(const fp_passage *passage, const fp_peer *peer, fp_error *err)
 {
-    if (peer->is_inside)
-        return 0;
     g_autoptr(GArray) secrets = load_secrets(passage, err);
-    for (guint i = 0; secrets && i < secrets->len; i++)
-        if (fp_secret_is_bound_to(&g_array_index(secrets, fp_secret, i), &peer->to))
-            return 1;
-    return secrets ? 0 : -1;
+    return secrets ? any_is_bound(secrets, peer) : -1;
 }
 
 static bool insert_into_basic(GString *value, const char *placeholder, const char *secret)
@@ -63,6 +66,9 @@ int fp_secrets_insert(fp_passage *passage, fp_peer *peer, fp_http *request, fp_e
     if (!secrets)
         return -1;
     g_clear_pointer(&peer->mask, fp_mask_free);
+    g_clear_pointer(&request->upgrade, g_free);
+    if (!any_is_bound(secrets, peer))
+        return 0;
     peer->mask = fp_mask_new();
     for (guint i = 0; i < secrets->len; i++) {
         const fp_secret *secret = &g_array_index(secrets, fp_secret, i);
@@ -77,6 +83,5 @@ int fp_secrets_insert(fp_passage *passage, fp_peer *peer, fp_http *request, fp_e
     fp_http_set(request, "Accept-Encoding", "identity");
     fp_http_set(request, "Range", NULL);
     fp_http_set(request, "If-Range", NULL);
-    g_clear_pointer(&request->upgrade, g_free);
     return 0;
 }

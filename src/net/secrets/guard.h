@@ -7,5 +7,5 @@
 /* Whether any of the sandbox's secrets is bound to the peer; or -1. */
 int fp_secrets_concern(const fp_passage *passage, const fp_peer *peer, fp_error *err);
 
-/* The caller has verified the server over TLS, and the request's Host names it. */
+/* The caller has verified the peer over TLS, and the request's Host names it. */
 int fp_secrets_insert(fp_passage *passage, fp_peer *peer, fp_http *request, fp_error *err);
