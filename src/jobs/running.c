@@ -27,6 +27,7 @@ struct fp_running_job {
     fp_program program;
     fp_captured *streams;
     int cancel;
+    fp_handover handover;
     fp_job_news news;
 
     /* Guarded by `lock`. */
@@ -87,6 +88,21 @@ static fp_job_state state_after(const fp_running_job *running, const fp_outcome 
                : FP_JOB_FINISHED;
 }
 
+static int see_command_through(fp_running_job *running, fp_live *live, int *keeper_left,
+                               fp_outcome *outcome, fp_error *err)
+{
+    const fp_handover *handover = &running->handover;
+    /* A keeper that the program brought is the shell's, which outlives the job. */
+    fp_command_request request = { running->program, &running->streams->attachment,
+                                   .keeper_left = running->program.keeper ? NULL : keeper_left };
+    if (!handover->command)
+        return fp_command_execute(live, &request, running->cancel, outcome, err);
+    int status = fp_command_resume(handover->command, &request, running->cancel, outcome, err);
+    if (handover->conclude)
+        handover->conclude(handover->context, &running->program, outcome);
+    return status;
+}
+
 static void execute(fp_running_job *running, int *keeper_left)
 {
     fp_error err;
@@ -94,9 +110,7 @@ static void execute(fp_running_job *running, int *keeper_left)
     g_auto(fp_outcome) outcome = { .exit_code = FP_EXIT_CODE_NOT_RUN };
     g_auto(fp_step_result) step = { 0 };
     const fp_capture *output = running->streams->output;
-    fp_command_request request = { running->program, &running->streams->attachment,
-                                   .keeper_left = keeper_left };
-    if (fp_command_execute(visit->live, &request, running->cancel, &outcome, &err) < 0 ||
+    if (see_command_through(running, visit->live, keeper_left, &outcome, &err) < 0 ||
         fp_visit_record(visit, outcome.exit_code, &step, &err) < 0)
         fp_outcome_add_message(&outcome, err.message);
     if (output[0].log_error || output[1].log_error)
@@ -162,7 +176,8 @@ static int launch(fp_running_job *running, fp_error *err)
     fp_error ignored;
     if (running->cancel < 0)
         return fp_fail_errno(err, "create an eventfd");
-    if (enlist(running, err) < 0 || fp_job_add(running->job, running->streams->output, err) < 0)
+    if ((running->handover.command && fp_captured_allow_steering(running->streams, err) < 0) ||
+        enlist(running, err) < 0 || fp_job_add(running->job, running->streams->output, err) < 0)
         return -1;
     if (fp_thread_start(work, g_atomic_rc_box_acquire(running), err) == 0)
         return 0;
@@ -173,22 +188,40 @@ static int launch(fp_running_job *running, fp_error *err)
     return -1;
 }
 
-int fp_job_start(fp_job *job, fp_visit *visit, fp_captured *streams, fp_program *program,
-                 fp_error *err)
+static void abandon(fp_handover handover)
+{
+    if (handover.command)
+        fp_command_abandon(handover.command);
+    if (handover.conclude)
+        handover.conclude(handover.context, NULL, NULL);
+}
+
+int fp_job_adopt(fp_job *job, fp_visit *visit, fp_captured *streams, fp_program *program,
+                 fp_handover handover, fp_error *err)
 {
     g_autoptr(fp_running_job) running = g_atomic_rc_box_new0(fp_running_job);
-    *running = (fp_running_job){ job, visit, *program, streams, eventfd(0, EFD_CLOEXEC) };
+    *running = (fp_running_job){ job, visit, *program, streams, eventfd(0, EFD_CLOEXEC), handover };
     *program = (fp_program){ 0 };
     streams->progressed = note_progress;
     streams->wrote = note_output;
     streams->context = running;
+    for (int stream = 0; stream < 2; stream++)
+        running->news.told[stream] = (int64_t)streams->output[stream].total;
     if (launch(running, err) < 0) {
+        abandon(handover);
         enter_phase(running, IS_GONE);
         fp_visit_end(visit);
         return -1;
     }
-    fp_running_job_await(running, 0, G_MAXINT64, -1);
+    if (!handover.command)
+        fp_running_job_await(running, 0, G_MAXINT64, -1);
     return 0;
+}
+
+int fp_job_start(fp_job *job, fp_visit *visit, fp_captured *streams, fp_program *program,
+                 fp_error *err)
+{
+    return fp_job_adopt(job, visit, streams, program, (fp_handover){ 0 }, err);
 }
 
 fp_running_job *fp_running_job_find(const char *id)

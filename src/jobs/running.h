@@ -13,6 +13,18 @@
 int fp_job_start(fp_job *job, fp_visit *visit, fp_captured *streams, fp_program *program,
                  fp_error *err);
 
+/* A command that a call began, and what else that call would have done at its end. */
+typedef struct {
+    fp_unfinished *command;
+    /* NULL, or called once before the step is recorded; with no outcome if it was abandoned. */
+    void (*conclude)(void *context, const fp_program *program, fp_outcome *outcome);
+    void *context;
+} fp_handover;
+
+/* The same for a command that is running already. On failure it is killed. */
+int fp_job_adopt(fp_job *job, fp_visit *visit, fp_captured *streams, fp_program *program,
+                 fp_handover handover, fp_error *err);
+
 typedef struct fp_running_job fp_running_job;
 
 /* NULL once the job has ended, and all that it left running. */

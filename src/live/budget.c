@@ -9,14 +9,17 @@ struct fp_budget {
     fp_account *account;
     gint64 first_look;
     bool looked;
+    fp_limits limits; /* for the account, which may outlive the call that began the command */
 };
 
 fp_budget *fp_budget_begin(fp_live *live, const fp_limits *limits)
 {
-    fp_account *account =
-        fp_account_open(fp_watchdog_meter(live->watchdog), limits, live->one_shot);
-    fp_budget budget = { live, account, g_get_monotonic_time() + FP_FIRST_LOOK_US };
-    return g_memdup2(&budget, sizeof budget);
+    fp_budget *budget = g_new(fp_budget, 1);
+    *budget =
+        (fp_budget){ live, NULL, g_get_monotonic_time() + FP_FIRST_LOOK_US, .limits = *limits };
+    budget->account =
+        fp_account_open(fp_watchdog_meter(live->watchdog), &budget->limits, live->one_shot);
+    return budget;
 }
 
 void fp_budget_free(fp_budget *budget)

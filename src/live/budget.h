@@ -5,7 +5,7 @@
 
 typedef struct fp_budget fp_budget;
 
-/* Call before the command starts, or before the shell is given it. Borrows both. */
+/* Call before the command starts, or before the shell is given it. Borrows `live`. */
 fp_budget *fp_budget_begin(fp_live *live, const fp_limits *limits);
 void fp_budget_free(fp_budget *budget);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_budget, fp_budget_free)

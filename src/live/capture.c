@@ -40,7 +40,8 @@ int fp_capture_spill(fp_capture *capture)
 
 void fp_capture_add(fp_capture *capture, const char *data, size_t size)
 {
-    if (capture->total + size > capture->limit && fp_capture_spill(capture) == 0)
+    bool is_logged = capture->log >= 0 || capture->total + size > capture->limit;
+    if (is_logged && fp_capture_spill(capture) == 0)
         log_bytes(capture, data, size);
     size_t to_head = MIN(size, capture->limit / 2 - capture->head->len);
     size_t to_tail = MIN(size - to_head, tail_limit(capture));

@@ -183,6 +183,14 @@ fp_captured *fp_captured_new(const char *input, size_t input_size, size_t output
     return self;
 }
 
+int fp_captured_allow_steering(fp_captured *self, fp_error *err)
+{
+    if ((self->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE)) < 0)
+        return fp_fail_errno(err, "create an eventfd");
+    watch(self, self->bell, EPOLLIN, BELL);
+    return 0;
+}
+
 fp_captured *fp_captured_new_steered(bool on_terminal, fp_error *err)
 {
     g_autoptr(fp_captured) self = create(FP_STREAM_PIPE, 0, err);
@@ -190,12 +198,12 @@ fp_captured *fp_captured_new_steered(bool on_terminal, fp_error *err)
         return NULL;
     if (on_terminal)
         self->attachment.terminal = usual_terminal;
-    if ((self->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE)) < 0) {
-        fp_error_set_errno(err, "create an eventfd");
-        return NULL;
-    }
-    watch(self, self->bell, EPOLLIN, BELL);
-    return g_steal_pointer(&self);
+    return fp_captured_allow_steering(self, err) < 0 ? NULL : g_steal_pointer(&self);
+}
+
+void fp_captured_detach(fp_captured *self, int connection)
+{
+    epoll_ctl(self->attachment.fd, EPOLL_CTL_DEL, connection, NULL);
 }
 
 void fp_captured_free(fp_captured *captured)

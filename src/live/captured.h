@@ -28,6 +28,10 @@ fp_captured *fp_captured_new(const char *input, size_t input_size, size_t output
 /* For a command that others steer. All its output goes to logs, and its input stays open. */
 fp_captured *fp_captured_new_steered(bool on_terminal, fp_error *err);
 
+/* These two turn one of the first kind into one of the second. */
+void fp_captured_detach(fp_captured *self, int connection);
+int fp_captured_allow_steering(fp_captured *self, fp_error *err);
+
 void fp_captured_free(fp_captured *captured);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_captured, fp_captured_free)
 

@@ -12,7 +12,7 @@ enum {
     TAKING_LONG_US = 20000
 };
 
-typedef struct {
+typedef struct fp_unfinished {
     fp_live *live;
     const fp_command_request *request;
     fp_budget *budget;
@@ -82,16 +82,20 @@ static void hear_caller(supervision *run)
     }
 }
 
-static void supervise(supervision *run, int cancel)
+/* Returns false if the time has come to leave it running. */
+static bool supervise(supervision *run, int cancel)
 {
+    gint64 leave_at = run->request->leave_at ? run->request->leave_at : G_MAXINT64;
     struct pollfd sources[] = { { run->process->keeper, POLLIN },
                                 { run->request->attachment->fd, POLLIN },
                                 { cancel, POLLIN } };
     while (!run->process->ended && !run->ending.killed_because) {
         gint64 next = keep_time(run);
         if (run->ending.limit != FP_LIMIT_NONE)
-            return;
-        if (fp_poll_until(sources, G_N_ELEMENTS(sources), next) <= 0)
+            break;
+        if (g_get_monotonic_time() >= leave_at)
+            return false;
+        if (fp_poll_until(sources, G_N_ELEMENTS(sources), MIN(next, leave_at)) <= 0)
             continue;
         if (sources[1].revents)
             hear_caller(run);
@@ -100,6 +104,7 @@ static void supervise(supervision *run, int cancel)
         else if (sources[2].revents)
             run->ending.killed_because = "it was asked to end";
     }
+    return true;
 }
 
 static int start(supervision *run, fp_error *err)
@@ -150,17 +155,43 @@ static void conclude(supervision *run, fp_outcome *outcome)
             fp_egress_refusal_since(fp_gateway_egress(run->live->gateway), run->started);
 }
 
+static int see_through(supervision *run, int cancel, fp_outcome *outcome, fp_error *err)
+{
+    const fp_command_request *request = run->request;
+    if (!supervise(run, cancel)) {
+        *request->unfinished = g_memdup2(run, sizeof *run);
+        return 0;
+    }
+    conclude(run, outcome);
+    if (request->keeper_left && run->process->report.lingers)
+        *request->keeper_left = fp_take_fd(&run->process->keeper);
+    fp_process_free(run->process);
+    fp_budget_free(run->budget);
+    return outcome->refused ? fp_fail(err, FP_DENIED, "%s", outcome->message) : 0;
+}
+
 int fp_command_execute(fp_live *live, const fp_command_request *request, int cancel,
                        fp_outcome *outcome, fp_error *err)
 {
-    g_autoptr(fp_budget) budget = fp_budget_begin(live, &request->program.limits);
-    supervision run = { live, request, budget };
-    if (start(&run, err) < 0)
-        return -1;
-    supervise(&run, cancel);
-    conclude(&run, outcome);
-    if (request->keeper_left && run.process->report.lingers)
-        *request->keeper_left = fp_take_fd(&run.process->keeper);
-    fp_process_free(run.process);
-    return outcome->refused ? fp_fail(err, FP_DENIED, "%s", outcome->message) : 0;
+    supervision run = { live, request, fp_budget_begin(live, &request->program.limits) };
+    if (start(&run, err) == 0)
+        return see_through(&run, cancel, outcome, err);
+    fp_budget_free(run.budget);
+    return -1;
+}
+
+int fp_command_resume(fp_unfinished *command, const fp_command_request *request, int cancel,
+                      fp_outcome *outcome, fp_error *err)
+{
+    g_autofree supervision *run = command;
+    run->request = request;
+    return see_through(run, cancel, outcome, err);
+}
+
+void fp_command_abandon(fp_unfinished *command)
+{
+    fp_process_kill(command->process);
+    fp_process_free(command->process);
+    fp_budget_free(command->budget);
+    g_free(command);
 }

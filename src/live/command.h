@@ -4,6 +4,8 @@
 #include "live/attachment.h"
 #include "live/process.h"
 
+typedef struct fp_unfinished fp_unfinished;
+
 typedef struct {
     fp_program program;
     fp_attachment *attachment;
@@ -12,6 +14,9 @@ typedef struct {
     void *context;
     /* Unless NULL, gets a socket to the keeper of what the command left running, if anything. */
     int *keeper_left;
+    /* Unless `leave_at` is 0, a command that still runs then is left here, and has no outcome. */
+    gint64 leave_at;
+    fp_unfinished **unfinished;
 } fp_command_request;
 
 typedef struct {
@@ -40,3 +45,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_outcome, fp_outcome_clear)
  */
 int fp_command_execute(fp_live *live, const fp_command_request *request, int cancel,
                        fp_outcome *outcome, fp_error *err);
+
+/* Sees it to its end, on any thread. The request has the same program and attachment as before. */
+int fp_command_resume(fp_unfinished *command, const fp_command_request *request, int cancel,
+                      fp_outcome *outcome, fp_error *err);
+
+/* Or kills it. */
+void fp_command_abandon(fp_unfinished *command);

@@ -3,11 +3,13 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 
 struct fp_turn {
     fp_id sandbox;
-    int bell; /* if it had to wait: rung once it is first */
+    int bell;  /* if it had to wait: rung once it is first */
+    char *job; /* the id of the job that its call became, or NULL */
 };
 
 static GMutex lock;
@@ -31,20 +33,47 @@ static fp_turn *join(const fp_id *sandbox)
     return g_queue_peek_tail(&turns);
 }
 
-fp_turn *fp_turn_await(const fp_id *sandbox, int connection, fp_error *err)
+void fp_turn_pass_to_job(fp_turn *turn, const char *job_id)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    turn->job = g_strdup(job_id);
+}
+
+static int check_for_job(const fp_id *sandbox, fp_error *err)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    const char *job = first_for(sandbox)->job;
+    return job ? fp_fail(err, FP_CONFLICT,
+                         "the shell is busy with job %s; wait with job_status, end it with "
+                         "job_kill, or use run",
+                         job)
+               : 0;
+}
+
+static int wait_in_line(const fp_turn *turn, int connection, gint64 deadline, fp_error *err)
+{
+    struct pollfd sources[] = { { turn->bell, POLLIN }, { connection, POLLRDHUP } };
+    if (deadline && check_for_job(&turn->sandbox, err) < 0)
+        return -1;
+    while (fp_poll_until(sources, G_N_ELEMENTS(sources), deadline ? deadline : G_MAXINT64) < 0)
+        ;
+    if (sources[1].revents)
+        return fp_fail(err, FP_INTERRUPTED, "the caller went away while it waited for the shell");
+    if (sources[0].revents)
+        return 0;
+    return fp_fail(err, FP_CONFLICT,
+                   "the shell is busy with an earlier call; try again, or use run");
+}
+
+fp_turn *fp_turn_await(const fp_id *sandbox, int connection, gint64 deadline, fp_error *err)
 {
     g_autoptr(fp_turn) turn = join(sandbox);
     if (!turn) {
         fp_error_set_errno(err, "create an eventfd");
         return NULL;
     }
-    struct pollfd sources[] = { { turn->bell, POLLIN }, { connection, POLLRDHUP } };
-    while (turn->bell >= 0 && poll(sources, G_N_ELEMENTS(sources), -1) <= 0)
-        ;
-    if (!sources[1].revents)
-        return g_steal_pointer(&turn);
-    fp_error_set(err, FP_INTERRUPTED, "the caller went away while it waited for the shell");
-    return NULL;
+    bool is_first = turn->bell < 0 || wait_in_line(turn, connection, deadline, err) == 0;
+    return is_first ? g_steal_pointer(&turn) : NULL;
 }
 
 void fp_turn_end(fp_turn *turn)
@@ -55,5 +84,6 @@ void fp_turn_end(fp_turn *turn)
     if (next && next->bell >= 0)
         eventfd_write(next->bell, 1);
     fp_close(&turn->bell);
+    g_free(turn->job);
     g_free(turn);
 }

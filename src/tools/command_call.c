@@ -1,5 +1,6 @@
 #include "tools/command_call.h"
 
+#include "base/clock.h"
 #include "base/path.h"
 #include "core/programs.h"
 #include "jobs/records.h"
@@ -37,7 +38,8 @@ int fp_program_from_call(const fp_call *call, const fp_settings *settings, const
         program->environment = g_environ_setenv(program->environment, "TERM", terminal, TRUE);
 
     *limits = settings->limits;
-    if (limits->timeout_s == 0 && !caller->is_watching && !fp_arg_boolean(call, "detach"))
+    bool may_be_job = fp_arg_boolean(call, "detach") || fp_detach_time(call, settings);
+    if (limits->timeout_s == 0 && !caller->is_watching && !may_be_job)
         limits->timeout_s = DEFAULT_TIMEOUT_S;
     limits->timeout_s = fp_arg_number(call, "timeout_s", limits->timeout_s);
     limits->idle_timeout_s = fp_arg_number(call, "idle_timeout_s", limits->idle_timeout_s);
@@ -105,4 +107,35 @@ void fp_keep_long_output(const fp_call *call, fp_capture *output, const fp_id *s
         json_object_set_new(call->result, "log_error", fp_json_bytes(err.message));
     else
         json_object_set_new(call->result, "job_id", json_string(job->id));
+}
+
+gint64 fp_detach_time(const fp_call *call, const fp_settings *settings)
+{
+    double after_s = fp_arg_number(call, "detach_after_s", 0);
+    bool applies = after_s > 0 && fp_arg_string(call, "sandbox") && !call->caller->attachment &&
+                   !settings->on_trial;
+    return applies ? fp_deadline(g_get_monotonic_time(), after_s) : 0;
+}
+
+fp_job *fp_job_for_call(const fp_call *call, const fp_visit *visit)
+{
+    g_autoptr(json_t) secrets = fp_command_secrets(call, visit->live->settings);
+    fp_job *job = fp_job_new(&call->sandbox, visit->command, secrets);
+    json_object_set_new(call->result, "job_id", json_string(job->id));
+    return job;
+}
+
+int fp_go_on_as_job(const fp_call *call, fp_job *job, fp_visit *visit, fp_captured *streams,
+                    fp_program *program, fp_handover handover, fp_error *err)
+{
+    json_object_update_new(
+        call->result,
+        json_pack("{ss sn ss}", "state", fp_job_state_name(FP_JOB_RUNNING), "exit_code", "message",
+                  "it is still running, as a job: job_status waits for it, job_output reads on "
+                  "from the offsets stdout_bytes and stderr_bytes, and job_kill ends it"));
+    fp_report_output(call, streams->output);
+    fp_captured_detach(streams, call->caller->connection);
+    if (fp_job_adopt(job, visit, streams, program, handover, err) == 0)
+        return 0;
+    return fp_fail_prefix(err, "the command was killed, as it could not become a job");
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/tool.h"
-#include "live/captured.h"
+#include "jobs/running.h"
 #include "live/report.h"
 
 /* clang-format off */
@@ -12,6 +12,10 @@
       .means = FP_IS_OUTPUT_SIZE },                                                             \
     { "encoding", FP_STRING, "Of stdout and stderr in the result",                              \
       .choices = (const char *const[]){ "utf-8", "base64", NULL } }
+#define FP_DETACH_AFTER_ARG                                                                     \
+    { "detach_after_s", FP_DURATION,                                                            \
+      "In a sandbox that exists: if it takes longer, go on as a job, with no default timeout, " \
+      "and return its job_id with the output so far" }
 /* clang-format on */
 
 /*
@@ -39,3 +43,13 @@ void fp_report_output(const fp_call *call, const fp_capture *output);
  */
 void fp_keep_long_output(const fp_call *call, fp_capture *output, const fp_id *sandbox,
                          const fp_settings *settings, const char *shown_command);
+
+/* When a command that starts now is to become a job, or 0 for never. */
+gint64 fp_detach_time(const fp_call *call, const fp_settings *settings);
+
+/* A job for the visit's command; its id goes in the call's result. */
+fp_job *fp_job_for_call(const fp_call *call, const fp_visit *visit);
+
+/* Reports the output so far, and passes all that it is given to fp_job_adopt. */
+int fp_go_on_as_job(const fp_call *call, fp_job *job, fp_visit *visit, fp_captured *streams,
+                    fp_program *program, fp_handover handover, fp_error *err);

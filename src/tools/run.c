@@ -48,6 +48,7 @@ static int run_in_new(fp_call *call, fp_command_request *command, fp_capture *ou
     if (result.kept_as)
         json_object_set_new(call->result, "sandbox", json_string(result.kept_as));
     fp_keep_long_output(call, output, result.kept_as ? &result.id : &(fp_id){ 0 }, settings, shown);
+    fp_report_output(call, output);
     return 0;
 }
 
@@ -86,18 +87,32 @@ static fp_visit *visit_existing(fp_call *call, fp_program *program, fp_error *er
     return held ? visit_held(call, held, NULL, program, err) : NULL;
 }
 
-static int run_in_existing(fp_call *call, fp_command_request *command, fp_capture *output,
+/* Takes `*captured` if the command goes on as a job. */
+static int run_in_existing(fp_call *call, fp_command_request *command, fp_captured **captured,
                            fp_error *err)
 {
+    fp_handover handover = { 0 };
+    fp_capture *output = *captured ? (*captured)->output : NULL;
     g_auto(fp_outcome) outcome = { 0 };
     g_auto(fp_step_result) step = { 0 };
     g_autoptr(fp_visit) visit = visit_existing(call, &command->program, err);
-    if (!visit || fp_command_execute(visit->live, command, -1, &outcome, err) < 0 ||
-        fp_visit_record(visit, outcome.exit_code, &step, err) < 0)
+    if (!visit)
+        return -1;
+    command->leave_at = fp_detach_time(call, visit->live->settings);
+    command->unfinished = &handover.command;
+    if (fp_command_execute(visit->live, command, -1, &outcome, err) < 0)
+        return -1;
+    if (handover.command) {
+        fp_job *job = fp_job_for_call(call, visit);
+        return fp_go_on_as_job(call, job, g_steal_pointer(&visit), g_steal_pointer(captured),
+                               &command->program, handover, err);
+    }
+    if (fp_visit_record(visit, outcome.exit_code, &step, err) < 0)
         return -1;
     fp_report_outcome(call->result, &outcome);
     fp_report_step(call->result, &step);
     fp_keep_long_output(call, output, &call->sandbox, visit->live->settings, visit->command);
+    fp_report_output(call, output);
     return 0;
 }
 
@@ -134,9 +149,7 @@ static int detach(fp_call *call, fp_error *err)
                                                      : visit_new(call, &program, err);
     if (!visit)
         return -1;
-    g_autoptr(json_t) secrets = fp_command_secrets(call, visit->live->settings);
-    fp_job *job = fp_job_new(&call->sandbox, visit->command, secrets);
-    json_object_set_new(call->result, "job_id", json_string(job->id));
+    fp_job *job = fp_job_for_call(call, visit);
     return fp_job_start(job, visit, g_steal_pointer(&streams), &program, err);
 }
 
@@ -158,11 +171,9 @@ static int run(fp_call *call, fp_error *err)
                                    .taking_long = fp_note_taking_long,
                                    .context = call };
     fp_capture *output = captured ? captured->output : NULL;
-    int status = fp_arg_string(call, "sandbox") ? run_in_existing(call, &command, output, err)
+    int status = fp_arg_string(call, "sandbox") ? run_in_existing(call, &command, &captured, err)
                                                 : run_in_new(call, &command, output, err);
     fp_program_clear(&command.program);
-    if (status == 0)
-        fp_report_output(call, output);
     return status;
 }
 
@@ -181,6 +192,7 @@ const fp_tool fp_tool_run = {
             FP_OUTPUT_ARGS,
             { "detach", FP_BOOLEAN,
               "Return a job_id at once. The job has no default timeout, and its sandbox is kept" },
+            FP_DETACH_AFTER_ARG,
             { "pty", FP_BOOLEAN, "Give the job a terminal, whose output is its stdout" },
             { "keep", FP_BOOLEAN, "Keep the new sandbox if the command changed the project" },
             { "rm", FP_BOOLEAN, "Never keep the new sandbox" },

@@ -10,13 +10,14 @@ enum {
     EXIT_NOT_FOUND = 127
 };
 
-static fp_turn *await_turn(fp_call *call, fp_error *err)
+static fp_turn *await_turn(fp_call *call, gint64 *detach_time, fp_error *err)
 {
     g_autoptr(fp_sandbox) sandbox = fp_sandbox_find(fp_arg_string(call, "sandbox"), err);
     if (!sandbox)
         return NULL;
     fp_call_enter(call, &sandbox->id, sandbox->settings);
-    return fp_turn_await(&sandbox->id, call->caller->connection, err);
+    *detach_time = fp_detach_time(call, sandbox->settings);
+    return fp_turn_await(&sandbox->id, call->caller->connection, *detach_time, err);
 }
 
 /* `*shell` stays NULL for an interactive shell. Gives a visit to end also if it fails. */
@@ -39,10 +40,39 @@ static int begin(fp_call *call, fp_program *program, fp_visit **visit, fp_shell_
     return program->argv ? 0 : -1;
 }
 
-static int run_script(fp_call *call, fp_attachment *attachment, fp_capture *output, fp_error *err)
+/* What a script keeps while it goes on as a job. */
+typedef struct {
+    fp_turn *turn;
+    fp_shell_call *shell;
+} tenure;
+
+static void end_tenure(void *context, const fp_program *program, fp_outcome *outcome)
 {
+    g_autofree tenure *held = context;
+    if (outcome)
+        fp_shell_call_conclude(held->shell, program, outcome);
+    fp_shell_call_free(held->shell);
+    fp_turn_end(held->turn);
+}
+
+static int go_on_as_job(const fp_call *call, tenure held, fp_visit *visit, fp_captured *streams,
+                        fp_program *program, fp_unfinished *command, fp_error *err)
+{
+    fp_job *job = fp_job_for_call(call, visit);
+    fp_handover handover = { command, end_tenure, g_memdup2(&held, sizeof held) };
+    fp_turn_pass_to_job(held.turn, job->id);
+    return fp_go_on_as_job(call, job, visit, streams, program, handover, err);
+}
+
+/* `*captured` is NULL if the caller takes the streams, and is taken if it goes on as a job. */
+static int run_script(fp_call *call, fp_captured **captured, fp_error *err)
+{
+    fp_attachment *attachment = *captured ? &(*captured)->attachment : call->caller->attachment;
+    fp_capture *output = *captured ? (*captured)->output : NULL;
+    fp_unfinished *unfinished = NULL;
+    gint64 detach_time = 0;
     bool interactive = fp_arg_boolean(call, "interactive");
-    g_autoptr(fp_turn) turn = interactive ? NULL : await_turn(call, err);
+    g_autoptr(fp_turn) turn = interactive ? NULL : await_turn(call, &detach_time, err);
     g_autoptr(fp_visit) visit = NULL;
     g_autoptr(fp_shell_call) shell = NULL;
     g_auto(fp_program) program = { 0 };
@@ -50,9 +80,18 @@ static int run_script(fp_call *call, fp_attachment *attachment, fp_capture *outp
     g_auto(fp_step_result) step = { 0 };
     if ((!interactive && !turn) || begin(call, &program, &visit, &shell, err) < 0)
         return -1;
-    fp_command_request command = { program, attachment, fp_note_taking_long, call };
+    fp_command_request command = { program,
+                                   attachment,
+                                   fp_note_taking_long,
+                                   call,
+                                   .leave_at = detach_time,
+                                   .unfinished = &unfinished };
     if (fp_command_execute(visit->live, &command, -1, &outcome, err) < 0)
         return -1;
+    if (unfinished)
+        return go_on_as_job(call, (tenure){ g_steal_pointer(&turn), g_steal_pointer(&shell) },
+                            g_steal_pointer(&visit), g_steal_pointer(captured), &program,
+                            unfinished, err);
     if (!outcome.started && outcome.exit_code == EXIT_NOT_FOUND)
         return fp_fail(err, FP_UNSUPPORTED,
                        "the sandbox has no bash on its PATH; install it, or use exec with sh -c");
@@ -96,10 +135,8 @@ static int shell(fp_call *call, fp_error *err)
     if (fp_arg_boolean(call, "interactive") != has_terminal)
         return fp_fail(err, FP_INVALID_ARGS,
                        "an interactive shell needs a terminal; run `forkpen shell NAME` on one");
-    if (attachment)
-        return run_script(call, attachment, NULL, err);
-    g_autoptr(fp_captured) captured = fp_capture_for_call(call, err);
-    return captured ? run_script(call, &captured->attachment, captured->output, err) : -1;
+    g_autoptr(fp_captured) captured = attachment ? NULL : fp_capture_for_call(call, err);
+    return attachment || captured ? run_script(call, &captured, err) : -1;
 }
 
 const fp_tool fp_tool_shell = {
@@ -118,6 +155,7 @@ const fp_tool fp_tool_shell = {
             { "idle_timeout_s", FP_DURATION, "How long it may print nothing",
               .means = FP_IS_IDLE_TIME },
             FP_OUTPUT_ARGS,
+            FP_DETACH_AFTER_ARG,
             { "interactive", FP_BOOLEAN, "Instead of the script, give the caller's terminal a bash",
               .role = FP_OPERATOR, .means = FP_IS_CODE },
             { 0 },
