@@ -63,10 +63,12 @@ static void lend_terminal(int server)
 
 static void obey(int server, const fp_message *message)
 {
-    static const int stdin_fd = 0;
+    static const int stdin_fd = 0, stdout_fd = 1;
     int stream = message->type == FP_CLIENT_STDOUT ? 1 : 2;
     if (message->type == FP_CLIENT_STDIN)
         fp_wire_send_fds(server, FP_CLIENT_STDIN, NULL, 0, &stdin_fd, 1);
+    else if (message->type == FP_CLIENT_OUTPUT)
+        fp_wire_send_fds(server, FP_CLIENT_OUTPUT, NULL, 0, &stdout_fd, 1);
     else if (message->type == FP_CLIENT_TERMINAL)
         lend_terminal(server);
     else if (message->type == FP_CLIENT_BECOME)

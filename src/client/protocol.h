@@ -40,6 +40,7 @@ typedef enum {
     FP_CLIENT_STOPPED,  /* int32_t: this signal stopped the command */
     FP_CLIENT_BECOME,   /* uint32_t and that many arguments: exec this program */
     FP_CLIENT_TERMINAL, /* asks for the terminal; the answer carries it if the caller is in front */
+    FP_CLIENT_OUTPUT,   /* asks for the caller's stdout; the answer carries it */
 } fp_client_message;
 
 /* Tells whether a path means the same to both sides. Mount numbers differ between namespaces. */

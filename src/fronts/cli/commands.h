@@ -31,6 +31,7 @@ extern const fp_command fp_command_ls;
 extern const fp_command fp_command_net_allow;
 extern const fp_command fp_command_net_ls;
 extern const fp_command fp_command_net_remove;
+extern const fp_command fp_command_mcp;
 extern const fp_command fp_command_policy_check;
 extern const fp_command fp_command_restore;
 extern const fp_command fp_command_rm;

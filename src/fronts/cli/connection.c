@@ -52,6 +52,12 @@ int fp_session_open_stdin(fp_session *session, fp_error *err)
     return fd < 0 ? fp_fail_errno(err, "read the standard input") : fd;
 }
 
+int fp_session_open_stdout(fp_session *session, fp_error *err)
+{
+    int fd = borrow(session, FP_CLIENT_OUTPUT);
+    return fd < 0 ? fp_fail_errno(err, "write the standard output") : fd;
+}
+
 int fp_session_open_terminal(fp_session *session)
 {
     return borrow(session, FP_CLIENT_TERMINAL);

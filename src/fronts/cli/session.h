@@ -20,8 +20,9 @@ typedef struct {
     fp_attachment *attachment; /* becomes the caller's for a command that runs attached */
 } fp_session;
 
-/* The caller's stdin, to close. */
+/* The caller's stdin and stdout, to close. */
 int fp_session_open_stdin(fp_session *session, fp_error *err);
+int fp_session_open_stdout(fp_session *session, fp_error *err);
 
 /* The caller's own terminal, to read without blocking and to close; -1 unless it is in front. */
 int fp_session_open_terminal(fp_session *session);

@@ -1,5 +1,7 @@
 #include "fronts/http/routes.h"
 
+#include "fronts/mcp/http.h"
+
 /* clang-format off */
 const fp_http_route *const fp_http_routes[] = {
     &fp_route_call,
@@ -9,6 +11,7 @@ const fp_http_route *const fp_http_routes[] = {
     &fp_route_health,
     &fp_route_metrics,
     &fp_route_openapi,
+    &fp_mcp_route,
     NULL,
 };
 /* clang-format on */
