@@ -21,7 +21,8 @@ void fp_acknowledge_children(int children)
     (void)!read(children, &ignored, sizeof ignored);
 }
 
-bool fp_reap_children(int children)
+/* Returns whether any child is left. */
+static bool reap_children(int children)
 {
     pid_t pid;
     fp_acknowledge_children(children);
@@ -99,7 +100,7 @@ static bool supervise(const fp_keeper_events *events, pid_t child, fp_exit_repor
 static void linger(int children)
 {
     struct pollfd sources[] = { { children, POLLIN }, { fp_server_socket, POLLIN } };
-    while (fp_reap_children(children)) {
+    while (reap_children(children)) {
         if (poll(sources, 2, -1) <= 0 || !sources[1].revents)
             continue;
         fp_automessage fp_message message = { 0 };
@@ -131,7 +132,7 @@ void fp_keeper_serve(const fp_keeper_events *events, fp_request *spawn)
         report.wait_status = SIGKILL;
     if (killed || getpid() == 1)
         report.stragglers = fp_descendants_end() - killed;
-    report.lingers = fp_reap_children(events->children);
+    report.lingers = reap_children(events->children);
     add_usage(&report);
     fp_wire_send(fp_server_socket, FP_ISOLATE_EXITED, &report, sizeof report);
     if (report.lingers)

@@ -18,9 +18,6 @@ typedef struct {
  */
 void fp_keeper_serve(const fp_keeper_events *events, fp_request *spawn);
 
-/* Reaps what has ended, and returns whether any child is left. */
-bool fp_reap_children(int children);
-
 /* Call before reaping, so that the signalfd speaks only of what ends later. */
 void fp_acknowledge_children(int children);
 

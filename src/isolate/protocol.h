@@ -153,6 +153,7 @@ typedef struct {
 
 /* With its number, from 1, this is a keeper's name in /proc. */
 #define FP_KEEPER_NAME "keep-"
+#define FP_WAITING_KEEPER 4294967295 /* the number of one that has no command yet */
 
 typedef enum {
     FP_START_DONE,

@@ -1,5 +1,6 @@
 #include "limits/cpu_meter.h"
 
+#include "isolate/protocol.h"
 #include "limits/processes.h"
 
 #define NEGLIGIBLE_S 0.05
@@ -66,7 +67,8 @@ static owner judge(const fp_process *process, unsigned keeper)
 static bool was_left_over(const fp_cpu_meter *meter, const fp_process *process, unsigned keeper)
 {
     const fp_process *then = fp_processes_find(meter->at_start, process->pid);
-    return then && then->keeper != keeper && !is_shell(meter->at_start, then, keeper);
+    return then && then->keeper != keeper && then->keeper != FP_WAITING_KEEPER &&
+           !is_shell(meter->at_start, then, keeper);
 }
 
 /* Climbs to the first ancestor that is decided, and decides all on the way back down. */

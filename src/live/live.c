@@ -136,10 +136,10 @@ static void keep_secrets(fp_live *live)
         kill_locked(live, "a new secret of the project could not be hidden from the sandbox");
 }
 
-int fp_live_refresh(fp_live *live, fp_error *err)
+int fp_live_refresh(fp_live *live, bool shared, fp_error *err)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
-    if (fp_pool_refresh(live->pool, live->instance, err) < 0)
+    if (fp_pool_refresh(live->pool, live->instance, shared, err) < 0)
         return -1;
     keep_secrets(live);
     return 0;

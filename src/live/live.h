@@ -72,8 +72,8 @@ int fp_host_watch_begin(const fp_live *live, fp_host_watch *watch, fp_error *err
 void fp_host_watch_end(fp_host_watch *watch);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_host_watch, fp_host_watch_end)
 
-/* Lets the next command see the host as it is now. */
-int fp_live_refresh(fp_live *live, fp_error *err);
+/* Lets the next command see the host as it is now: the project, and with `shared` the rest. */
+int fp_live_refresh(fp_live *live, bool shared, fp_error *err);
 
 /* The rest are safe on any thread. */
 

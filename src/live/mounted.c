@@ -11,7 +11,7 @@
 
 enum {
     MOST_WARM = 4,
-    WARM_US = 60 * G_USEC_PER_SEC,
+    WARM_US = G_USEC_PER_SEC / 2,
     /* Init, the shell's keeper, its porter and the shell. */
     PROCESSES_OF_AN_IDLE_SHELL = 4,
 };
@@ -60,6 +60,13 @@ static bool is_idle(fp_live *live)
     return !has_visits(live) && fp_live_is_quiet(live);
 }
 
+static bool is_waiting_keeper(int proc, const char *pid)
+{
+    g_autofree char *path = g_strconcat(pid, "/comm", NULL);
+    g_autoptr(GString) name = fp_read_file(proc, path, 64);
+    return name && g_str_equal(name->str, FP_KEEPER_NAME G_STRINGIFY(FP_WAITING_KEEPER) "\n");
+}
+
 static bool holds_only_the_shell(fp_live *live)
 {
     if (!live->resident.data || has_visits(live))
@@ -67,7 +74,8 @@ static bool holds_only_the_shell(fp_live *live)
     unsigned processes = 0;
     g_autoptr(DIR) listing = fp_open_listing(live->instance->handles[FP_READY_PROC], "");
     for (const struct dirent *entry; listing && (entry = fp_next_entry(listing));)
-        processes += g_ascii_isdigit(*entry->d_name);
+        processes +=
+            g_ascii_isdigit(*entry->d_name) && !is_waiting_keeper(dirfd(listing), entry->d_name);
     return processes <= PROCESSES_OF_AN_IDLE_SHELL;
 }
 
@@ -196,7 +204,7 @@ static fp_live *mount(const fp_sandbox *held, fp_error *err)
 static int refresh_for_reading(fp_live *live, const fp_sandbox *held, fp_error *err)
 {
     g_auto(fp_host_watch) now = { .git_index = -1 };
-    if (fp_host_watch_begin(live, &now, err) < 0 || fp_live_refresh(live, err) < 0)
+    if (fp_host_watch_begin(live, &now, err) < 0 || fp_live_refresh(live, true, err) < 0)
         return -1;
     fp_pins_follow_host(live, held);
     return 0;

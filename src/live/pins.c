@@ -253,7 +253,7 @@ bool fp_pins_adopt(fp_live *live, const fp_files *before, const fp_files *after,
 {
     fp_error ignored;
     g_auto(fp_host_watch) now = { .git_index = -1 };
-    if (fp_host_watch_begin(live, &now, &ignored) < 0 || fp_live_refresh(live, &ignored) < 0)
+    if (fp_host_watch_begin(live, &now, &ignored) < 0 || fp_live_refresh(live, false, &ignored) < 0)
         return false;
     if (how == FP_ADOPT_TRIAL)
         return can_adopt(live, before, after);

@@ -131,8 +131,8 @@ int fp_live_record(fp_live *live, fp_sandbox *held, const fp_recording *recordin
      * after it has: a host edit is then either seen by the next step, or known to have crossed it.
      */
     g_auto(fp_host_watch) next = { .git_index = -1 };
-    if (!recording->last &&
-        (fp_host_watch_begin(live, &next, err) < 0 || fp_live_refresh(live, err) < 0))
+    if (!recording->last && (fp_host_watch_begin(live, &next, err) < 0 ||
+                             fp_live_refresh(live, !recording->always, err) < 0))
         return -1;
     if (!recording->last)
         fp_pins_follow_host(live, held);

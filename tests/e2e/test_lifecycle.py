@@ -179,7 +179,7 @@ def test_idle_sandboxes_hold_no_process(pen):
     for i in range(30):
         pen("create", f"s{i}")
         pen.exec(f"s{i}", "touch f" if i % 2 else "true")
-    wait_for(lambda: len(descendants(pen.server_pid())) <= 8)
+    wait_for(lambda: len(descendants(pen.server_pid())) == 1)  # the spawner
 
 
 def test_acknowledged_steps_survive_a_killed_server(box):

@@ -44,7 +44,8 @@ def test_an_open_stdin_does_not_hold_it_up(pen):
 
 
 def test_closed_streams_are_harmless(pen):
-    assert pen.host(f"{FORKPEN} run -- sh -c 'cat; echo x; exit 3' <&- >&- 2>&- || echo $?") == "3\n"
+    command = f"{FORKPEN} run -- sh -c 'cat; echo x; exit 3'"
+    assert pen.host(f"{command} <&- >&- 2>&- || echo $?") == "3\n"
 
 
 @pytest.mark.parametrize("feed", ["cat ../lines |", "< ../lines"])

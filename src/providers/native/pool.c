@@ -253,12 +253,13 @@ static bool is_usable(fp_instance *spare)
     return fp_instance_await_ready(spare, &ignored) == 0 && fp_instance_is_alive(spare);
 }
 
-int fp_pool_refresh(const fp_pool *pool, fp_instance *instance, fp_error *err)
+int fp_pool_refresh(const fp_pool *pool, fp_instance *instance, bool shared, fp_error *err)
 {
     uint64_t generation = 0;
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++)
         generation += pool->watches[tree] ? fp_watch_generation(pool->watches[tree]) : 0;
-    if (fp_workspace_refresh(&instance->workspace, generation != instance->generation, err) < 0)
+    if (fp_workspace_refresh(&instance->workspace, generation != instance->generation, shared,
+                             err) < 0)
         return -1;
     instance->generation = generation;
     return 0;

@@ -31,7 +31,7 @@ fp_instance *fp_pool_take(fp_pool *pool, const fp_limits *limits, const fp_lower
                           bool *pooled, fp_error *err);
 
 /* Lets an instance's next command see the host as it was when the pool's watches last began. */
-int fp_pool_refresh(const fp_pool *pool, fp_instance *instance, fp_error *err);
+int fp_pool_refresh(const fp_pool *pool, fp_instance *instance, bool shared, fp_error *err);
 
 /* Frees a used instance, and with `refill` builds others for the next callers. */
 void fp_pool_give_back(fp_pool *pool, fp_instance *used, bool refill);

@@ -105,12 +105,12 @@ bool fp_workspace_written(const fp_workspace *workspace)
            count_private_entries(workspace, workspace->mount_points) != workspace->mount_points;
 }
 
-int fp_workspace_refresh(const fp_workspace *workspace, bool trees_too, fp_error *err)
+int fp_workspace_refresh(const fp_workspace *workspace, bool trees, bool shared, fp_error *err)
 {
     for (guint i = 0; workspace->overlays && i < workspace->overlays->len; i++) {
         const fp_overlay *overlay = &g_array_index(workspace->overlays, fp_overlay, i);
         bool is_tree = overlay->tag.is_tree;
-        if (is_tree && !trees_too)
+        if (is_tree ? !trees : !shared)
             continue;
         /* Reconfiguring a file system, even to what it was, drops its cache of names. */
         if ((!is_tree && fsconfig(overlay->context, FSCONFIG_SET_FLAG, "ro", NULL, 0) < 0) ||
@@ -171,7 +171,7 @@ bool fp_workspace_reset(fp_workspace *workspace)
             return false;
     fp_error ignored;
     workspace->exposed_ns = 0;
-    return fp_workspace_refresh(workspace, true, &ignored) == 0;
+    return fp_workspace_refresh(workspace, true, true, &ignored) == 0;
 }
 
 void fp_workspace_keep(fp_workspace *workspace)

@@ -37,9 +37,8 @@ bool fp_workspace_trees_written(const fp_workspace *workspace);
 bool fp_workspace_written(const fp_workspace *workspace);
 void fp_workspace_count_mount_points(fp_workspace *workspace);
 
-/* Makes its overlays forget what they have seen of the host: the shared folders', and the trees'.
- */
-int fp_workspace_refresh(const fp_workspace *workspace, bool trees_too, fp_error *err);
+/* Makes the overlays of the trees, or of the shared folders, forget what they saw of the host. */
+int fp_workspace_refresh(const fp_workspace *workspace, bool trees, bool shared, fp_error *err);
 
 /* A tree as the sandbox sees it, borrowed; -1 if it does not follow the host. */
 int fp_workspace_view(const fp_workspace *workspace, fp_tree tree);
