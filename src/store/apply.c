@@ -38,11 +38,19 @@ static int finish(fp_staging *staging, fp_error *err)
     return fp_apply_journal_remove(journal, err);
 }
 
+/* For changes of which no receipt is kept. */
+static fp_revision *borrowing_revision(fp_selection *selection)
+{
+    fp_revision *revision = fp_revision_new(selection);
+    revision->borrows = true;
+    return revision;
+}
+
 /* The sandbox's changes as they are now, based on the host as the apply leaves it. */
 static int build_rebased(const applying *job, const fp_receipt *receipt, fp_error *err)
 {
     g_autoptr(fp_selection) rest = fp_select_none(job->request->now, err);
-    g_autoptr(fp_revision) revision = rest ? fp_revision_new(rest) : NULL;
+    g_autoptr(fp_revision) revision = rest ? borrowing_revision(rest) : NULL;
     if (!revision || fp_receipt_rebase(receipt, revision, job->reverted != NULL, err) < 0)
         return -1;
     return fp_remainder_make(rest, &job->journal.remainder, err);
@@ -179,7 +187,7 @@ int fp_apply_revert(fp_receipt *receipt, const fp_apply_request *request, fp_err
     const fp_stack *now = request->now;
     fp_stack bare = { .roots = { now->roots[FP_TREE_PROJECT], now->roots[FP_TREE_GIT] } };
     g_autoptr(fp_selection) selection = fp_select_none(&bare, err);
-    g_autoptr(fp_revision) revision = selection ? fp_revision_new(selection) : NULL;
+    g_autoptr(fp_revision) revision = selection ? borrowing_revision(selection) : NULL;
     fp_receipt_invert(receipt);
     if (!revision || fp_receipt_replay(receipt, revision, err) < 0)
         return -1;

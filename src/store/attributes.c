@@ -39,19 +39,22 @@ void fp_attributes_copy_extended(int from, int to)
 int fp_attributes_inherit(int made, mode_t mode, int root, const char *path)
 {
     bool exact = false;
-    struct stat model;
+    struct stat model, own;
     fp_autoclose int host = path ? open_nearest(root, path, &exact) : -1;
-    if (fstat(path ? host : root, &model) < 0)
+    if (fstat(path ? host : root, &model) < 0 || fstat(made, &own) < 0)
         return -1;
     /* An ordinary user can give away nothing but the group, and only to one of their own. */
-    if (fchownat(made, "", model.st_uid, model.st_gid, AT_EMPTY_PATH) < 0 &&
+    if ((own.st_uid != model.st_uid || own.st_gid != model.st_gid) &&
+        fchownat(made, "", model.st_uid, model.st_gid, AT_EMPTY_PATH) < 0 &&
         fchownat(made, "", (uid_t)-1, model.st_gid, AT_EMPTY_PATH) < 0 && errno != EPERM &&
         errno != EINVAL)
         return -1;
     if (S_ISLNK(mode))
         return 0;
-    if (exact && S_ISREG(mode) && S_ISREG(model.st_mode))
+    bool replaces_file = exact && S_ISREG(mode) && S_ISREG(model.st_mode);
+    if (replaces_file)
         fp_attributes_copy_extended(host, made);
     mode_t shares_group = S_ISDIR(mode) && S_ISDIR(model.st_mode) ? model.st_mode & S_ISGID : 0;
-    return fchmod(made, (mode & ACCESSPERMS) | shares_group);
+    mode = (mode & ACCESSPERMS) | shares_group;
+    return !replaces_file && mode == (own.st_mode & ALLPERMS) ? 0 : fchmod(made, mode);
 }

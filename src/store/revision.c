@@ -108,18 +108,29 @@ static int store(const char *location, const fp_state_of_entry *state, mode_t mo
     return shared == 0 && mode ? fp_state_give_to_sandbox(fp_state.layers_fd, location) : shared;
 }
 
+/* The layer whose own entry at `key` has those bytes, if that can be used where it is. */
+static const fp_id *lender(fp_revision *revision, const fp_state_of_entry *state, const char *key)
+{
+    size_t length = sizeof revision->layer.text - 1;
+    const char *at = revision->borrows ? state->location : NULL;
+    if (!at || strlen(at) <= length || !g_str_equal(at + length + 1, key))
+        return NULL;
+    return (const fp_id *)g_string_chunk_insert_len(revision->keys, at, (gssize)length);
+}
+
 void fp_revision_set_content(fp_revision *revision, fp_candidate *entry,
                              const fp_state_of_entry *state)
 {
     fp_change *change = &entry->change;
     change->mode = state->version.mode;
     change->size = state->text ? state->text->len : state->version.size;
-    change->layer = &revision->layer;
+    const fp_id *lent = lender(revision, state, change->key);
+    change->layer = lent ? lent : &revision->layer;
     change->flags &= ~(FP_SAME | FP_COVERS);
     if (!S_ISDIR(change->mode))
         change->flags |= FP_COVERS;
     g_autofree char *location = fp_change_location(change);
-    check(revision, fp_has_content(change->mode) ? store(location, state, change->mode) : 0);
+    check(revision, fp_has_content(change->mode) && !lent ? store(location, state, change->mode) : 0);
 }
 
 static char *new_base_location(fp_revision *revision, fp_change *change)
@@ -137,9 +148,10 @@ void fp_revision_set_base(fp_revision *revision, fp_candidate *entry,
     if (state->text)
         change->base.size = state->text->len;
     change->flags &= ~(FP_SAME | FP_DOUBT);
-    change->kept = 0;
-    g_autofree char *location =
-        state->text || state->location || state->fd ? new_base_location(revision, change) : NULL;
+    const fp_id *lent = change->base_layer = lender(revision, state, change->key);
+    change->kept = lent ? FP_KEPT_IN_PLACE : 0;
+    bool needs_copy = !lent && (state->text || state->location || state->fd);
+    g_autofree char *location = needs_copy ? new_base_location(revision, change) : NULL;
     check(revision, location ? store(location, state, 0) : 0);
 }
 

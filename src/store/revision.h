@@ -13,6 +13,7 @@ typedef struct {
     GHashTable *added; /* keys to the candidates that are not yet in the selection */
     uint32_t copies;
     bool edited;
+    bool borrows; /* the layers that locations name outlive it, so it need not link to them */
     int errnum; /* of the first edit that failed; fp_revision_finish reports it */
 } fp_revision;
 

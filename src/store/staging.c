@@ -98,7 +98,9 @@ static int make_entry(const fp_operation *operation, int dir, const char *name)
     fp_autoclose int content = S_ISDIR(mode) ? -1 : fp_change_open(operation->change);
     if (S_ISREG(mode)) {
         fp_autoclose int made =
-            content < 0 ? -1 : fp_open_beneath(dir, name, O_WRONLY | O_CREAT | O_EXCL, 0600);
+            content < 0
+                ? -1
+                : fp_open_beneath(dir, name, O_WRONLY | O_CREAT | O_EXCL, mode & ACCESSPERMS);
         return made < 0 || fp_copy_content(content, made) < 0 ? -1 : fp_take_fd(&made);
     }
     if ((S_ISDIR(mode) ? mkdirat(dir, name, 0700) : fp_content_copy(content, dir, name)) < 0)

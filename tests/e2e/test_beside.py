@@ -49,7 +49,7 @@ def test_a_folder_that_is_replaced_under_a_process_cannot_cost_an_edit(pen):
 
 
 def test_apply_again_and_again_beside_a_job(pen):
-    pen.host("mkdir old; echo 0 | tee f > old/f; mkfifo ../fifo")
+    pen.host("mkdir old; echo 0 | tee f > old/f")
     alive = keep_alive(pen, "mkfifo /tmp/say; (while read -r l < /tmp/say; do echo $l >> log; "
                             "mkdir -p d; echo $l > d/$l; echo > /tmp/say; done) & true")
     for turn in "123":
@@ -124,3 +124,14 @@ def test_the_shell_keeps_its_state_and_sees_the_host(pen):
     pen("shell", "s", "-c", "git status; ls")
     pen.host("git commit -qam both; rm -r d; mkdir d; echo fresh > d/g")
     assert pen("shell", "s", "-c", "echo $v; ls; git diff --cached").stdout == "7\ng\n"
+
+
+def test_a_job_that_never_stops_writing_causes_no_conflict(pen):
+    keep_alive(pen, "mkdir d; (while :; do date +%N | tee -a log > d/last; done) & true")
+    for _ in range(5):
+        wait_for(lambda: "log" in pen("diff", "--name-status").stdout)
+        pen("apply", "s")
+    pen("stop", "s")
+    whole = pen.exec("s", "cat log").stdout
+    pen("apply", "s")
+    assert pen.host("cat log") == whole
