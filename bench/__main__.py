@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import api  # noqa: F401
+import applies  # noqa: F401
 import files  # noqa: F401
 import history  # noqa: F401
 import lives  # noqa: F401

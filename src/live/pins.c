@@ -114,14 +114,33 @@ static void follow(const fp_live *live, const fp_files *files, const char *key, 
     held->behind = false;
 }
 
+/* One that the host has removed goes from the mount too, once it is empty there. */
+static void drop_folder(const fp_live *live, const fp_files *files, const char *key, pin *held)
+{
+    fp_change change;
+    if ((fp_files_find(files, key, &change) && !(change.flags & FP_SAME)) ||
+        fp_view_write(view_of(live, key), fp_key_path(key), &(fp_version){ 0 }, NULL) < 0)
+        return;
+    *held = (pin){ .behind = true, .covers = true };
+    follow(live, files, key, held);
+}
+
 static void follow_all(const fp_live *live, const fp_files *files)
 {
     GHashTableIter each;
+    g_autoptr(GList) removed = NULL;
     if (!live->pins)
         return;
     g_hash_table_iter_init(&each, live->pins);
-    for (void *key, *held; g_hash_table_iter_next(&each, &key, &held);)
+    for (void *key, *value; g_hash_table_iter_next(&each, &key, &value);) {
+        pin *held = value;
         follow(live, files, key, held);
+        if (held->behind && S_ISDIR(held->shown.mode) && !held->covers)
+            removed = g_list_prepend(removed, key);
+    }
+    removed = g_list_reverse(g_list_sort(removed, (GCompareFunc)strcmp));
+    for (const GList *key = removed; key; key = key->next)
+        drop_folder(live, files, key->data, find(live, key->data));
 }
 
 /* Whether the host has an entry in that folder which the sandbox ought to see, and does not. */

@@ -37,7 +37,7 @@ static int write_entry(int view, const char *path, const fp_version *version, co
     if (folder < 0)
         return -1;
     if (!version->mode)
-        return unlinkat(folder, name, 0);
+        return unlinkat(folder, name, 0) == 0 ? 0 : unlinkat(folder, name, AT_REMOVEDIR);
     if (S_ISDIR(version->mode))
         return make_folder(folder, name, version->mode & ALLPERMS);
     g_autofree char *draft = g_strconcat(".forkpen-", fp_id_new().text, NULL);

@@ -4,7 +4,7 @@
 #include "store/content.h"
 
 /*
- * Makes `path` under `view` absent, a folder, or with one rename a file or link of that version
- * with `bytes`. It follows no link. Returns -1 with errno set.
+ * Makes `path` under `view` absent unless it has entries, or a folder, or with one rename a file or
+ * link of that version with `bytes`. It follows no link. Returns -1 with errno set.
  */
 int fp_view_write(int view, const char *path, const fp_version *version, const GString *bytes);

@@ -177,8 +177,8 @@ int fp_apply(fp_revision *revision, const fp_apply_request *request, fp_error *e
     if (revision->selection->chosen == 0 && revision->selection->withheld_settings == 0)
         return 0;
     fp_selection unmerged = *revision->selection;
-    g_autoptr(GArray) all = unmerged.all =
-        unmerged.files->frozen ? g_array_copy(unmerged.all) : NULL;
+    g_autoptr(GArray) copy = unmerged.files->frozen ? g_array_copy(unmerged.all) : NULL;
+    unmerged.all = copy;
     return carry_out((applying){ request, revision, .unmerged = unmerged }, err);
 }
 

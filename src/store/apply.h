@@ -27,12 +27,6 @@ typedef struct {
     GArray *conflicts, *diverted;
 } fp_apply_request;
 
-/* A stack's newest layer, which is empty if it has none. */
-static inline fp_id fp_stack_top(const fp_stack *stack)
-{
-    return stack->layer_count ? stack->layers[stack->layer_count - 1] : (fp_id){ 0 };
-}
-
 /* Writes the revision's chosen changes. */
 int fp_apply(fp_revision *revision, const fp_apply_request *request, fp_error *err);
 

@@ -26,6 +26,12 @@ typedef struct {
     size_t layer_count;
 } fp_stack;
 
+/* A stack's newest layer, which is empty if it has none. */
+static inline fp_id fp_stack_top(const fp_stack *stack)
+{
+    return stack->layer_count ? stack->layers[stack->layer_count - 1] : (fp_id){ 0 };
+}
+
 struct fp_change;
 
 /* What the watcher knows about one host tree during the step. Paths are relative to its root. */

@@ -107,10 +107,11 @@ static int make_frame(const fp_stack *stack, const fp_id *layer)
     const char *const names[] = { "", fp_tree_folder(FP_TREE_PROJECT),
                                   fp_tree_folder(FP_TREE_GIT) };
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        g_autofree char *model = fp_key_join(stack->layers[stack->layer_count - 1].text, names[i]);
+        g_autofree char *model = fp_key_join(fp_stack_top(stack).text, names[i]);
         g_autofree char *made = fp_key_join(layer->text, names[i]);
         struct stat st = { .st_mode = 0755 };
-        if (fstatat(fp_state.layers_fd, model, &st, AT_SYMLINK_NOFOLLOW) < 0 && errno != ENOENT)
+        if (stack->layer_count > 0 &&
+            fstatat(fp_state.layers_fd, model, &st, AT_SYMLINK_NOFOLLOW) < 0 && errno != ENOENT)
             return -1;
         if (make_folder(fp_state.layers_fd, made, st.st_mode) < 0)
             return -1;

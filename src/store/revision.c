@@ -130,7 +130,8 @@ void fp_revision_set_content(fp_revision *revision, fp_candidate *entry,
     if (!S_ISDIR(change->mode))
         change->flags |= FP_COVERS;
     g_autofree char *location = fp_change_location(change);
-    check(revision, fp_has_content(change->mode) && !lent ? store(location, state, change->mode) : 0);
+    check(revision,
+          fp_has_content(change->mode) && !lent ? store(location, state, change->mode) : 0);
 }
 
 static char *new_base_location(fp_revision *revision, fp_change *change)

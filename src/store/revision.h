@@ -14,7 +14,7 @@ typedef struct {
     uint32_t copies;
     bool edited;
     bool borrows; /* the layers that locations name outlive it, so it need not link to them */
-    int errnum; /* of the first edit that failed; fp_revision_finish reports it */
+    int errnum;   /* of the first edit that failed; fp_revision_finish reports it */
 } fp_revision;
 
 /* Borrows the selection, whose edited changes are of no use once the revision is freed. */

@@ -1,5 +1,6 @@
 /* The tool that merges the host's edits into a sandbox. */
 #include "base/state.h"
+#include "live/branch.h"
 #include "live/mounted.h"
 #include "live/relayer.h"
 #include "store/merge.h"
@@ -43,7 +44,7 @@ static int check_may_sync(const fp_call *call, const fp_sandbox *sandbox, fp_err
     if (sandbox->settings->frozen && call->caller->role == FP_AGENT)
         return fp_fail(err, FP_DENIED, "%s is frozen, so only the operator can sync it",
                        sandbox->name);
-    return 0;
+    return fp_sandbox_require_started(sandbox, err);
 }
 
 /* Returns whether it ended what was running, or -1. */

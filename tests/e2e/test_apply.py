@@ -183,14 +183,17 @@ def test_random_changes_match_a_plain_copy(pen, seed):
     assert listing(pen.project) == listing(plain)
 
 
-@pytest.mark.parametrize("moment", ["staging", "moving"])
+@pytest.mark.parametrize("moment", ["staging", "moving", "reverting"])
 def test_the_next_server_settles_an_apply_that_was_killed(pen, moment):
     pen.host("seq 1000 2999 | xargs touch")
     pen.sh("for f in *; do echo 2 > $f; done", "--name", "cut")
     server = pen.server_pid()
+    if moment == "reverting":
+        pen("apply")
     reached = {"staging": lambda: list(pen.project.glob(".forkpen-*")),
-               "moving": lambda: (pen.project / "1000").stat().st_size}[moment]
-    with pen.start("apply") as apply:
+               "moving": lambda: (pen.project / "1000").stat().st_size,
+               "reverting": lambda: not (pen.project / "1000").stat().st_size}[moment]
+    with pen.start("apply", *["--revert"] * (moment == "reverting")) as apply:
         wait_for(lambda: reached() or apply.poll() is not None, seconds=60)
         os.kill(server, signal.SIGKILL)
     left = pen("diff", "--name-status").stdout.count("\n")

@@ -135,3 +135,12 @@ def test_a_job_that_never_stops_writing_causes_no_conflict(pen):
     whole = pen.exec("s", "cat log").stdout
     pen("apply", "s")
     assert pen.host("cat log") == whole
+
+
+def test_an_applied_folder_that_the_host_removes_stays_removed(pen):
+    keep_alive(pen, "mkdir -p d/e mine; touch d/e/f")
+    pen("apply", "s", "--", "d")
+    pen.host("rm -r d")
+    assert look(pen, "ls") == ["mine"]
+    pen("apply", "s")
+    assert pen.host("ls") == "mine\n"

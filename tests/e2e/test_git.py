@@ -109,7 +109,8 @@ def test_both_sides_may_stash_and_drop(repo):
     (".", "git update-index --index-version 4"),
     (".", "git update-index --split-index"),
     ("sub", "git init -q sub; cd sub; touch f g; git add .; git commit -qm first"),
-    ("sub", "git init -q --object-format=sha256 sub; cd sub; touch f g; git add .; git commit -qm a"),
+    ("sub", "git init -q --object-format=sha256 sub; cd sub; touch f g; git add .;"
+            "git commit -qm first"),
     ("sub", "git clone -q . ../up; git -c protocol.file.allow=always submodule -q add ../up sub"),
 ])
 def test_the_index_never_conflicts(repo, folder_name, setup, during):
@@ -154,7 +155,8 @@ def test_a_revert_leaves_a_branch_that_has_moved_on(repo):
     repo.host(OUTSIDE)
     before = listing(repo.project)
     assert "refs/heads/main" in repo("apply", "--revert", status=1).stderr
-    assert (listing(repo.project), subjects(repo, "main")) == (before, ["outside", "inside", "first"])
+    assert listing(repo.project) == before
+    assert subjects(repo, "main") == ["outside", "inside", "first"]
 
 
 @pytest.mark.parametrize("url", ["https://example.org/a", "https://me:SECRET@example.org/a"])

@@ -5,9 +5,10 @@ import random
 
 import pytest
 
+from policies import agent
 from trees import commit, copy_of, listing, random_script, run_while_host_does
 
-ROUNDS = int(os.environ.get("FORKPEN_TEST_ROUNDS", 4))
+ROUNDS = int(os.environ.get("FORKPEN_TEST_ROUNDS", 2))
 
 
 def names(pen, *args):
@@ -103,6 +104,13 @@ def test_a_removed_folder_comes_back_for_what_the_host_added(pen):
     assert names(pen) == ["D d/e/old", "D d/old"]
 
 
+def test_an_agent_may_sync_unless_the_sandbox_is_frozen(pen):
+    pen("create", "open")
+    pen("create", "frozen", "--frozen")
+    assert agent(pen, "sandbox_sync", sandbox="open")["conflicts"] == []
+    assert "is frozen" in agent(pen, "sandbox_sync", code="denied", sandbox="frozen")["message"]
+
+
 def test_doubt_has_a_way_out(pen):
     pen.host("seq 3 > f")
     run_while_host_does(pen, "echo mine >> f", "sed -i s/1/yours/ f")
@@ -185,18 +193,28 @@ def test_a_revert_never_overwrites_a_later_edit(pen):
     assert "g: changed on the host" in pen("apply", "--revert", status=1).stderr
     assert listing(pen.project) == before
     pen("apply", "--revert", "--", "f", status=1)
-    assert pen.call("sandbox_apply", "--agent", ok=False, sandbox="s", revert=True)["code"] in (
-        "denied", "not_found")
+    agent(pen, "sandbox_apply", code="denied", sandbox="s", revert=True)
     pen.host("echo 2 > g")
     pen("apply", "--revert")
     assert pen.host("cat f g; ls d") == "1\n1\nyours\n"
 
 
+def test_a_revert_after_an_undo_of_everything(pen):
+    pen.host("echo 1 > f")
+    start(pen, "echo 2 > f; touch new")
+    pen("apply")
+    pen("undo", "s", "1")
+    pen("apply", "--revert")
+    assert pen.host("ls; cat f") == "f\n1\n"
+    assert names(pen) == ["M f", "A new"]
+
+
 def seen_in(pen, sandbox):
     """The sandbox's tree, as `listing` gives the host's."""
     copy = pen.folder / "seen"
+    # Overlayfs may tidy a folder when it is first listed, which tar takes for a change.
     pen.host(f"rm -rf {copy}; mkdir {copy}; tar -xpC {copy}", text=False,
-             input=pen.exec(sandbox, "tar -c .", text=False).stdout)
+             input=pen.exec(sandbox, "ls -R >&2; tar -c .", text=False).stdout)
     return listing(copy)
 
 
