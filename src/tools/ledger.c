@@ -4,12 +4,16 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "core/dispatch.h"
+#include "ledger/search.h"
 #include "ledger/verify.h"
+#include "sandbox/sandbox.h"
 #include "tools/tools.h"
 
 enum {
     USUAL_PAGE = 20,
-    LARGEST_PAGE = 1000
+    LARGEST_PAGE = 1000,
+    MOST_WORDS = 16,
 };
 
 static int page_size(const fp_call *call, int64_t fallback, int64_t *size, fp_error *err)
@@ -22,18 +26,41 @@ static int page_size(const fp_call *call, int64_t fallback, int64_t *size, fp_er
     return 0;
 }
 
-static int add_parsed(void *rows, const fp_row *row, fp_error *err)
+static int prepend_parsed(void *rows, const fp_row *row, fp_error *err)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     fp_row_append_line(line, row, false);
     json_t *parsed = json_loads(line->str, JSON_ALLOW_NUL, NULL);
     if (!parsed) /* Canonical JSON writes reals below 1e21 as integers, too long for jansson's. */
         parsed = json_loads(line->str, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
-    if (json_array_append_new(rows, parsed) < 0)
+    if (json_array_insert_new(rows, 0, parsed) < 0)
         return fp_fail(err, FP_CORRUPT,
                        "ledger row %" PRId64 " is damaged; see `forkpen ledger verify`",
                        row->link.seq);
     return 0;
+}
+
+/* The last member of that name is the entry's own, as those that hold objects sort before it. */
+static char *member_of(const fp_row *row, const char *quoted_key)
+{
+    const char *value = g_strrstr(row->entry->str, quoted_key);
+    value = value ? value + strlen(quoted_key) : "";
+    return *value == '"' ? g_strndup(value + 1, strcspn(value + 1, "\"")) : g_strdup("");
+}
+
+static bool is_wanted(const fp_row *row, const void *context)
+{
+    const fp_call *call = context;
+    const json_t *words = json_object_get(call->args, "search");
+    g_autofree char *name = member_of(row, "\"tool\":"), *id = member_of(row, "\"sandbox\":");
+    const fp_tool *tool = fp_arg_boolean(call, "no_reads") ? fp_registry_find(name) : NULL;
+    if ((tool && tool->effect == FP_READS) ||
+        (fp_arg_string(call, "sandbox") && !g_str_equal(id, call->sandbox.text)))
+        return false;
+    for (size_t i = 0; i < json_array_size(words); i++)
+        if (!strcasestr(row->entry->str, json_string_value(json_array_get(words, i))))
+            return false;
+    return true;
 }
 
 static int list(fp_call *call, fp_error *err)
@@ -42,23 +69,37 @@ static int list(fp_call *call, fp_error *err)
     int64_t size;
     if (page_size(call, USUAL_PAGE, &size, err) < 0 || fp_ledger_head(&head, err) < 0)
         return -1;
-    int64_t last = MIN(fp_arg_integer(call, "offset", head.seq), head.seq);
+    if (json_array_size(json_object_get(call->args, "search")) > MOST_WORDS)
+        return fp_fail(err, FP_TOO_LARGE, "search for %d texts at most", MOST_WORDS);
+    const char *name = fp_arg_string(call, "sandbox");
+    g_autoptr(fp_sandbox) sandbox = name ? fp_sandbox_find(name, err) : NULL;
+    if (name && !sandbox)
+        return -1;
+    if (sandbox)
+        call->sandbox = sandbox->id;
+    fp_ledger_search search = { MIN(fp_arg_integer(call, "offset", head.seq), head.seq),
+                                (size_t)size, is_wanted, call };
     json_t *rows = json_array();
     json_object_set_new(call->result, "rows", rows);
-    if (last > size)
-        json_object_set_new(call->result, "next_offset", json_integer(last - size));
-    return fp_ledger_read(last - size + 1, last, add_parsed, rows, err);
+    if (fp_ledger_find(&search, prepend_parsed, rows, err) < 0)
+        return -1;
+    if (search.last > 0)
+        json_object_set_new(call->result, "next_offset", json_integer(search.last));
+    return 0;
 }
 
 static const fp_arg list_args[] = {
     { "offset", FP_INTEGER, "The number of the page's last row; by default the newest" },
     { "limit", FP_INTEGER, "How many rows: 20 by default, 1000 at most" },
+    { "search", FP_STRINGS, "Only rows whose JSON holds each of these texts, in any ASCII case" },
+    { "sandbox", FP_STRING, "Only the calls that acted in this sandbox" },
+    { "no_reads", FP_BOOLEAN, "Leave out the calls of tools that only read" },
     { 0 },
 };
 
 const fp_tool fp_tool_ledger_list = {
     .name = "ledger_list",
-    .help = "Read a page of the ledger's rows. Pages go back in time.",
+    .help = "Read a page of the ledger's rows. Pages go back in time, each by 20,000 rows at most.",
     .role = FP_OPERATOR,
     .effect = FP_READS,
     .args = list_args,
