@@ -3,13 +3,15 @@
 #include "live/branch.h"
 #include "live/mounted.h"
 
-static int make_ready(fp_sandbox *held, fp_error *err)
+static int make_ready(fp_sandbox *held, bool only_reads, fp_error *err)
 {
     switch (held->state) {
     case FP_READY:
         return 0;
     case FP_STOPPED:
-        return fp_sandbox_admit_loss(held, err) < 0 ? -1 : fp_sandbox_save(held, FP_READY, err);
+        if (fp_sandbox_admit_loss(held, err) < 0)
+            return -1;
+        return only_reads ? 0 : fp_sandbox_save(held, FP_READY, err);
     case FP_STARTING:
         return fp_fail(err, FP_UNAVAILABLE, "%s is still starting; see `forkpen wait %s`",
                        held->name, held->name);
@@ -22,7 +24,8 @@ static int make_ready(fp_sandbox *held, fp_error *err)
 fp_visit *fp_visit_begin_held(fp_sandbox *held, const char *tool, const char *command,
                               fp_error *err)
 {
-    fp_live *live = make_ready(held, err) < 0 ? NULL : fp_mounted_enter(held, tool != NULL, err);
+    fp_live *live =
+        make_ready(held, !tool, err) < 0 ? NULL : fp_mounted_enter(held, tool != NULL, err);
     if (!live)
         return NULL;
     fp_visit *visit = g_new(fp_visit, 1);

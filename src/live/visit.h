@@ -10,7 +10,8 @@ typedef struct {
     bool over;
 } fp_visit;
 
-/* Resumes and mounts it if need be. `command` is for the history, and holds no secret. */
+/* Mounts it, and resumes it unless it only reads. `command` is for the history, and holds no
+ * secret. */
 fp_visit *fp_visit_begin(const char *name_or_id, const char *tool, const char *command,
                          fp_error *err);
 

@@ -125,7 +125,8 @@ static int stop(fp_call *call, fp_error *err)
 
 const fp_tool fp_tool_sandbox_stop = {
     .name = "sandbox_stop",
-    .help = "End all that runs in a sandbox, and put its files safely on disk. Any use resumes it.",
+    .help = "End all that runs in a sandbox, and put its files safely on disk. A command or a "
+            "write resumes it.",
     .effect = FP_CHANGES_SANDBOX,
     .args =
         (const fp_arg[]){
