@@ -151,7 +151,10 @@ bool fp_history_same_state(const GArray *a, const GArray *b)
 int fp_history_describe(const fp_id *sandbox, json_t *object, fp_error *err)
 {
     g_autoptr(fp_query) query =
-        fp_select_rows(err, "SELECT number, command, exit_code " LATEST, "d", sandbox);
+        fp_select_rows(err,
+                       "SELECT number, command, exit_code, (SELECT command FROM steps WHERE "
+                       "sandbox = ?1 AND number = 0) " LATEST,
+                       "d", sandbox);
     if (!query)
         return -1;
     int found = fp_query_step(query, err);
@@ -160,6 +163,8 @@ int fp_history_describe(const fp_id *sandbox, json_t *object, fp_error *err)
     json_object_set_new(object, "command", fp_json_bytes(fp_query_text(query, 1)));
     json_object_set_new(object, "exit_code",
                         steps > 0 ? json_integer(sqlite3_column_int(query, 2)) : json_null());
+    if (fp_query_text(query, 3))
+        json_object_set_new(object, "origin", fp_json_bytes(fp_query_text(query, 3)));
     return found < 0 ? -1 : 0;
 }
 

@@ -57,7 +57,7 @@ int fp_history_refuse_step(const fp_id *sandbox, int64_t step, fp_error *err);
 /* Whether two such arrays are one state. Squashing may have changed all but their last layers. */
 bool fp_history_same_state(const GArray *a, const GArray *b);
 
-/* Adds `steps`, and the latest step's `command` and `exit_code`, to an object. */
+/* Adds `steps`, the latest step's `command` and `exit_code`, and step 0's command as `origin`. */
 int fp_history_describe(const fp_id *sandbox, json_t *object, fp_error *err);
 
 /*

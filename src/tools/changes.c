@@ -1,7 +1,7 @@
 /* The tool that shows a sandbox's changes. */
 #include "store/guard.h"
 #include "tools/patch.h"
-#include "tools/review.h"
+#include "tools/proposal.h"
 #include "tools/tools.h"
 
 static fp_sandbox *find_newest(const fp_call *call, fp_error *err)
@@ -19,6 +19,10 @@ static int diff(fp_call *call, fp_error *err)
     if (!found || fp_review_open(&review, call, fp_review_settle(found, err), err) < 0)
         return -1;
     fp_review_summarize(&review, call);
+    if (call->caller->role == FP_OPERATOR) {
+        g_autofree char *fingerprint = fp_proposal_fingerprint(&review);
+        json_object_set_new(call->result, "expect", json_string(fingerprint));
+    }
     g_autoptr(GArray) guarded = fp_guard_check(review.selection);
     json_object_set_new(call->result, "hooks", fp_review_findings(guarded));
     if (guarded->len > 0) {

@@ -35,7 +35,7 @@ static int check_read_only(const fp_policy *policy, const fp_selection *selectio
 }
 
 /* The state fixes every file's content, and the keys which of them go. */
-static char *fingerprint(const fp_review *review)
+char *fp_proposal_fingerprint(const fp_review *review)
 {
     g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA256);
     g_checksum_update(hash, (const guchar *)fp_tree_head(review->layers).text, -1);
@@ -51,7 +51,7 @@ static char *fingerprint(const fp_review *review)
 int fp_proposal_check(const fp_call *call, const fp_review *review, fp_error *err)
 {
     const char *expected = fp_arg_string(call, "expect");
-    g_autofree char *actual = expected ? fingerprint(review) : NULL;
+    g_autofree char *actual = expected ? fp_proposal_fingerprint(review) : NULL;
     if (g_strcmp0(expected, actual) != 0)
         return fp_fail(
             err, FP_CONFLICT,
@@ -88,7 +88,7 @@ int fp_propose_apply(fp_call *call, json_t *shown, fp_error *err)
     if (!review.sandbox->settings->project.path || review.selection->chosen == 0)
         return fp_fail(err, FP_INVALID_ARGS, "%s has no changes to a project",
                        review.sandbox->name);
-    g_autofree char *expected = fingerprint(&review);
+    g_autofree char *expected = fp_proposal_fingerprint(&review);
     json_object_del(call->args, "snapshot");
     json_object_set_new(call->args, "step", json_integer(review.step));
     json_object_set_new(call->args, "expect", json_string(expected));

@@ -3,11 +3,15 @@
 
 #include "tools/review.h"
 
-#define FP_EXPECT_ARG                                                                           \
-    {                                                                                           \
-        "expect", FP_STRING, "Apply only if the changes are still those that a request showed", \
-            .role = FP_OPERATOR                                                                 \
+#define FP_EXPECT_ARG                                                               \
+    {                                                                               \
+        "expect", FP_STRING,                                                        \
+            "Apply only if the changes are still those of the diff that gave this", \
+            .role = FP_OPERATOR                                                     \
     }
+
+/* The value of `expect` that stands for these changes. */
+char *fp_proposal_fingerprint(const fp_review *review);
 
 /* Refuses a change to a read-only path, and changes other than the ones that `expect` stands for.
  */

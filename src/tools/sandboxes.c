@@ -14,13 +14,13 @@ enum {
     MOST_HIDDEN_LISTED = 100,
 };
 
-json_t *fp_sandbox_describe(const fp_sandbox *sandbox)
+static json_t *describe(const fp_sandbox *sandbox, bool brief)
 {
     fp_error ignored;
     fp_change_count count;
     fp_stack stack = fp_sandbox_stack(sandbox);
     bool running = sandbox->state == FP_FIRST_RUN;
-    bool counted = !running && fp_stack_count(&stack, &count, &ignored) == 0;
+    bool counted = !brief && !running && fp_stack_count(&stack, &count, &ignored) == 0;
     json_t *description = json_pack(
         "{s:s, s:s, s:s, s:o*, s:o, s:O, s:o, s:o*, s:o?}", "id", sandbox->id.text, "name",
         sandbox->name, "state", fp_sandbox_state_name(sandbox->state), "failure",
@@ -32,6 +32,11 @@ json_t *fp_sandbox_describe(const fp_sandbox *sandbox)
     if (running)
         json_object_set_new(description, "command", fp_json_bytes(sandbox->first_command));
     return description;
+}
+
+json_t *fp_sandbox_describe(const fp_sandbox *sandbox)
+{
+    return describe(sandbox, false);
 }
 
 static int list(fp_call *call, fp_error *err)
@@ -50,7 +55,7 @@ static int list(fp_call *call, fp_error *err)
         return -1;
     json_t *page = json_array();
     for (guint i = 0; i < MIN(found->len, limit); i++)
-        json_array_append_new(page, fp_sandbox_describe(found->pdata[i]));
+        json_array_append_new(page, describe(found->pdata[i], fp_arg_boolean(call, "brief")));
     json_object_set_new(call->result, "sandboxes", page);
     if (found->len > limit)
         json_object_set_new(call->result, "next_offset",
@@ -66,6 +71,7 @@ const fp_tool fp_tool_sandbox_list = {
             { "project", FP_STRING, "Only those over the project that holds this folder",
               .role = FP_OPERATOR },
             { "labels", FP_STRING_MAP, "Only those that have all of these" },
+            { "brief", FP_BOOLEAN, "Do not count each one's changes, which is the slow part" },
             { "offset", FP_INTEGER, "Where to start: the previous page's next_offset" },
             { "limit", FP_INTEGER, "How many to return: 100, up to 1,000" },
             { 0 },
