@@ -13,6 +13,7 @@ extern const fp_command fp_command_call;
 extern const fp_command fp_command_cancel;
 extern const fp_command fp_command_cp;
 extern const fp_command fp_command_create;
+extern const fp_command fp_command_dashboard;
 extern const fp_command fp_command_deny;
 extern const fp_command fp_command_diff;
 extern const fp_command fp_command_doctor;

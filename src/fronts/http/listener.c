@@ -1,5 +1,6 @@
 #include "fronts/http/listener.h"
 
+#include <openssl/crypto.h>
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
@@ -73,6 +74,12 @@ static unsigned check_site(const fp_listener *listener, const fp_http_request *r
     return 403;
 }
 
+static bool is_own_token(const fp_listener *listener, const char *token)
+{
+    const char *own = listener->request.own_token;
+    return own && strlen(token) == strlen(own) && CRYPTO_memcmp(token, own, strlen(own)) == 0;
+}
+
 static unsigned check_token(const fp_listener *listener, fp_http_request *request, fp_error *err)
 {
     static const char scheme[] = "Bearer ";
@@ -90,9 +97,15 @@ static unsigned check_token(const fp_listener *listener, fp_http_request *reques
         .umask = operator->umask,
         .connection = socket_of(request->exchange->connection),
     };
-    request->exchange->token = header + strlen(scheme);
-    if (fp_token_admit(request->exchange->token, &front, &request->access, err) < 0)
-        return err->code == FP_DENIED ? 401 : 503;
+    const char *token = header + strlen(scheme);
+    if (is_own_token(listener, token)) {
+        front.role = FP_OPERATOR;
+        request->access = (fp_access){ .caller = front };
+    } else {
+        request->exchange->token = token;
+        if (fp_token_admit(token, &front, &request->access, err) < 0)
+            return err->code == FP_DENIED ? 401 : 503;
+    }
     fp_stranger_left(front.connection);
     return 0;
 }

@@ -10,7 +10,8 @@ typedef struct {
     const fp_caller *operator; /* lends callers its environment and umask; outlives the listener */
     const char *const *hosts;  /* more names that it may be called by, in lower case; or NULL */
     const char *tls_certificate,
-        *tls_key; /* PEM text, both or neither; they outlive the listener */
+        *tls_key;          /* PEM text, both or neither; they outlive the listener */
+    const char *own_token; /* the administrator's, stored nowhere and good only here; or NULL */
 } fp_listener_request;
 
 typedef struct fp_listener fp_listener;

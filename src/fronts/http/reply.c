@@ -18,7 +18,8 @@ bool fp_http_token_stands(const fp_http_request *request)
 {
     fp_error ignored;
     g_auto(fp_access) again = { 0 };
-    return fp_token_admit(request->exchange->token, &request->access.caller, &again, &ignored) == 0;
+    const char *token = request->exchange->token; /* NULL for the listener's own */
+    return !token || fp_token_admit(token, &request->access.caller, &again, &ignored) == 0;
 }
 
 void fp_http_set_header(fp_http_request *request, const char *name, const char *value)

@@ -12,6 +12,8 @@ const fp_http_route *const fp_http_routes[] = {
     &fp_route_metrics,
     &fp_route_openapi,
     &fp_mcp_route,
+    &fp_route_page,
+    &fp_route_page_parts,
     NULL,
 };
 /* clang-format on */

@@ -10,3 +10,6 @@ extern const fp_http_route fp_route_health;
 extern const fp_http_route fp_route_metrics;
 extern const fp_http_route fp_route_openapi;
 extern const fp_http_route fp_route_upload;
+
+/* In fronts/dashboard. */
+extern const fp_http_route fp_route_page, fp_route_page_parts;

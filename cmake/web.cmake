@@ -1,0 +1,15 @@
+# Puts the dashboard's files into the server, as the table that src/fronts/dashboard/assets.h declares.
+file(GLOB_RECURSE web_files CONFIGURE_DEPENDS web/*.html web/*.css web/*.js web/*.svg)
+set(web_data "")
+set(web_rows "")
+foreach(file IN LISTS web_files)
+  file(RELATIVE_PATH name ${CMAKE_SOURCE_DIR}/web ${file})
+  string(MAKE_C_IDENTIFIER "web_${name}" symbol)
+  string(APPEND web_data "EMBED(${symbol}, \"${file}\");\n")
+  string(APPEND web_rows "    { \"${name}\", ${symbol} },\n")
+endforeach()
+
+set(web_source ${CMAKE_BINARY_DIR}/generated/assets.c)
+configure_file(src/fronts/dashboard/assets.c.in ${web_source} @ONLY)
+set_source_files_properties(${web_source} PROPERTIES OBJECT_DEPENDS "${web_files}")
+target_sources(forkpen_server PRIVATE ${web_source})

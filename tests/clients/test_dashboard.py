@@ -1,0 +1,77 @@
+"""The dashboard in a real browser; dashboard.js does the clicking."""
+
+import json
+import shutil
+
+import pytest
+
+from harness import FORKPEN
+from installed import run_module
+from policies import agent, box_under, request
+from served import Served
+
+EDIT = "echo new > a.txt; echo printed-$((6 * 7))"
+
+
+def play(pen, scene, link, **more):
+    given = {"scene": scene, "link": link, "forkpen": FORKPEN, "project": str(pen.project),
+             "env": pen.env, "chromium": shutil.which("chromium"), **more}
+    assert run_module("dashboard.js", given) == []
+
+
+@pytest.fixture
+def link(pen):
+    pen.write("a.txt", "old\n")
+    with pen.start("dashboard") as dashboard:
+        yield dashboard.stdout.readline().strip()
+        dashboard.terminate()
+
+
+def test_a_request_is_approved_after_its_diff_and_another_denied(pen, link):
+    pen.sh(EDIT, "--name", "box")
+    box_under(pen, "commands: {unmatched: ask}\n", "strict")
+    request(pen, "sandbox_apply", sandbox="box")
+    command = {"sandbox": "strict", "argv": ["uname"]}
+    request(pen, "run", **command)
+    play(pen, "approve", link)
+    assert "not today" in agent(pen, "run", code="denied", **command)["message"]
+
+
+def test_steps_appear_as_they_happen_and_can_be_undone_and_forked(pen, link):
+    pen("create", "box")
+    pen.call("run", sandbox="box", argv=["sh", "-c", EDIT])
+    play(pen, "undoAndFork", link)
+
+
+def test_apply_writes_only_what_it_showed_and_explains_a_refusal(pen, link):
+    pen.host("git init -q")
+    pen.sh(EDIT, "--name", "box")
+    play(pen, "apply", link)
+
+
+def test_a_stopped_sandbox_is_browsed_by_keyboard_and_stays_stopped(pen, link):
+    pen.sh("mkdir many; for n in $(seq 100 219); do echo number $n > many/$n; done",
+           "--name", "box")
+    pen("stop", "box")
+    play(pen, "browseByKeyboard", link)
+    assert json.loads(pen("info", "box", "--json").stdout)["state"] == "stopped"
+
+
+def test_a_job_is_followed_and_ended(pen, link):
+    pen("create", "box")
+    play(pen, "followJob", link)
+
+
+def test_whatever_comes_from_a_sandbox_is_text(pen, link):
+    hostile = "<img src=x onerror=alert(1)>\x1b[2J\r\u202e\u200b."
+    pen("create", "box", "--label", f"note={hostile}")
+    pen.call("shell", sandbox="box",
+             command=f"x='{hostile}'; printf '%s\\n' \"$x\" 'diff --git a/y b/y' | tee \"$x\"")
+    request(pen, "sandbox_apply", sandbox="box")
+    play(pen, "hostile", link, shown=r"<img src=x onerror=alert(1)>\x1b[2J\x0d\u{202e}\u{200b}.")
+
+
+def test_under_serve_it_asks_for_a_token(pen):
+    pen("create", "box")
+    with Served(pen) as served:
+        play(pen, "signIn", served.url, token=served.token)

@@ -1,0 +1,62 @@
+// The parts of the tools' results that the page reads.
+
+export type Args = Record<string, unknown>;
+
+export interface Sandbox {
+  id: string; name: string; state: string; created: string; steps: number;
+  project: string | null; command: string | null; labels: Record<string, string>;
+  failure?: string; origin?: string;
+}
+export interface Change { status: string; path: string }
+export interface Finding { path: string; reason: string }
+export interface Patch {
+  total: number; changed: Change[]; patch?: string; truncated?: boolean;
+  notes?: string[]; hooks?: Finding[]; expect?: string;
+}
+export interface Step {
+  step: number; time: string; tool: string; command: string; exit_code: number;
+  undone: boolean; overlapped: boolean; lost: boolean; total: number; changed: Change[];
+}
+export interface Job {
+  job_id: string; state: string; command: string; created: string; exit_code: number | null; step?: number;
+}
+export interface Output { stdout?: string; stderr?: string }
+export interface Approval extends Partial<Patch>, Output {
+  id: string; state: string; kind: string; subject: string; created: string; expires: string;
+  why?: string; realm?: string; sandbox?: string; args?: Args; always?: string[]; exit_code?: number;
+}
+export interface Row {
+  seq: number; time: string; tool: string; ok: boolean; sandbox: string | null; args: Args | null;
+  caller: { front: string; role: string }; abridged?: unknown;
+  result?: Output & { step?: number }; error?: { code: string };
+}
+export interface Entry { path: string; type: string; size?: number; target?: string }
+export type Amounts = Record<"cpus" | "memory" | "pids" | "disk", number>;
+export interface Usage { name: string; running: boolean; usage: Amounts; limits: Partial<Amounts> }
+export interface Failure { code: string; message: string; conflicts?: Finding[]; hooks?: Finding[] }
+export interface ServerEvent { type: string; sandbox?: string; job_id?: string }
+
+interface Paged { next_offset?: number }
+
+export interface Results {
+  approval_approve: unknown;
+  approval_deny: unknown;
+  approval_list: { approvals: Approval[] } & Paged;
+  approval_show: Approval;
+  dashboard: { count: number; running: number; usage: Amounts; host?: Partial<Amounts>; sandboxes: Usage[] };
+  job_kill: unknown;
+  job_list: { jobs: Job[] } & Paged;
+  job_output: { data: string; next_offset: number; total_bytes: number };
+  ledger_list: { rows: Row[] } & Paged;
+  ledger_verify: { rows: number };
+  list_files: { entries: Entry[] } & Paged;
+  read_file: { content: string; size: number; truncated: boolean };
+  resources: Usage;
+  sandbox_apply: unknown;
+  sandbox_diff: Patch;
+  sandbox_fork: unknown;
+  sandbox_list: { sandboxes: Sandbox[] } & Paged;
+  sandbox_log: { steps: Step[]; total: number; origin?: string };
+  sandbox_show: Patch;
+  sandbox_undo: { notes: string[] };
+}

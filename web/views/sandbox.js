@@ -1,0 +1,78 @@
+// One sandbox: its heading, its usage, and one of its tabs.
+import { call } from "../lib/api.js";
+import { fill, h, reconcile } from "../lib/dom.js";
+import { about, live } from "../lib/live.js";
+import { onRoster } from "../lib/roster.js";
+import { sandboxLink } from "../lib/route.js";
+import { offerApply, offerFork } from "../parts/actions.js";
+import { pagedDiff } from "../parts/diff.js";
+import { plot, pollDelay } from "../parts/plots.js";
+import { badge, button, empty, navLink } from "../parts/widgets.js";
+import { files } from "./files.js";
+import { forks } from "./forks.js";
+import { jobs } from "./jobs.js";
+import { steps } from "./steps.js";
+/** @import { Child } from "../lib/dom.js" */
+/** @import { Sandbox } from "../lib/types.d.ts" */
+
+/** @typedef {(signal: AbortSignal, sandbox: string, query: URLSearchParams) => Child} Tab */
+
+/** @type {Tab} */
+const changes = (signal, sandbox) =>
+  pagedDiff(signal, (page) => call("sandbox_diff", { sandbox, ...page }), about(sandbox, "step"));
+
+/** @type {Map<string, Tab>} */
+const TABS = new Map(Object.entries({ steps, changes, files, jobs, forks }));
+
+/** @param {Sandbox} sandbox */
+const heading = (sandbox) =>
+  h("div", "row",
+    h("div", "grow",
+      h("div", "row", h("h1", {}, sandbox.name), badge(sandbox.state),
+        Object.entries(sandbox.labels).map((label) => badge(label.join("=")))),
+      h("code", "quiet", sandbox.project ?? "no project"),
+      sandbox.failure && h("p", "bad", sandbox.failure)),
+    button("Fork…", () => offerFork(sandbox.name)),
+    sandbox.project && button("Apply…", () => offerApply(sandbox), "primary"));
+
+/**
+ * @param {AbortSignal} signal
+ * @param {string} name
+ * @param {URLSearchParams} query
+ */
+function body(signal, name, query) {
+  const plots = h("div", "plots");
+  const { trouble } = live(signal, about(name, "sandbox", "step", "job"), async () => {
+    const { usage, limits, running } = await call("resources", { sandbox: name });
+    plot(plots, name, usage, limits);
+    return pollDelay(running);
+  });
+  const current = query.get("tab") ?? "steps";
+  const tabs = [...TABS.keys()].map((tab) =>
+    navLink(sandboxLink(name, { tab }), tab === current, tab[0].toUpperCase() + tab.slice(1)));
+  return h("div", "stack", trouble, plots, h("nav", { className: "tabs", ariaLabel: name }, tabs),
+    (TABS.get(current) ?? steps)(signal, name, query));
+}
+
+/**
+ * @param {AbortSignal} signal
+ * @param {URLSearchParams} query
+ */
+export function sandbox(signal, query) {
+  const name = query.get("name") ?? "";
+  const top = h("div");
+  const rest = h("div");
+  /** @type {string | null | undefined} */
+  let shownId = null;
+  let showing = new AbortController();
+  onRoster(signal, (everyone) => {
+    const found = everyone.find((each) => each.name === name);
+    reconcile(top, found ? [found] : [], heading, ({ id, state, failure }) => [id, state, failure]);
+    if (found?.id === shownId) return;
+    shownId = found?.id;
+    showing.abort();
+    showing = new AbortController();
+    fill(rest, found ? body(AbortSignal.any([signal, showing.signal]), name, query) : empty(`There is no sandbox named ${name}.`));
+  });
+  return [top, rest];
+}
