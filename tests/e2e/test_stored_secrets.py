@@ -194,3 +194,16 @@ def test_a_terminal_does_not_show_the_value(pen, interrupted):
     os.close(ours)
     os.close(theirs)
     assert len(pen.call("secret_list")["secrets"]) == (0 if interrupted else 1)
+
+
+def test_one_secret_cannot_be_used_to_cut_up_another(net, api):
+    stand_in = net.call("secret_set", name="B", value=VALUE, hosts=["*.example.org"])["placeholder"]
+    tail = "0123456789_abcdefghijklm"
+    value = stand_in[-1] + tail
+    net("secret", "set", "A", "--host", "api.example.org", input=value)
+    net("create", "two", "--secret", "A", "--secret", "B", "--allow-net", "public")
+    hidden = base64.b64encode(f"{stand_in}:".encode().ljust(48)).decode()
+    done = net.exec("two", f"""for text in "${{B%?}}$A" "Basic {hidden}$A" "$B $A"; do
+        curl -sS -H "Authorization: $text" {api.url}/echo; done""")
+    assert "abcdefg" not in done.stdout and "01234567" not in done.stdout
+    assert credentials(api) == [stand_in[:-1] + value, f"Basic {hidden}{value}", f"{VALUE} {value}"]
