@@ -3,6 +3,7 @@
 #include "net/ask.h"
 #include "net/io/socket.h"
 #include "net/io/tls.h"
+#include "net/own.h"
 #include "net/upstream.h"
 
 typedef struct {
@@ -60,6 +61,9 @@ static int check_address(const attempt *call, const fp_address *address, fp_erro
                                          [FP_ADDRESS_LOOPBACK] = "loopback",
                                          [FP_ADDRESS_LINK_LOCAL] = "link-local",
                                          [FP_ADDRESS_UNUSABLE] = "reserved" };
+    if (fp_own_port_is_closed(address, call->to->port, call->settings->owner.tenant))
+        return fp_fail(err, FP_DENIED, "%s is a port of forkpen's own, which no rule can allow",
+                       fp_destination_format(call->to).text);
     fp_destination_verdict verdict = fp_passage_judge(call->passage, call->to, address);
     fp_destination_rule own = { FP_DESTINATION_HOST, *call->to };
     if (verdict == FP_DESTINATION_UNLISTED && call->approved)

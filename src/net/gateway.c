@@ -4,6 +4,7 @@
 #include "net/door.h"
 #include "net/io/socket.h"
 #include "net/options.h"
+#include "net/own.h"
 #include "net/proxy/serve.h"
 
 struct fp_gateway {
@@ -12,7 +13,7 @@ struct fp_gateway {
     GMutex lock;
     fp_door *proxy;        /* NULL once it is closed */
     GHashTable *forwarded; /* doors, by HOST:PORT */
-    GSList *published;
+    GSList *published, *own_ports;
 };
 
 static const fp_door_kind proxy = { "http", true, fp_serve_proxy };
@@ -60,7 +61,7 @@ static int forward_as(fp_gateway *gateway, fp_egress *rules, fp_error *err)
     return 0;
 }
 
-static int publish(fp_gateway *gateway, const char *text, fp_error *err)
+static int publish(fp_gateway *gateway, const char *text, const char *tenant, fp_error *err)
 {
     fp_publication ports;
     if (fp_publication_parse(text, &ports, err) < 0)
@@ -73,6 +74,8 @@ static int publish(fp_gateway *gateway, const char *text, fp_error *err)
                              "program or stop the sandbox that has it",
                              ports.outside.port)
                    : fp_fail_errno(err, "publish on the host's port %u", ports.outside.port);
+    gateway->own_ports =
+        g_slist_prepend(gateway->own_ports, fp_own_port_keep_for(&ports.outside, tenant));
     fp_door *door =
         fp_door_open(fp_take_fd(&listener), &published, gateway->egress, &ports.inside, err);
     if (door)
@@ -86,7 +89,7 @@ static int open_doors(fp_gateway *gateway, const fp_sandbox *sandbox, int listen
               fp_door_open(listener, &proxy, gateway->egress, &(fp_destination){ 0 }, err)))
         return -1;
     for (char **text = fp_published_by(sandbox); text && *text; text++)
-        if (publish(gateway, *text, err) < 0)
+        if (publish(gateway, *text, sandbox->settings->owner.tenant, err) < 0)
             return -1;
     return forward_as(gateway, gateway->egress, err);
 }
@@ -133,6 +136,7 @@ void fp_gateway_close(fp_gateway *gateway)
     g_clear_pointer(&gateway->proxy, fp_door_close_gently);
     g_hash_table_foreach_remove(gateway->forwarded, close_gently, NULL);
     g_clear_slist(&gateway->published, (GDestroyNotify)fp_door_close);
+    g_clear_slist(&gateway->own_ports, (GDestroyNotify)fp_own_port_forget);
 }
 
 static void clear(void *data)

@@ -20,27 +20,34 @@ import tempfile
 import threading
 import urllib.parse
 from pathlib import Path
+from socket import AF_INET
 
 import pytest
 
 from harness import FORKPEN, Pen
 
 PUBLIC, PRIVATE, LINK_LOCAL = "203.0.113.10", "10.9.0.1", "169.254.7.7"
+PUBLIC_V6, PRIVATE_V6 = "2001:db8::10", "fd00:9::1"
 HOSTS = f"""127.0.0.1 localhost loop.example.org
 {PUBLIC} example.org api.example.org other.example.org example.net
 {PRIVATE} rebound.example.org printer.local corp.example.com
 {LINK_LOCAL} near.example.org
+{PUBLIC_V6} six.example.org
+{PRIVATE_V6} rebound6.example.org
 """
 SETUP = f"""ip link set lo up
 for address in {PUBLIC} {PRIVATE} {LINK_LOCAL}; do ip address add $address dev lo; done
+if [ -e /proc/net/if_inet6 ]; then
+    for address in {PUBLIC_V6} {PRIVATE_V6}; do ip address add $address dev lo nodad; done
+fi
 mount --bind hosts /etc/hosts
 mount --bind nsswitch.conf /etc/nsswitch.conf
 exec "$@"
 """
 HAND_OUT_SOCKETS = """import socket
 channel = socket.socket(fileno=0)
-while channel.recv(1):
-    with socket.socket() as made:
+while family := channel.recv(1):
+    with socket.socket(family[0]) as made:
         socket.send_fds(channel, [b"s"], [made.fileno()])
 """
 
@@ -63,9 +70,9 @@ class Network:
         self.enter = ["nsenter", "--target", str(self.holder.pid), "--net", "--mount",
                       *([] if is_root else ["--user", "--preserve-credentials"])]
 
-    def socket(self):
+    def socket(self, family=AF_INET):
         with self.lock:
-            self.channel.send(b"?")
+            self.channel.send(bytes([family]))
             made = socket.socket(fileno=socket.recv_fds(self.channel, 1, 1)[1][0])
         made.settimeout(20)
         return made
@@ -79,9 +86,9 @@ class Network:
             raise
         return client
 
-    def listen(self):
-        listener = self.socket()
-        listener.bind(("0.0.0.0", 0))
+    def listen(self, family=AF_INET):
+        listener = self.socket(family)
+        listener.bind(("", 0))
         listener.listen(1024)
         return listener
 
@@ -122,8 +129,8 @@ class NetworkedPen(Pen):
     def python(self, code, *flags, **options):
         return self("run", "--rm", *flags, "--", "python3", "-c", code, **options)
 
-    def serve(self, handler=None, tls=False):
-        return self.servers.enter_context(Server(self, handler or Site, tls))
+    def serve(self, handler=None, tls=False, family=AF_INET):
+        return self.servers.enter_context(Server(self, handler or Site, tls, family))
 
     def connections(self):
         rows = map(json.loads, self("ledger", "export").stdout.splitlines())
@@ -139,10 +146,10 @@ class NetworkedPen(Pen):
 class Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
-    def __init__(self, pen, handler, tls):
+    def __init__(self, pen, handler, tls, family):
         super().__init__(None, handler, bind_and_activate=False)
         self.socket.close()
-        self.socket = pen.network.listen()
+        self.socket = pen.network.listen(family)
         self.port = self.socket.getsockname()[1]
         self.network, self.files = pen.network, pen.folder / "site"
         self.accepted, self.requests, self.go_on = 0, [], threading.Event()

@@ -12,9 +12,11 @@ import zipfile
 import pytest
 
 from harness import BIN, wait_for
-from network import LINK_LOCAL, PRIVATE, PUBLIC, CompanyProxy, Echo
+from network import LINK_LOCAL, PRIVATE, PRIVATE_V6, PUBLIC, PUBLIC_V6, CompanyProxy, Echo
 
 pytestmark = pytest.mark.needs("curl", "ip")
+
+needs_ipv6 = pytest.mark.skipif(not os.path.exists("/proc/net/if_inet6"), reason="no IPv6")
 
 WAYS = {"http": "", "connect": "--proxytunnel", "socks5": '-x "socks5h://${http_proxy#*//}"'}
 RAW = """import contextlib, os, socket
@@ -342,6 +344,65 @@ def test_a_published_port_is_on_the_hosts_loopback_while_the_sandbox_runs(net):
             assert client.makefile().read() == "PING"
     with pytest.raises(ConnectionRefusedError):
         net.network.connect(port)
+
+
+@pytest.mark.parametrize("listen, closed, free", [
+    ("0.0.0.0", [PUBLIC, PRIVATE, "example.org", "printer.local", "127.0.0.1"], None),
+    (PRIVATE, [PRIVATE, "printer.local"], PUBLIC),
+    ("127.0.0.1", ["127.0.0.1", "loop.example.org"], PUBLIC),
+    pytest.param("[::]", [PUBLIC, f"[{PUBLIC_V6}]", "six.example.org"], None, marks=needs_ipv6),
+])
+def test_no_rule_reaches_forkpens_own_listener(net, listen, closed, free):
+    port = net.network.free_port()
+    net("create", "box", *allow("public", "private", f"127.0.0.1:{port}"))
+
+    def check_reached(host):
+        with net.network.socket() as other:
+            other.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            other.bind((host, port))
+            other.listen()
+            net.exec("box", f"curl -sp -m 0.1 {host}:{port}", status=28)
+            assert net.connections()[-1]["result"] == {"address": host}
+
+    with net.start("serve", "--listen", f"{listen}:{port}") as serve:
+        try:
+            assert str(port) in serve.stderr.readline()
+            for host in closed:
+                url = f"http://{host}:{port}/healthz"
+                error = net.call("http_request", ok=False, sandbox="box", url=url)
+                assert "forkpen's own" in error["message"]
+                net.exec("box", " && ".join(f"! curl -fs {way} {url}" for way in WAYS.values()))
+            assert not [row for row in net.connections() if "result" in row]
+            if free:
+                check_reached(free)
+        finally:
+            serve.terminate()
+    check_reached(PRIVATE)
+
+
+@needs_ipv6
+@pytest.mark.parametrize("way", WAYS)
+def test_ipv6_is_judged_and_reached(net, way):
+    site = net.serve(family=socket.AF_INET6)
+    hosts = [f"[{PUBLIC_V6}]", "six.example.org", f"[{PRIVATE_V6}]", "rebound6.example.org",
+             "[::1]"]
+    script = "; ".join(f"curl -fs {WAYS[way]} 'http://{host}:{site.port}/' || echo no"
+                       for host in hosts)
+    for rules, answers in [(["0.0.0.0/0"], "no no no no no"),
+                           (["public"], "home home no no no"),
+                           (["*.example.org", "fd00:9::/32", f"[::1]:{site.port}"],
+                            "no home home home home")]:
+        assert net.sh(script, *allow(*rules)).stdout.split() == answers.split()
+    assert site.accepted == 6
+
+
+def test_a_url_that_a_company_proxy_could_read_otherwise_is_refused(net):
+    company = net.serve(CompanyProxy)
+    done = net.python(RAW + """for host in b"2001:db8::1:80", b"[2001:db8::1:80]":
+    print(ask(b"GET http://%s/ HTTP/1.0\\r\\n\\r\\n" % host).split()[1].decode())
+""", *allow("2001:db8::1:80"), env={"http_proxy": f"corp.example.com:{company.port}"})
+    assert done.stdout == "400\n200\n"
+    assert [request["path"] for request in company.requests] == ["http://[2001:db8::1:80]/"]
 
 
 def test_no_connection_outlives_its_sandbox(net):

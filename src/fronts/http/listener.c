@@ -10,6 +10,7 @@
 #include "fronts/http/address.h"
 #include "fronts/http/exchange.h"
 #include "fronts/http/strangers.h"
+#include "net/own.h"
 #include "sandbox/events.h"
 
 enum {
@@ -22,6 +23,7 @@ enum {
 struct fp_listener {
     fp_listener_request request;
     struct MHD_Daemon *daemon;
+    fp_own_port *port;
     char *url;
     int closing;
     /* Atomic. */
@@ -252,8 +254,10 @@ fp_listener *fp_listener_start(const fp_listener_request *request, fp_error *err
         return NULL;
     g_autofree fp_listener *listener = g_new(fp_listener, 1);
     *listener = (fp_listener){ *request, .closing = eventfd(0, EFD_CLOEXEC) };
+    listener->port = fp_own_port_close_to_all(socket);
     fp_events_open();
     if (!(listener->daemon = start_daemon(listener, socket))) {
+        fp_own_port_forget(listener->port);
         fp_events_close();
         fp_close(&listener->closing);
         if (request->tls_key)
@@ -287,6 +291,7 @@ void fp_listener_stop(fp_listener *listener)
 {
     eventfd_write(listener->closing, 1);
     MHD_stop_daemon(listener->daemon);
+    fp_own_port_forget(listener->port);
     fp_events_close();
     fp_close(&listener->closing);
     g_free(listener->url);

@@ -149,6 +149,9 @@ int fp_url_parse(const char *text, fp_url *url, fp_error *err)
     if (strchr(authority, '@'))
         return fp_fail(err, FP_INVALID_ARGS,
                        "the URL holds a user name; send an Authorization header instead");
+    /* An upstream proxy might take the last group for a port, and so go to another address. */
+    if (*authority != '[' && strchr(authority, ':') != strrchr(authority, ':'))
+        return fp_fail(err, FP_INVALID_ARGS, "write the URL's IPv6 address in brackets");
     if (fp_destination_parse(authority, url->is_secure ? 443 : 80, &url->destination, err) < 0)
         return -1;
     bool as_written = g_str_is_ascii(authority) && strlen(authority) < sizeof url->authority.text;

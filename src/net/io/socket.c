@@ -139,6 +139,24 @@ int fp_socket_listen(int socket, const fp_destination *at)
     return bind(socket, &own.any, sizeof own) < 0 ? -1 : listen(socket, SOMAXCONN);
 }
 
+fp_destination fp_socket_place(int socket)
+{
+    endpoint own = { .v6 = { 0 } };
+    getsockname(socket, &own.any, &(socklen_t){ sizeof own });
+    if (own.any.sa_family == AF_INET6)
+        return fp_destination_at(&own.v6.sin6_addr, ntohs(own.v6.sin6_port));
+    fp_address address = fp_address_of_ipv4(&own.v4.sin_addr);
+    return fp_destination_at(&address, ntohs(own.v4.sin_port));
+}
+
+/* Unlike a list of the interfaces' addresses, binding also knows of ranges that are routed here. */
+bool fp_address_is_this_hosts(const fp_address *address)
+{
+    endpoint own = endpoint_of(address, 0);
+    fp_autoclose int probe = fp_socket_new(address);
+    return probe < 0 || bind(probe, &own.any, sizeof own) == 0 || errno != EADDRNOTAVAIL;
+}
+
 fp_stream *fp_connect_any(const GArray *addresses, uint16_t port, const fp_patience *patience,
                           fp_address *reached)
 {

@@ -18,6 +18,12 @@ int fp_socket_connect(int socket, const fp_address *address, uint16_t port,
                       const fp_patience *patience);
 int fp_socket_listen(int socket, const fp_destination *at);
 
+/* Where a socket is bound. */
+fp_destination fp_socket_place(int socket);
+
+/* Also true if the kernel cannot tell. */
+bool fp_address_is_this_hosts(const fp_address *address);
+
 /* Connects to the first address that answers, which `*reached` then holds. */
 fp_stream *fp_connect_any(const GArray *addresses, uint16_t port, const fp_patience *patience,
                           fp_address *reached);
