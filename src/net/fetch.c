@@ -133,6 +133,7 @@ int fp_fetch(fp_passage *passage, const fp_fetch_request *request, fp_fetched *f
         g_autoptr(fp_peer) peer = fp_url_parse(fetched->url, &url, err) < 0
                                       ? NULL
                                       : send_request(passage, &current, &url, err);
+        fetched->was_sent |= peer != NULL;
         if (!peer || !(fetched->head = fp_peer_read_response(peer, current.method, err)))
             return -1;
         if (!is_redirect(fetched->head) || redirects == request->most_redirects)

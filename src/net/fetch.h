@@ -19,6 +19,7 @@ typedef struct {
     fp_http *head;
     GString *body;
     bool truncated;
+    bool was_sent; /* also on failure: a server may have acted on it */
 } fp_fetched;
 
 void fp_fetched_clear(fp_fetched *fetched);

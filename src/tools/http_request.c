@@ -90,6 +90,10 @@ static int request(fp_call *call, fp_error *err)
     g_auto(fp_fetched) fetched = { 0 };
     if (fp_fetch(passage, &wanted, &fetched, err) == 0)
         return report(call, &fetched);
+    /* GET and HEAD can be repeated, as after an approval for where they were redirected. */
+    if (fetched.was_sent && !g_str_equal(wanted.method, "GET") &&
+        !g_str_equal(wanted.method, "HEAD"))
+        json_object_set_new(call->details, "sent", json_true());
     if (*passage->approval)
         json_object_set_new(call->details, "approval_id", json_string(passage->approval));
     if (err->errnum == ETIMEDOUT)

@@ -1,10 +1,14 @@
 """The HTTP front."""
 
+import contextlib
+import http.client
 import json
 import os
 import random
+import resource
 import signal
 import socket
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -244,3 +248,50 @@ def test_the_python_example(served):
     example = Path(__file__).parents[2] / "examples/clients/http_client.py"
     env = {"FORKPEN_URL": served.url, "FORKPEN_TOKEN": served.token}
     assert served.pen.host(f"/usr/bin/python3 {example}", env=env) == "1\n2\n3\nA f\n"
+
+
+def test_a_stored_idempotency_key_does_not_confirm_a_guess_at_a_secret(served):
+    body = json.dumps({"name": "A", "value": "guessable", "hosts": ["example.org"]})
+    for token in (served.token, served.new_token()):
+        response = served.open("POST", "/v1/tools/secret_set", body, token, Idempotency_Key="k")
+        assert response.status == 200
+    with contextlib.closing(sqlite3.connect(served.pen.state / "forkpen.db")) as db:
+        assert len(db.execute("SELECT DISTINCT request FROM idempotency_keys").fetchall()) == 2
+
+
+@pytest.mark.needs("ip")
+def test_a_request_that_was_sent_is_not_repeated_though_its_redirect_was_refused(net):
+    site = net.serve()
+    net("create", "box")
+    body = json.dumps({"sandbox": "box", "method": "POST",
+                       "url": f"http://example.org:{site.port}/redirect?http://example.net/"})
+    with Served(net) as served:
+        def post():
+            client = http.client.HTTPConnection("localhost")
+            client.sock = net.network.connect(served.port)
+            with contextlib.closing(client):
+                client.request("POST", "/v1/tools/http_request", body,
+                               {"Authorization": f"Bearer {served.token}", "Idempotency-Key": "k"})
+                return client.getresponse().status, len(site.requests)
+
+        assert post() == (403, 0)
+        net("net", "allow", "box", "example.org")
+        assert [post(), post()] == [(403, 1)] * 2
+
+
+@pytest.mark.rootless
+def test_a_transfer_that_gets_no_thread_is_refused(served):
+    server = served.pen.server_pid()
+    before = resource.prlimit(server, resource.RLIMIT_NPROC)
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", served.port)) as client:
+        def get(path):
+            client.request("GET", path, headers={"Authorization": f"Bearer {served.token}"})
+            with client.getresponse() as response:
+                response.read()
+                return response.status
+
+        assert get("/v1/sandboxes/none/files?path=f") == 404
+        resource.prlimit(server, resource.RLIMIT_NPROC, (1, before[1]))
+        assert get("/v1/sandboxes/none/files?path=f") == 503
+        resource.prlimit(server, resource.RLIMIT_NPROC, before)
+        assert get("/healthz") == 200

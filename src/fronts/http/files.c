@@ -90,10 +90,15 @@ static transfer *begin(fp_http_request *request, bool uploading)
     FILE *file = fopencookie(self, uploading ? "r" : "w",
                              (cookie_io_functions_t){ read_upload, write_download });
     *(uploading ? &self->caller.input : &self->caller.stream) = file;
-    self->thread = g_thread_new(self->tool, call_tool, self);
     request->state = self;
     request->free_state = free_transfer;
-    return self;
+    if ((self->thread = g_thread_try_new(self->tool, call_tool, self, NULL)))
+        return self;
+    fclose(file);
+    fp_close(&self->far_end);
+    fp_error_set(&err, FP_UNAVAILABLE, "the server cannot start another thread; try again");
+    fp_http_refuse(request, 503, &err);
+    return NULL;
 }
 
 static void begin_upload(fp_http_request *request)

@@ -1,5 +1,6 @@
 #include "fronts/http/idempotency.h"
 
+#include "fronts/http/exchange.h"
 #include "ledger/canonical.h"
 #include "store/db.h"
 
@@ -95,7 +96,8 @@ static bool may_have_acted(const json_t *envelope)
 {
     const json_t *error = json_object_get(envelope, "error");
     const char *code = json_string_value(json_object_get(error, "code"));
-    return !code || g_str_equal(code, fp_code_name(FP_INTERRUPTED)) ||
+    return !code || json_is_true(json_object_get(error, "sent")) ||
+           g_str_equal(code, fp_code_name(FP_INTERRUPTED)) ||
            g_str_equal(code, fp_code_name(FP_UNAVAILABLE));
 }
 
@@ -127,8 +129,10 @@ json_t *fp_once(fp_http_request *request, const char *key, json_t *(*call)(fp_ht
                      LONGEST_KEY);
         return NULL;
     }
+    /* A body may hold a secret. The token is stored nowhere, so no guess can be tested on this. */
+    g_autofree char *salted = g_strconcat(request->exchange->token, " ", request->rest, NULL);
     claim wanted = { hash_pair(request->access.token.text, key, strlen(key)),
-                     hash_pair(request->rest, request->body->str, request->body->len) };
+                     hash_pair(salted, request->body->str, request->body->len) };
     json_t *envelope = NULL;
     int status = begin(&wanted, &envelope, err);
     *replayed = status == 0;
