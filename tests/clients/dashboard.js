@@ -17,6 +17,7 @@ const browser = await chromium.launch({
 const page = await browser.newPage();
 page.setDefaultTimeout(20_000);
 const faults = [];
+const timings = {};
 page.on("pageerror", (error) => faults.push(error.message));
 page.on("console", (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
 page.on("request", (request) => request.url().includes(new URL(given.link).origin) || faults.push(request.url()));
@@ -166,8 +167,25 @@ const scenes = {
     await sees("\\u{202e}");
     assert.deepEqual(faults, []);
     await assert.rejects(page.evaluate(() => (document.body.innerHTML = "<b>")), /TrustedHTML/);
-    await page.waitForFunction(() => true);
     faults.length = 0;
+  },
+
+  async large() {
+    const timed = async (name, act) => {
+      const began = performance.now();
+      await act();
+      timings[name] = Math.round(performance.now() - began);
+      assert.ok((await page.locator("*").count()) < 5000);
+    };
+    const side = page.getByRole("complementary");
+    await timed("list", () => sees("1–100 of 5,001", side));
+    await timed("find", () => side.getByRole("searchbox").fill("batch3-777").then(() => sees("batch3-777", side)));
+    await timed("diff", () => page.goto(`${page.url()}#sandbox?name=box&tab=changes`).then(() => sees("1–50 of 10,000")));
+    await timed("next page", () => press("Next").then(() => sees("51–100 of 10,000")));
+    await main.getByRole("searchbox").fill("many/19999");
+    await page.keyboard.press("Enter");
+    await sees("+19999");
+    await timed("forks", () => follow("Forks").then(() => main.getByRole("button", { name: "More forks" }).waitFor()));
   },
 
   async signIn() {
@@ -188,7 +206,7 @@ const scenes = {
 try {
   await page.goto(given.link);
   await scenes[given.scene]();
-  console.log(JSON.stringify(faults));
+  console.log(JSON.stringify({ faults, timings }));
 } catch (error) {
   console.error(faults, await page.locator("body").innerText());
   throw error;

@@ -16,7 +16,9 @@ EDIT = "echo new > a.txt; echo printed-$((6 * 7))"
 def play(pen, scene, link, **more):
     given = {"scene": scene, "link": link, "forkpen": FORKPEN, "project": str(pen.project),
              "env": pen.env, "chromium": shutil.which("chromium"), **more}
-    assert run_module("dashboard.js", given) == []
+    played = run_module("dashboard.js", given)
+    assert played["faults"] == []
+    return played["timings"]
 
 
 @pytest.fixture
@@ -69,6 +71,13 @@ def test_whatever_comes_from_a_sandbox_is_text(pen, link):
              command=f"x='{hostile}'; printf '%s\\n' \"$x\" 'diff --git a/y b/y' | tee \"$x\"")
     request(pen, "sandbox_apply", sandbox="box")
     play(pen, "hostile", link, shown=r"<img src=x onerror=alert(1)>\x1b[2J\x0d\u{202e}\u{200b}.")
+
+
+def test_thousands_of_sandboxes_and_files_come_a_page_at_a_time(pen, link):
+    pen.sh("mkdir many; for n in $(seq 10000 19999); do echo $n > many/$n; done", "--name", "box")
+    for batch in range(5):
+        pen("fork", "box", f"batch{batch}", "--count", "1000")
+    print("milliseconds:", play(pen, "large", link))
 
 
 def test_under_serve_it_asks_for_a_token(pen):

@@ -54,8 +54,9 @@ export function live(signal, matters, load) {
 }
 
 /**
+ * Matches a change of the sandbox's state, and its events of these types.
  * @param {string} sandbox
  * @param {string[]} types
  * @returns {(event: ServerEvent) => boolean}
  */
-export const about = (sandbox, ...types) => (event) => event.sandbox === sandbox && types.includes(event.type);
+export const about = (sandbox, ...types) => (event) => event.sandbox === sandbox && ["sandbox", ...types].includes(event.type);

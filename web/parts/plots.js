@@ -4,8 +4,7 @@ import { number, size } from "../lib/format.js";
 /** @import { Amounts } from "../lib/types.d.ts" */
 
 const WINDOW_MS = 120_000;
-const BUSY_POLL_MS = 2000;
-const IDLE_POLL_MS = 10_000;
+const POLL_MS = { busy: 2000, waiting: 6000, off: 20_000 };
 
 /** @type {{ key: keyof Amounts, label: string, format: (amount: number) => string, least: number }[]} */
 export const RESOURCES = [
@@ -15,8 +14,8 @@ export const RESOURCES = [
   { key: "disk", label: "Disk", format: size, least: 1 << 20 },
 ];
 
-/** @param {boolean} isBusy */
-export const pollDelay = (isBusy) => (isBusy ? BUSY_POLL_MS : IDLE_POLL_MS);
+/** @param {Amounts} usage */
+export const pollDelay = ({ cpus, pids }) => POLL_MS[cpus > 0 ? "busy" : pids > 0 ? "waiting" : "off"];
 
 /** @type {Map<string, { time: number, usage: Amounts }[]>} */
 const histories = new Map();
@@ -33,7 +32,7 @@ function shape(tag, attributes) {
 
 /** @param {number[][]} points each from 0 to 1 in both directions */
 function sparkline(points) {
-  const line = points.map(([x, y]) => `${x},${0.97 - 0.85 * y}`).join(" ");
+  const line = points.map(([x, y]) => `${x},${0.97 - 0.8 * y}`).join(" ");
   const svg = shape("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none", "aria-hidden": "true" });
   svg.append(shape("polygon", { points: `0,1 ${line} 1,1` }), shape("polyline", { points: line }));
   return svg;

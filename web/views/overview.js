@@ -38,7 +38,7 @@ export function overview(signal) {
     reconcile(rows, sandboxes, blankRow, ({ name }) => name);
     sandboxes.forEach((sandbox, i) => updateRow(rows.rows[i], sandbox));
     [busiest.hidden, welcome.hidden] = [count === 0, count > 0];
-    return pollDelay(running > 0);
+    return pollDelay(usage);
   });
   return [h("div", {}, h("h1", {}, "Overview"), summary), trouble, plots, busiest, welcome];
 }

@@ -5,9 +5,9 @@ import { about, live } from "../lib/live.js";
 import { onRoster } from "../lib/roster.js";
 import { sandboxLink } from "../lib/route.js";
 import { offerApply, offerFork } from "../parts/actions.js";
-import { pagedDiff } from "../parts/diff.js";
 import { plot, pollDelay } from "../parts/plots.js";
 import { badge, button, empty, navLink } from "../parts/widgets.js";
+import { changes } from "./changes.js";
 import { files } from "./files.js";
 import { forks } from "./forks.js";
 import { jobs } from "./jobs.js";
@@ -16,10 +16,6 @@ import { steps } from "./steps.js";
 /** @import { Sandbox } from "../lib/types.d.ts" */
 
 /** @typedef {(signal: AbortSignal, sandbox: string, query: URLSearchParams) => Child} Tab */
-
-/** @type {Tab} */
-const changes = (signal, sandbox) =>
-  pagedDiff(signal, (page) => call("sandbox_diff", { sandbox, ...page }), about(sandbox, "step"));
 
 /** @type {Map<string, Tab>} */
 const TABS = new Map(Object.entries({ steps, changes, files, jobs, forks }));
@@ -42,10 +38,10 @@ const heading = (sandbox) =>
  */
 function body(signal, name, query) {
   const plots = h("div", "plots");
-  const { trouble } = live(signal, about(name, "sandbox", "step", "job"), async () => {
-    const { usage, limits, running } = await call("resources", { sandbox: name });
+  const { trouble } = live(signal, about(name, "step", "job"), async () => {
+    const { usage, limits } = await call("resources", { sandbox: name });
     plot(plots, name, usage, limits);
-    return pollDelay(running);
+    return pollDelay(usage);
   });
   const current = query.get("tab") ?? "steps";
   const tabs = [...TABS.keys()].map((tab) =>
