@@ -26,12 +26,16 @@ int fp_sandbox_admit_loss(fp_sandbox *held, fp_error *err)
                    loss, held->name);
 }
 
-fp_sandbox *fp_sandbox_hold_settled(const char *name_or_id, fp_error *err)
+fp_sandbox *fp_sandbox_hold_started(const char *name_or_id, fp_error *err)
 {
     g_autoptr(fp_sandbox) held = fp_sandbox_hold(name_or_id, err);
-    if (!held || fp_sandbox_require_started(held, err) < 0 || fp_mounted_settle(held, err) < 0)
-        return NULL;
-    return g_steal_pointer(&held);
+    return !held || fp_sandbox_require_started(held, err) < 0 ? NULL : g_steal_pointer(&held);
+}
+
+fp_sandbox *fp_sandbox_hold_settled(const char *name_or_id, fp_error *err)
+{
+    g_autoptr(fp_sandbox) held = fp_sandbox_hold_started(name_or_id, err);
+    return !held || fp_mounted_settle(held, err) < 0 ? NULL : g_steal_pointer(&held);
 }
 
 void fp_origin_clear(fp_origin *origin)

@@ -17,6 +17,9 @@ int fp_sandbox_admit_loss(fp_sandbox *held, fp_error *err);
 /* Holds one that has started, with all that its processes have written so far recorded. */
 fp_sandbox *fp_sandbox_hold_settled(const char *name_or_id, fp_error *err);
 
+/* The same with its history left as it is. */
+fp_sandbox *fp_sandbox_hold_started(const char *name_or_id, fp_error *err);
+
 /* What a fork begins with. */
 typedef struct {
     char *command; /* says where it comes from */

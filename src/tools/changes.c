@@ -16,9 +16,13 @@ static int diff(fp_call *call, fp_error *err)
     g_autoptr(fp_sandbox) found = name ? fp_sandbox_find(name, err) : find_newest(call, err);
     g_auto(fp_review) review = { 0 };
     /* Not held, as a pager may take its time. */
-    if (!found || fp_review_open(&review, call, fp_review_settle(found, err), err) < 0)
+    if (!found || fp_review_open(&review, call,
+                                 fp_arg_boolean(call, "as_recorded") ? g_steal_pointer(&found)
+                                                                     : fp_review_settle(found, err),
+                                 err) < 0)
         return -1;
     fp_review_summarize(&review, call);
+    json_object_set_new(call->result, "step", json_integer(review.step));
     if (call->caller->role == FP_OPERATOR) {
         g_autofree char *fingerprint = fp_proposal_fingerprint(&review);
         json_object_set_new(call->result, "expect", json_string(fingerprint));
@@ -37,6 +41,7 @@ static int diff(fp_call *call, fp_error *err)
 static const fp_arg diff_args[] = {
     { "sandbox", FP_STRING, "Its name or id; by default the newest of the caller's project" },
     FP_POINT_ARGS,
+    FP_AS_RECORDED_ARG,
     FP_PATCH_ARGS,
     { 0 },
 };

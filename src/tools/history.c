@@ -22,7 +22,9 @@ int64_t fp_page_size(const fp_call *call)
 
 fp_sandbox *fp_call_hold_settled(fp_call *call, fp_error *err)
 {
-    fp_sandbox *held = fp_sandbox_hold_settled(fp_arg_string(call, "sandbox"), err);
+    const char *name = fp_arg_string(call, "sandbox");
+    fp_sandbox *held = fp_arg_boolean(call, "as_recorded") ? fp_sandbox_hold_started(name, err)
+                                                           : fp_sandbox_hold_settled(name, err);
     if (held)
         fp_call_enter(call, &held->id, NULL);
     return held;
@@ -125,6 +127,7 @@ const fp_tool fp_tool_sandbox_log = {
         (const fp_arg[]){
             FP_SANDBOX_ARG,
             { "last", FP_INTEGER, "Start this many steps before the end" },
+            FP_AS_RECORDED_ARG,
             FP_PAGE_ARGS,
             { 0 },
         },
@@ -206,6 +209,7 @@ const fp_tool fp_tool_sandbox_show = {
             FP_SANDBOX_ARG,
             { "step", FP_INTEGER, "Its number; by default the latest" },
             { "path", FP_STRING, "Only this file or folder" },
+            FP_AS_RECORDED_ARG,
             FP_PATCH_ARGS,
             { 0 },
         },

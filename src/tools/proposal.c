@@ -53,11 +53,10 @@ int fp_proposal_check(const fp_call *call, const fp_review *review, fp_error *er
     const char *expected = fp_arg_string(call, "expect");
     g_autofree char *actual = expected ? fp_proposal_fingerprint(review) : NULL;
     if (g_strcmp0(expected, actual) != 0)
-        return fp_fail(
-            err, FP_CONFLICT,
-            "nothing was applied: what %s would write has changed since the request; deny it, "
-            "or have it made again",
-            review->sandbox->name);
+        return fp_fail(err, FP_CONFLICT,
+                       "nothing was applied: what %s would write has changed since the request; "
+                       "review it again",
+                       review->sandbox->name);
     return check_read_only(review->sandbox->settings->policy, review->selection, err) < 0
                ? -1
                : check_read_only(call->caller_policy, review->selection, err);

@@ -25,6 +25,10 @@ extern const fp_arg fp_review_args[];
 #define FP_POINT_ARGS                                                                           \
     { "step", FP_INTEGER, "The changes as they were after this step; by default the latest" },  \
     { "snapshot", FP_STRING, "The changes as they were at this snapshot" }
+
+/* For a caller that reads after every step: each reading could otherwise make the next step. */
+#define FP_AS_RECORDED_ARG                                                                      \
+    { "as_recorded", FP_BOOLEAN, "Do not first record what running processes have written" }
 /* clang-format on */
 
 /* The sandboxes of the caller's project, newest first; not_found if there is none. */

@@ -86,12 +86,14 @@ const scenes = {
     const offer = async () => {
       await page.keyboard.press("Escape");
       await press("Apply…");
-      await sees("a.txt", dialog);
+      await sees("This writes", dialog);
     };
     await openBox();
     await offer();
     inBox("echo unseen > b.txt");
-    await refused("has changed since this list was made");
+    await confirm("Apply");
+    assert.equal(readFileSync(onHost("a.txt"), "utf8"), "new\n");
+    assert.ok(!existsSync(onHost("b.txt")));
     inBox("printf '#!/bin/sh\n' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit");
     writeFileSync(onHost("b.txt"), "mine\n");
     await offer();
@@ -103,7 +105,6 @@ const scenes = {
     await offer();
     await dialog.getByLabel("Write these too").check();
     await confirm("Apply");
-    assert.equal(readFileSync(onHost("a.txt"), "utf8"), "new\n");
     assert.ok(existsSync(onHost(".git/hooks/pre-commit")));
   },
 
@@ -142,6 +143,22 @@ const scenes = {
     await press("End…");
     await confirm("End it");
     await sees("exit 137");
+  },
+
+  async watchWriter() {
+    const steps = () => JSON.parse(forkpen("info", "box", "--json")).steps;
+    inBox("while :; do date +%N > busy; sleep 0.02; done", "--detach");
+    await openBox();
+    await follow("Changes");
+    await sees("busy");
+    const before = steps();
+    for (const tab of ["Changes", "Steps"]) {
+      await follow(tab);
+      inBox(`touch under-${tab}`);
+      await sees(`under-${tab}`);
+    }
+    // Each command is a step, after one for what the job had written by then.
+    assert.ok(steps() <= before + 4);
   },
 
   async hostile() {

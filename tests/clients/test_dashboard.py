@@ -64,6 +64,11 @@ def test_a_job_is_followed_and_ended(pen, link):
     play(pen, "followJob", link)
 
 
+def test_watching_a_job_that_keeps_writing_makes_no_steps(pen, link):
+    pen("create", "box")
+    play(pen, "watchWriter", link)
+
+
 def test_whatever_comes_from_a_sandbox_is_text(pen, link):
     hostile = "<img src=x onerror=alert(1)>\x1b[2J\r\u202e\u200b."
     pen("create", "box", "--label", f"note={hostile}")

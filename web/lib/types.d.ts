@@ -11,7 +11,7 @@ export interface Change { status: string; path: string }
 export interface Finding { path: string; reason: string }
 export interface Patch {
   total: number; changed: Change[]; patch?: string; truncated?: boolean;
-  notes?: string[]; hooks?: Finding[]; expect?: string;
+  notes?: string[]; hooks?: Finding[]; expect?: string; step?: number;
 }
 export interface Step {
   step: number; time: string; tool: string; command: string; exit_code: number;

@@ -1,5 +1,5 @@
 // Apply, undo and fork, each after showing what it will do.
-import { call, Refusal } from "../lib/api.js";
+import { call } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
 import { sandboxLink } from "../lib/route.js";
@@ -17,12 +17,6 @@ export function hookConsent(hooks = []) {
   return { warning, given: () => box.checked || undefined };
 }
 
-/** @param {unknown} error */
-function explainStaleness(error) {
-  const isStale = error instanceof Refusal && error.message.includes("has changed since the request");
-  throw isStale ? new Error("Nothing was applied: the sandbox has changed since this list was made. Cancel, and look again.") : error;
-}
-
 /** @param {Sandbox} sandbox */
 export async function offerApply({ id, name, project }) {
   const diff = await call("sandbox_diff", { sandbox: id, format: "name_status", limit: 200 });
@@ -32,7 +26,7 @@ export async function offerApply({ id, name, project }) {
     h("p", {}, `This writes ${counted(diff.total, "change")} to `, h("code", {}, project), ". On a conflict it writes none."),
     changeList(diff.changed, diff.total), notes(diff.notes), hooks.warning,
   ], "Apply", async () => {
-    await call("sandbox_apply", { sandbox: id, expect: diff.expect, allow_hooks: hooks.given() }).catch(explainStaleness);
+    await call("sandbox_apply", { sandbox: id, step: diff.step, expect: diff.expect, allow_hooks: hooks.given() });
     return `Applied ${counted(diff.total, "change")}.`;
   });
 }

@@ -15,5 +15,8 @@ export function changes(signal, sandbox, query) {
     location.hash = sandboxLink(sandbox, { tab: "changes", path: input.value });
   };
   const paths = path ? [path] : undefined;
-  return [form, pagedDiff(signal, (page) => call("sandbox_diff", { sandbox, paths, ...page }), about(sandbox, "step"))];
+  // Only the first reading takes in what a job has written since the last step, as that is a step.
+  let readings = 0;
+  return [form, pagedDiff(signal,
+    (page) => call("sandbox_diff", { sandbox, paths, as_recorded: readings++ > 0, ...page }), about(sandbox, "step"))];
 }

@@ -42,7 +42,8 @@ function stepRow(signal, sandbox, step, open) {
     h("div", "padded stack tight",
       step.overlapped && h("p", "quiet", "Other processes were running, and may have made some of these changes."),
       await outputOf(closed, sandbox, step).catch(problem),
-      step.total > 0 && pagedDiff(closed, (page) => call("sandbox_show", { sandbox, step: step.step, ...page }), () => false),
+      step.total > 0 && pagedDiff(closed, (page) =>
+        call("sandbox_show", { sandbox, step: step.step, as_recorded: true, ...page }), () => false),
       h("div", "row",
         button("Undo…", () => offerUndo(sandbox, step.step)),
         button("Fork from here…", () => offerFork(sandbox, step.step)))),
@@ -57,7 +58,7 @@ export function steps(signal, sandbox) {
   let isFirst = true;
   const { trouble, reload } = live(signal, about(sandbox, "step"), async () => {
     const { offset, size } = pager;
-    const log = await call("sandbox_log", { sandbox, last: offset + size, limit: size });
+    const log = await call("sandbox_log", { sandbox, last: offset + size, limit: size, as_recorded: true });
     const page = log.steps.filter(({ step }) => step <= log.total - offset).reverse();
     reconcile(list, page, (step, i) => stepRow(signal, sandbox, step, isFirst && i === 0));
     isFirst = false;
