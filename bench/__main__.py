@@ -11,6 +11,7 @@ import applies  # noqa: F401
 import files  # noqa: F401
 import history  # noqa: F401
 import lives  # noqa: F401
+import mcp  # noqa: F401
 import policy  # noqa: F401
 import proxy  # noqa: F401
 import shells  # noqa: F401

@@ -33,7 +33,8 @@ def call(tool, **args):
 
 def session(served, **options):
     greeting = request(0, "initialize", capabilities={"elicitation": {}})
-    return {"Mcp_Session_Id": post(served, greeting, **options).headers["Mcp-Session-Id"], **options}
+    response = post(served, greeting, **options)
+    return {"Mcp_Session_Id": response.headers["Mcp-Session-Id"], **options}
 
 
 def messages(response):

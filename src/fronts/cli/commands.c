@@ -45,6 +45,7 @@ const fp_command *const fp_all_commands[] = {
     &fp_command_ledger,
     &fp_command_ledger_export,
     &fp_command_ledger_verify,
+    &fp_command_agent,
     &fp_command_mcp,
     &fp_command_dashboard,
     &fp_command_serve,

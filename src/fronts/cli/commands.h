@@ -3,6 +3,7 @@
 
 #include "fronts/cli/command.h"
 
+extern const fp_command fp_command_agent;
 extern const fp_command fp_command_apply;
 extern const fp_command fp_command_approvals;
 extern const fp_command fp_command_approvals_revoke;

@@ -54,7 +54,8 @@ json_t *fp_mcp_instructions(const fp_mcp_service *service)
         "what they change. Each change is a step that sandbox_undo can take back, and none reaches "
         "the real project until the user approves sandbox_apply or runs `forkpen apply`. The "
         "network is closed except where the user opened it. If a call needs approval, tell the "
-        "user, and repeat it once they have given it.",
+        "user, and repeat it once they have given it. If the project has an AGENTS.md or CLAUDE.md "
+        "that you have not been shown, read it first.",
         has_default_sandbox(service) ? "" : "Make one with sandbox_create first. ");
 }
 

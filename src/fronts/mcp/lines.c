@@ -92,24 +92,23 @@ static gint64 next_tick(void)
     return g_get_monotonic_time() + FP_MCP_PROGRESS_INTERVAL_US;
 }
 
-static int converse(transport *self)
+static void converse(transport *self)
 {
     fp_mcp_peer *peer = &self->peer;
     for (bool is_open = true; is_open;) {
         int events =
             await(self, self->input, POLLIN, fp_mcp_peer_tick(peer) ? next_tick() : G_MAXINT64);
         if (events < 0)
-            return -1;
+            return;
         is_open = !events || read_more(self);
     }
     /* Whoever pipes requests in still wants the answers. */
     fp_mcp_peer_stop_asking(peer);
     while (fp_mcp_peer_tick(peer)) {
         if (await(self, peer->bell, POLLIN, next_tick()) < 0)
-            return -1;
+            return;
         eventfd_read(peer->bell, &(eventfd_t){ 0 });
     }
-    return 0;
 }
 
 int fp_mcp_serve_stdio(const fp_mcp_service *service, int input, int output, fp_error *err)
@@ -121,11 +120,11 @@ int fp_mcp_serve_stdio(const fp_mcp_service *service, int input, int output, fp_
     /* What making the sandbox left for later would otherwise wait for the session's end. */
     fp_later_hand_off();
     int status = fp_mcp_peer_open(&self.peer, err);
-    if (status == 0 && converse(&self) < 0)
-        status = fp_fail(err, FP_INTERRUPTED, "%s",
-                         poll(&(struct pollfd){ fp_stopping_fd(), POLLIN }, 1, 0) > 0
-                             ? "the server was stopped; start `forkpen mcp` again to go on"
-                             : "the client stopped reading");
+    if (status == 0)
+        converse(&self);
+    if (poll(&(struct pollfd){ fp_stopping_fd(), POLLIN }, 1, 0) > 0)
+        status = fp_fail(err, FP_INTERRUPTED,
+                         "the server was stopped; start `forkpen mcp` again to go on");
     fp_mcp_peer_close(&self.peer);
     g_string_free(self.line, TRUE);
     return status;

@@ -4,7 +4,7 @@
 #include "fronts/mcp/peer.h"
 
 /*
- * Serves until the input has ended and its calls are answered. Fails if the output breaks, the
- * agent's `connection` hangs up or the server stops; calls under way are then cancelled.
+ * Serves until the input has ended and its calls are answered. They are cancelled instead if
+ * the output or the agent's `connection` hangs up, or if the server stops, which is a failure.
  */
 int fp_mcp_serve_stdio(const fp_mcp_service *service, int input, int output, fp_error *err);
