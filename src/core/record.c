@@ -60,6 +60,11 @@ static void set_capped(json_t *entry, const char *field, json_t *value, size_t s
     json_object_set(entry, field, kept);
 }
 
+static bool says_base64(const json_t *args)
+{
+    return g_strcmp0(json_string_value(json_object_get(args, "encoding")), "base64") == 0;
+}
+
 /* An argument that nothing declares may be a secret one, misspelt. */
 static json_t *redacted_args(fp_redactor *redactor, const fp_tool *tool, json_t *args)
 {
@@ -74,7 +79,10 @@ static json_t *redacted_args(fp_redactor *redactor, const fp_tool *tool, json_t 
                                     arg && !arg->secret ? json_incref(value)
                                                         : fp_redact_whole(redactor, value));
     }
-    return fp_redact(redactor, open);
+    if (!says_base64(args))
+        return fp_redact(redactor, open);
+    g_autoptr(json_t) inside = fp_redact_base64_members(redactor, open);
+    return fp_redact(redactor, inside);
 }
 
 static json_t *redacted_text(fp_redactor *redactor, const char *text)
@@ -101,19 +109,57 @@ static json_t *describe_caller(fp_redactor *redactor, const fp_caller *caller)
                      (json_int_t)caller->pid, "cwd", redacted_text(redactor, caller->cwd));
 }
 
+static void set_input(fp_record *record, const fp_tool *tool)
+{
+    g_autoptr(json_t) safe_args = redacted_args(record->redactor, tool, record->args);
+    g_autoptr(json_t) input = json_pack("{sO sO}", "args", safe_args, "tool", record->name);
+    g_autoptr(GString) text = fp_canonical(input);
+    record->input_hash = fp_sha256(text->str, text->len);
+    record->has_new_secrets = false;
+    json_object_set_new(record->entry, "input_sha256", json_string(record->input_hash.text));
+    set_capped(record->entry, "args", safe_args, text->len);
+}
+
 void fp_record_begin(fp_record *record, const fp_call *call, const char *tool, json_t *args)
 {
     *record = (fp_record){ .redactor = fp_redactor_new(), .began_us = g_get_monotonic_time() };
-    g_autoptr(json_t) name = call->tool ? json_string(tool) : redacted_text(record->redactor, tool);
-    g_autoptr(json_t) safe_args = redacted_args(record->redactor, call->tool, args);
-    g_autoptr(json_t) input = json_pack("{sO sO}", "args", safe_args, "tool", name);
-    g_autoptr(GString) text = fp_canonical(input);
-    record->input_hash = fp_sha256(text->str, text->len);
-    record->entry = json_pack("{ss so so so ss sn}", "request_id", call->request_id.text, "time",
-                              time_now(), "caller", describe_caller(record->redactor, call->caller),
-                              "tool", abridged_string(name, LONGEST_TOOL_NAME), "input_sha256",
-                              record->input_hash.text, "policy");
-    set_capped(record->entry, "args", safe_args, text->len);
+    record->name = call->tool ? json_string(tool) : redacted_text(record->redactor, tool);
+    record->args = json_incref(args);
+    record->entry =
+        json_pack("{ss so so sn}", "request_id", call->request_id.text, "time", time_now(), "tool",
+                  abridged_string(record->name, LONGEST_TOOL_NAME), "policy");
+    set_input(record, call->tool);
+    json_object_set_new(record->entry, "caller", describe_caller(record->redactor, call->caller));
+}
+
+/* A binary patch is compressed, so no secret in it could be found. */
+static json_t *without_binary_parts(const json_t *patch)
+{
+    static const char opening[] = "\nGIT binary patch\n", next_file[] = "\ndiff --git ";
+    const char *at = json_string_value(patch), *end = at + json_string_length(patch);
+    g_autoptr(GString) kept = g_string_new(NULL);
+    for (const char *found; (found = memmem(at, (size_t)(end - at), opening, strlen(opening)));) {
+        g_string_append_len(kept, at, found + strlen(opening) - at);
+        g_string_append(kept, FP_REDACTED);
+        at = memmem(found, (size_t)(end - found), next_file, strlen(next_file));
+        at = at ? at : end;
+    }
+    g_string_append_len(kept, at, end - at);
+    return json_stringn_nocheck(kept->str, kept->len);
+}
+
+/* A result without what redaction could not see into. */
+static json_t *legible(const fp_call *call, json_t *result)
+{
+    const fp_record *record = call->record;
+    json_t *copy = says_base64(call->args) ? fp_redact_base64_members(record->redactor, result)
+                                           : json_copy(result);
+    const json_t *patch = json_object_get(copy, "patch");
+    if (json_is_string(patch))
+        json_object_set_new(copy, "patch", without_binary_parts(patch));
+    if (record->withheld)
+        json_object_set_new(copy, record->withheld, json_string(FP_REDACTED));
+    return copy;
 }
 
 void fp_record_note(const fp_call *call, const char *key, json_t *value)
@@ -124,9 +170,9 @@ void fp_record_note(const fp_call *call, const char *key, json_t *value)
 void fp_record_set_output(const fp_call *call, bool ok, json_t *output)
 {
     fp_record *record = call->record;
-    bool encoded = ok && g_strcmp0(fp_arg_string(call, "encoding"), "base64") == 0;
-    g_autoptr(json_t) inside =
-        encoded ? fp_redact_base64_members(record->redactor, output) : json_incref(output);
+    if (record->has_new_secrets)
+        set_input(record, call->tool);
+    g_autoptr(json_t) inside = ok ? legible(call, output) : json_incref(output);
     g_autoptr(json_t) safe = ok && call->tool->result_is_secret
                                  ? fp_redact_whole(record->redactor, inside)
                                  : fp_redact(record->redactor, inside);
@@ -158,6 +204,8 @@ void fp_record_clear(fp_record *record)
 {
     g_clear_pointer(&record->redactor, fp_redactor_free);
     json_decref(g_steal_pointer(&record->entry));
+    json_decref(g_steal_pointer(&record->name));
+    json_decref(g_steal_pointer(&record->args));
 }
 
 int fp_call_require_started(fp_call *call, fp_error *err)
@@ -189,6 +237,8 @@ json_t *fp_call_redact(const fp_call *call, json_t *value)
 void fp_call_add_secret(const fp_call *call, const char *value)
 {
     g_autoptr(json_t) secret = fp_json_bytes(value);
-    if (call->record)
-        json_decref(fp_redact_whole(call->record->redactor, secret));
+    if (!call->record)
+        return;
+    json_decref(fp_redact_whole(call->record->redactor, secret));
+    call->record->has_new_secrets = true;
 }

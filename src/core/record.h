@@ -8,7 +8,10 @@
 struct fp_record {
     fp_redactor *redactor;
     json_t *entry;
-    int64_t began_us; /* monotonic */
+    json_t *name, *args;  /* the tool's as it is recorded, and as they were sent or NULL */
+    bool has_new_secrets; /* since those were redacted */
+    const char *withheld; /* a member of the result that is left out, or NULL */
+    int64_t began_us;     /* monotonic */
     bool started;
     fp_digest input_hash;
     /* Known once it is finished. */

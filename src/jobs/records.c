@@ -204,6 +204,26 @@ int fp_job_end(fp_job *job, fp_job_state state, json_t *result, const fp_capture
     return 0;
 }
 
+static int mark_input(void *id, fp_error *err)
+{
+    return fp_db_run("UPDATE jobs SET took_input = 1 WHERE id = ? AND took_input IS NULL", id, err);
+}
+
+int fp_job_note_input(const char *id, fp_error *err)
+{
+    return fp_db_transaction(mark_input, (void *)id, err);
+}
+
+bool fp_job_may_have_taken_input(const char *id)
+{
+    fp_error ignored;
+    g_autoptr(fp_query) query =
+        fp_query_new("SELECT 1 FROM jobs WHERE id = ? AND took_input IS NULL", &ignored);
+    if (query)
+        fp_query_bind_text(query, 1, id);
+    return !query || fp_query_step(query, &ignored) <= 0;
+}
+
 int fp_job_find(const char *id, fp_job **found, fp_error *err)
 {
     g_autoptr(fp_query) query =

@@ -37,6 +37,10 @@ int fp_job_add(const fp_job *job, fp_capture *output, fp_error *err);
 int fp_job_end(fp_job *job, fp_job_state state, json_t *result, const fp_capture *output,
                fp_error *err);
 
+/* What is typed into a job is not stored, so its output may then hold a secret that none knows. */
+int fp_job_note_input(const char *id, fp_error *err);
+bool fp_job_may_have_taken_input(const char *id);
+
 /* 1 and the record, 0 if there is none, or -1. */
 int fp_job_find(const char *id, fp_job **found, fp_error *err);
 

@@ -214,6 +214,8 @@ json_t *fp_redact_base64_members(fp_redactor *redactor, json_t *object)
     json_t *copy = json_copy(object), *member;
     const char *key;
     json_object_foreach (object, key, member) {
+        if (json_is_object(member))
+            json_object_set_new_nocheck(copy, key, fp_redact_base64_members(redactor, member));
         if (json_string_length(member) == 0)
             continue;
         gsize size;

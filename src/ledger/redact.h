@@ -17,5 +17,5 @@ json_t *fp_redact_whole(fp_redactor *redactor, json_t *secret);
 /* A copy without those strings, and without anything shaped like a credential. */
 json_t *fp_redact(fp_redactor *redactor, json_t *value);
 
-/* A copy of an object in which each member that is base64 has been redacted as its bytes. */
+/* A copy of an object in which each base64 member, nested too, is redacted as its bytes. */
 json_t *fp_redact_base64_members(fp_redactor *redactor, json_t *object);

@@ -66,7 +66,7 @@ static const char first_format[] =
     "CREATE TABLE jobs("
     "  id TEXT PRIMARY KEY, sandbox TEXT REFERENCES sandboxes ON DELETE CASCADE,"
     "  state TEXT NOT NULL, created_us INTEGER NOT NULL, ended_us INTEGER, bytes INTEGER,"
-    "  command BLOB NOT NULL, secrets TEXT NOT NULL, result TEXT);"
+    "  command BLOB NOT NULL, secrets TEXT NOT NULL, took_input INTEGER, result TEXT);"
     "CREATE INDEX jobs_by_sandbox ON jobs(sandbox);"
 
     "CREATE TABLE tokens("

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
+#include "core/record.h"
 #include "core/scope.h"
 #include "jobs/running.h"
 #include "tools/files/content.h"
@@ -162,6 +163,8 @@ static int read_output(fp_call *call, fp_error *err)
     if (asked > total)
         return fp_fail(err, FP_INVALID_ARGS,
                        "offset is past the %" G_GINT64_FORMAT " bytes written so far", total);
+    if (data->len > 0 && fp_job_may_have_taken_input(job->id))
+        call->record->withheld = "data";
     bool ended = job->state != FP_JOB_RUNNING;
     bool at_end = offset + (int64_t)data->len == total;
     if (!fp_content_is_base64(call) && (at_end ? !ended : (int64_t)data->len == most))
@@ -258,6 +261,7 @@ static int input(fp_call *call, fp_error *err)
     fp_captured *streams = fp_running_job_streams(running);
     size_t size = g_bytes_get_size(data);
     if (resize(call, streams, err) < 0 ||
+        (size > 0 && fp_job_note_input(fp_arg_string(call, "job_id"), err) < 0) ||
         fp_captured_send(streams, g_bytes_get_data(data, NULL), size, fp_arg_boolean(call, "eof"),
                          err) < 0)
         return -1;

@@ -5,6 +5,7 @@
 #include "history/applies.h"
 #include "history/history.h"
 #include "live/mounted.h"
+#include "tools/sandbox_options.h"
 
 enum {
     MOST_FINDINGS = 100,
@@ -184,7 +185,7 @@ int fp_review_open(fp_review *review, fp_call *call, fp_sandbox *sandbox, fp_err
 {
     if (!(review->sandbox = sandbox))
         return -1;
-    call->sandbox = sandbox->id;
+    fp_call_enter(call, &sandbox->id, sandbox->settings);
     if (sandbox->state == FP_FIRST_RUN)
         return fp_fail(err, FP_CONFLICT, "%s is still running; wait for its command to end",
                        sandbox->name);
