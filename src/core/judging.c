@@ -166,6 +166,22 @@ static void weigh_tool(const hearing *court)
           NULL);
 }
 
+static bool is_readonly(const fp_policy *policy)
+{
+    return g_str_equal(policy->preset, "readonly");
+}
+
+/* Only a mount keeps a command from writing, and a sandbox that was given may have none. */
+static void weigh_mounts(const hearing *court, const fp_settings *settings)
+{
+    if (settings && court->call->tool->family == FP_FAMILY_COMMANDS &&
+        is_readonly(court->judge.policy) && !is_readonly(settings->policy))
+        weigh(court->ruling, FP_VERDICT_DENY,
+              g_strdup("it is readonly, and a command could write to this sandbox's project; use "
+                       "a sandbox that was made under it"),
+              NULL);
+}
+
 void fp_rule_on_call(fp_ruling *ruling, const fp_policy *policy, const fp_call *call,
                      const fp_target *target)
 {
@@ -177,17 +193,19 @@ void fp_rule_on_call(fp_ruling *ruling, const fp_policy *policy, const fp_call *
         return;
     g_autofree char *realm = fp_target_realm(target, call->caller);
     const char *root = settings ? settings->project.path : target->project.path;
-    hearing court = { ruling,
-                      call,
-                      { .policy = policy,
-                        .isolates = true,
-                        .project = root ? root : FP_EMPTY_WORKSPACE,
-                        .cwd = fp_target_folder(target, call),
-                        .home = settings ? settings->home
-                                         : g_environ_getenv(call->caller->environment, "HOME"),
-                        .is_approved = is_approved,
-                        .data = realm } };
+    hearing court = {
+        ruling,
+        call,
+        { .policy = policy,
+          .isolates = true,
+          .project = root ? root : FP_EMPTY_WORKSPACE,
+          .cwd = target->shell_folder ? target->shell_folder : fp_target_folder(target, call),
+          .home = settings ? settings->home : g_environ_getenv(call->caller->environment, "HOME"),
+          .is_approved = is_approved,
+          .data = realm }
+    };
     weigh_tool(&court);
+    weigh_mounts(&court, settings);
     weigh_what_runs(&court);
     const fp_arg *arg;
     for (size_t i = 0; (arg = fp_tool_arg_at(tool, i)); i++)

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "core/args.h"
 #include "core/scope.h"
+#include "sandbox/shell_state.h"
 
 void fp_target_clear(fp_target *target)
 {
@@ -10,6 +11,7 @@ void fp_target_clear(fp_target *target)
     fp_policy_cleanup(&target->policy);
     fp_project_clear(&target->project);
     g_free(target->start);
+    g_free(target->shell_folder);
 }
 
 char *fp_target_realm(const fp_target *target, const fp_caller *caller)
@@ -96,6 +98,15 @@ static int choose_policy(fp_target *target, const fp_call *call, fp_error *err)
     return target->policy ? 0 : -1;
 }
 
+static void find_shell(fp_target *target, const fp_call *call)
+{
+    const fp_scope *scope = call->caller->scope;
+    bool is_judged =
+        target->policy != fp_policy_default() || (scope && scope->policy != fp_policy_default());
+    if (is_judged && fp_arg_meaning(call, FP_IS_SCRIPT))
+        target->shell_folder = fp_shell_state_folder(&target->sandbox);
+}
+
 int fp_target_find(fp_target *target, fp_call *call, fp_error *err)
 {
     const fp_tool *tool = call->tool;
@@ -106,6 +117,7 @@ int fp_target_find(fp_target *target, fp_call *call, fp_error *err)
                        "a sandbox keeps the policy that it was made with; leave out policy");
     if (target->settings) {
         target->policy = fp_policy_ref(target->settings->policy);
+        find_shell(target, call);
         return 0;
     }
     bool is_agent = call->caller->role == FP_AGENT;
@@ -120,7 +132,7 @@ const char *fp_target_folder(const fp_target *target, const fp_call *call)
 {
     const fp_caller *caller = call->caller;
     const char *given = json_string_value(fp_arg_meaning(call, FP_IS_FOLDER));
-    if (given || !fp_arg_meaning(call, FP_IS_ARGV))
+    if (given || !(fp_arg_meaning(call, FP_IS_ARGV) || fp_arg_meaning(call, FP_IS_SCRIPT)))
         return given;
     if (!target->settings)
         return target->start;

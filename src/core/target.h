@@ -11,6 +11,7 @@ typedef struct {
     /* For a new sandbox; found only if the policy is not the default. */
     fp_project project;
     char *start;
+    char *shell_folder; /* for a script under a policy: where the persistent shell stands */
 } fp_target;
 
 /* Whatever the call names that is out of the caller's reach is not_found. */
@@ -24,5 +25,5 @@ char *fp_target_realm(const fp_target *target, const fp_caller *caller);
 /* The project that a call's new sandbox lies over, and the folder where its commands start. */
 int fp_call_project(const fp_call *call, fp_project *project, char **start, fp_error *err);
 
-/* Where the call's command starts: absolute or from the project, and NULL for the project. */
+/* Where a command or a new shell starts: absolute or from the project, and NULL for the project. */
 const char *fp_target_folder(const fp_target *target, const fp_call *call);

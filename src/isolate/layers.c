@@ -211,10 +211,10 @@ void fp_layers_mount(const fp_plan *plan, char *const *layers, const fp_mount_he
     free(items);
 }
 
-void fp_layers_protect(const fp_plan *plan, const char *path)
+static void protect(const char *root, const char *path)
 {
     char whole[2 * 4096];
-    snprintf(whole, sizeof whole, "%s/%s", plan->trees[0].path, strcmp(path, ".") ? path : "");
+    snprintf(whole, sizeof whole, "%s/%s", root, path);
     fp_autoclose int place = fp_look_up(AT_FDCWD, whole, NO_LINKS);
     if (place < 0 && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP))
         return;
@@ -222,4 +222,13 @@ void fp_layers_protect(const fp_plan *plan, const char *path)
     MUST(mount(whole, whole, NULL, MS_BIND | MS_REC, NULL), "protect %s", whole);
     MUST(mount(NULL, whole, NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV, NULL),
          "protect %s", whole);
+}
+
+/* All of a project includes a repository that lies elsewhere, as a worktree's does. */
+void fp_layers_protect(const fp_plan *plan, const char *path)
+{
+    bool is_all = strcmp(path, ".") == 0;
+    protect(plan->trees[0].path, is_all ? "" : path);
+    for (size_t i = 1; is_all && i < plan->head.tree_count; i++)
+        protect(plan->trees[i].path, "");
 }

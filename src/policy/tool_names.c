@@ -8,7 +8,9 @@ static const struct {
     const char *members[16];
 } families[] = {
     { "commands", { "run", "shell", "run_code", "job_input" } },
-    { "reads", { "read_file", "list_files", "codebase_search", "copy_out" } },
+    { "reads",
+      { "read_file", "list_files", "codebase_search", "copy_out", "sandbox_diff", "sandbox_show",
+        "sandbox_blame" } },
     { "writes", { "write_file", "edit_file", "project_create", "copy_in" } },
     { "lua", { "lua_eval" } },
     { "network", { "http_request", "web_search" } },
@@ -17,25 +19,12 @@ static const struct {
 
 /* A policy may name these, like the families' members, on a server that lacks them. */
 static const char *const standard_tools[] = {
-    "job_status",
-    "job_output",
-    "job_kill",
-    "sandbox_create",
-    "sandbox_list",
-    "sandbox_info",
-    "sandbox_stop",
-    "sandbox_remove",
-    "sandbox_fork",
-    "sandbox_log",
-    "sandbox_undo",
-    "sandbox_snapshot",
-    "sandbox_restore",
-    "sandbox_diff",
-    "sandbox_apply",
-    "manifest",
-    "resources",
-    "dashboard",
-    NULL,
+    "job_status",      "job_output",     "job_kill",
+    "sandbox_create",  "sandbox_list",   "sandbox_info",
+    "sandbox_stop",    "sandbox_remove", "sandbox_fork",
+    "sandbox_log",     "sandbox_undo",   "sandbox_snapshot",
+    "sandbox_restore", "sandbox_apply",  "manifest",
+    "resources",       "dashboard",      NULL,
 };
 
 static GStrv list_names(void)

@@ -1,6 +1,7 @@
 #include "sandbox/shell_state.h"
 
 #include "base/files.h"
+#include "isolate/protocol.h"
 #include "sandbox/belongings.h"
 
 #define FILE_NAME "shell"
@@ -13,6 +14,32 @@ char *fp_shell_state_load(const fp_id *sandbox)
     g_autoptr(GString) text =
         folder < 0 ? NULL : fp_read_file(folder, FILE_NAME, 2 * FP_LARGEST_SHELL_STATE);
     return g_strdup(text && g_str_has_prefix(text->str, FORMAT) ? text->str + strlen(FORMAT) : "");
+}
+
+/* A word as `declare -p` prints it: "..." or $'...'. */
+static char *first_word(const char *text)
+{
+    bool has_escapes = g_str_has_prefix(text, "$'");
+    const char *open = text + has_escapes, *close = open + 1;
+    if (*text != '"' && !has_escapes)
+        return NULL;
+    while (*close && *close != *open)
+        close += *close == '\\' && close[1] ? 2 : 1;
+    if (!*close)
+        return NULL;
+    g_autofree char *word = has_escapes ? g_strndup(open + 1, (size_t)(close - open - 1))
+                                        : g_strndup(open, (size_t)(close - open + 1));
+    return has_escapes ? g_strcompress(word) : g_shell_unquote(word, NULL);
+}
+
+char *fp_shell_state_folder(const fp_id *sandbox)
+{
+    static const char second[] = " [1]=";
+    g_autofree char *state = fp_shell_state_load(sandbox);
+    const char *place = strstr(state, "\ndeclare -a " FP_SHELL_PLACE "=([0]=\"");
+    const char *word = place ? strstr(place, second) : NULL;
+    g_autofree char *folder = word ? first_word(word + strlen(second)) : NULL;
+    return folder && *folder == '/' ? g_steal_pointer(&folder) : NULL;
 }
 
 /* An exchange, because ext4 answers a rename over a file by writing it out at once. */

@@ -14,6 +14,9 @@ enum {
 /* Empty if none is saved. */
 char *fp_shell_state_load(const fp_id *sandbox);
 
+/* Where the shell says that it stands, or NULL. */
+char *fp_shell_state_folder(const fp_id *sandbox);
+
 /* These take a held sandbox, which for a copy is the second. */
 int fp_shell_state_save(const fp_id *sandbox, const char *state, fp_error *err);
 int fp_shell_state_copy(const fp_id *from, const fp_id *to, fp_error *err);

@@ -49,6 +49,12 @@ static int add_project_pattern(fp_draft *draft, fp_setting setting, const char *
                        "'%.60s' would match nothing; write it as a .gitignore in the project would",
                        text);
     text += g_str_has_prefix(text, "./");
+    if (setting == FP_SET_READ_ONLY && text[0] == '!' &&
+        g_strcmp0(draft->policy->preset, "readonly") == 0)
+        return fp_fail(err, FP_INVALID_ARGS,
+                       "the preset readonly allows no exception such as '%.60s'; leave out the "
+                       "preset, and list what is read-only",
+                       text);
     fp_ignore_add(setting == FP_SET_HIDE ? draft->policy->rules->hidden
                                          : draft->policy->rules->read_only,
                   text);

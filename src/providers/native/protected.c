@@ -9,6 +9,8 @@ enum {
 
 static char *named_outright(const char *pattern)
 {
+    if (g_strv_contains((const char *const[]){ "*", "/*", "**/*", NULL }, pattern))
+        return g_strdup(".");
     g_autofree char *path = g_strconcat("/", pattern, NULL);
     if (g_str_has_suffix(path, "/**"))
         path[strlen(path) - 2] = '\0';
