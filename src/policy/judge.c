@@ -1,5 +1,6 @@
 #include "policy/judge.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "policy/rules/finding.h"
 
@@ -217,7 +218,9 @@ fp_judgement fp_judge_file(const fp_judge *judge, const char *tool, const char *
         fp_policy_tool_verdict(judge->policy, tool) == FP_VERDICT_ALLOW)
         return (fp_judgement){ FP_VERDICT_ALLOW };
     tally all = { judge };
-    g_autofree char *resolved = fp_judge_resolve(judge, path);
+    g_autofree char *at_home =
+        judge->home && fp_path_within(path, "~") ? g_strconcat(judge->home, path + 1, NULL) : NULL;
+    g_autofree char *resolved = fp_judge_resolve(judge, at_home ? at_home : path);
     count_file(&all, (fp_access){ resolved, writes, tool }, path, false);
     return conclude(&all);
 }

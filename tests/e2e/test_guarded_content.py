@@ -81,6 +81,14 @@ def test_an_approval_does_not_follow_the_shell_to_another_folder(pen):
     assert agent(pen, "shell", sandbox="box", command="rm file")["exit_code"] == 0
 
 
+def test_a_file_tools_tilde_is_judged_as_the_home_folder(pen):
+    pen.write("notes/a", "text")
+    box_under(pen, "commands: {deny: ['Edit(~/.bashrc)'], ask: ['Read(notes/**)']}\n")
+    agent(pen, "write_file", code="denied", sandbox="box", path="~/.bashrc", content="")
+    request(pen, "read_file", sandbox="box", path="~/../project/notes/a")
+    agent(pen, "write_file", sandbox="box", path="~/other", content="")
+
+
 def test_readonly_has_no_gaps(pen):
     pen("create", "open")
     under = "--policy", policy_file(pen, "preset: readonly\n")
