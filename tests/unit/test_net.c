@@ -7,6 +7,7 @@
 #include "isolate/protocol.h"
 #include "net/inside.h"
 #include "net/io/http.h"
+#include "net/own.h"
 #include "net/secrets/mask.h"
 
 #define SECRET "abab/abc"
@@ -139,6 +140,23 @@ static void only_a_tcp_socket_of_the_sandbox_is_taken_from_init(void **state G_G
     assert_false(accepts(AF_UNIX, SOCK_STREAM, 0));
 }
 
+static void a_published_port_is_closed_to_other_tenants(void **state G_GNUC_UNUSED)
+{
+    static const char *const tenants[] = { NULL, "one", "two" };
+    fp_error err;
+    fp_destination at;
+    assert_int_equal(fp_destination_parse("127.0.0.1:8000", 0, &at, &err), 0);
+    for (size_t owner = 0; owner < G_N_ELEMENTS(tenants); owner++) {
+        fp_own_port *port = fp_own_port_keep_for(&at, tenants[owner]);
+        for (size_t i = 0; i < G_N_ELEMENTS(tenants); i++)
+            assert_int_equal(fp_own_port_is_closed(&at.address, 8000, tenants[i]), i != owner);
+        assert_false(fp_own_port_is_closed(&at.address, 8001, "other"));
+        assert_false(fp_own_port_is_closed(&in6addr_loopback, 8000, "other"));
+        fp_own_port_forget(port);
+        assert_false(fp_own_port_is_closed(&at.address, 8000, "other"));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -146,6 +164,7 @@ int main(void)
         cmocka_unit_test(what_is_held_back_tells_nothing_of_the_secret),
         cmocka_unit_test(rewritten_requests_are_read_the_same_again),
         cmocka_unit_test(only_a_tcp_socket_of_the_sandbox_is_taken_from_init),
+        cmocka_unit_test(a_published_port_is_closed_to_other_tenants),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
