@@ -187,6 +187,13 @@ const scenes = {
     faults.length = 0;
   },
 
+  async oddNames() {
+    await page.goto(`${page.url()}#sandbox?name=box&tab=changes`);
+    await sees("+content", main.locator(".file").last());
+    assert.deepEqual(await main.locator(".file small.good").allTextContents(), Array(given.count).fill("+1"));
+    assert.equal(await main.locator(".file").count(), given.count);
+  },
+
   async large() {
     const timed = async (name, act) => {
       const began = performance.now();

@@ -1,6 +1,7 @@
 """The dashboard in a real browser; dashboard.js does the clicking."""
 
 import json
+import random
 import shutil
 
 import pytest
@@ -76,6 +77,15 @@ def test_whatever_comes_from_a_sandbox_is_text(pen, link):
              command=f"x='{hostile}'; printf '%s\\n' \"$x\" 'diff --git a/y b/y' | tee \"$x\"")
     request(pen, "sandbox_apply", sandbox="box")
     play(pen, "hostile", link, shown=r"<img src=x onerror=alert(1)>\x1b[2J\x0d\u{202e}\u{200b}.")
+
+
+def test_a_file_of_any_name_is_matched_with_its_patch(pen, link):
+    seeded = random.Random(5)
+    pieces = [*' "\\\n\t\x7fé😀a7', " b", "diff --git ", "\ufeff"]
+    names = {"".join(seeded.choices(pieces, k=seeded.randint(1, 6))) for _ in range(50)}
+    pen("run", "--name", "box", "--", "sh", "-c", 'for name; do echo content > "$name"; done',
+        "sh", *names)
+    play(pen, "oddNames", link, count=len(names))
 
 
 def test_thousands_of_sandboxes_and_files_come_a_page_at_a_time(pen, link):
