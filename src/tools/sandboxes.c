@@ -27,7 +27,7 @@ static json_t *describe(const fp_sandbox *sandbox, bool brief)
         sandbox->failure ? fp_json_bytes(sandbox->failure) : NULL, "project",
         fp_json_bytes(sandbox->settings->project.path), "labels", sandbox->labels, "created",
         fp_json_time(sandbox->created_us), "expires", fp_json_time(sandbox->expires_us), "changes",
-        counted ? json_integer((json_int_t)(count.added + count.modified + count.deleted)) : NULL);
+        counted ? json_integer(count.added + count.modified + count.deleted) : NULL);
     fp_history_describe(&sandbox->id, description, &ignored);
     if (running)
         json_object_set_new(description, "command", fp_json_bytes(sandbox->first_command));
@@ -59,7 +59,7 @@ static int list(fp_call *call, fp_error *err)
     json_object_set_new(call->result, "sandboxes", page);
     if (found->len > limit)
         json_object_set_new(call->result, "next_offset",
-                            json_integer((json_int_t)(offset + limit)));
+                            json_integer((json_int_t)offset + (json_int_t)limit));
     return 0;
 }
 
