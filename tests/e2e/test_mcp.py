@@ -165,6 +165,16 @@ def test_such_a_job_can_be_killed_and_keeps_its_timeout(pen):
     assert pen.call("job_status", job_id=job, wait_s=30)["exit_code"] == 124
 
 
+def test_a_command_that_cannot_become_a_job_is_killed(pen):
+    seconds = unique_seconds()
+    with Mcp(pen, "--patience", "50ms") as mcp:
+        for _ in range(64):
+            mcp.call("run", argv=["cat"], detach=True)
+        assert "was killed" in mcp.call("shell", ok=False, command=f"sleep {seconds}")["message"]
+        assert not processes_running("sleep", seconds)
+        assert mcp.call("shell", command="echo free", detach_after_s=30)["stdout"] == "free\n"
+
+
 def test_a_picture_is_returned_as_one(pen, mcp):
     png = b"\x89PNG\r\n\x1a\n" + random.Random(1).randbytes(100_000)
     pen.write("really-png.JPG", png)

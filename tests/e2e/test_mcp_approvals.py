@@ -101,3 +101,13 @@ def test_a_stateless_client_brings_the_answer_back_once(mcp):
     assert unwrap(call(requestState=state, inputResponses=answers))["exit_code"] == 0
     replayed = call(requestState=state, inputResponses=answers)
     assert unwrap(replayed, ok=False)["code"] == "approval_required"
+
+
+def test_a_command_under_review_is_waited_for(pen):
+    (pen.folder / "review.yaml").write_text("commands: {unmatched: review}\n")
+    with Mcp(pen, "--policy", pen.folder / "review.yaml", "--patience", "1ms") as mcp:
+        mcp.greet(elicitation={})
+        form, response = answered(mcp, decide("allow once"), "shell",
+                                  command="sleep 0.1; echo late > f")
+        assert "+late" in form["message"] and unwrap(response)["exit_code"] == 0
+        assert mcp.call("read_file", path="f")["content"] == "late\n"

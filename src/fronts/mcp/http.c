@@ -150,7 +150,7 @@ static json_t *check_headers(const fp_http_request *request, const fp_mcp_messag
     const char *version = fp_http_header(request, VERSION_HEADER);
     const char *name = json_string_value(json_object_get(message->params, "name"));
     bool is_request = message->method && message->id;
-    if (message->stateless_version) {
+    if (is_request && message->stateless_version) {
         if (header_says(request, VERSION_HEADER, message->stateless_version) &&
             header_says(request, "Mcp-Method", message->method) &&
             (!g_str_equal(message->method, "tools/call") || header_says(request, "Mcp-Name", name)))
