@@ -16,7 +16,7 @@ void fp_barrier_add(fp_barrier *set, int fd)
     for (size_t i = 0; i < set->count; i++)
         if (set->entries[i].device == st.st_dev && set->entries[i].inode == st.st_ino)
             return;
-    int own = set->count < FP_MOST_SYNCED_ALONE ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+    int own = set->count < set->most ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
     if ((set->too_many = own < 0))
         return;
     set->entries[set->count].fd = own;

@@ -9,15 +9,16 @@
 #include <sys/types.h>
 
 enum {
-    FP_MOST_SYNCED_ALONE = 48
+    FP_BARRIER_CAPACITY = 256
 };
 
 typedef struct {
+    size_t most; /* to sync one by one; at most the capacity */
     struct {
         int fd;
         dev_t device;
         ino_t inode;
-    } entries[FP_MOST_SYNCED_ALONE];
+    } entries[FP_BARRIER_CAPACITY];
     size_t count;
     bool too_many; /* or one could not be opened */
 } fp_barrier;

@@ -6,6 +6,10 @@
 #include "store/attributes.h"
 #include "store/barrier.h"
 
+enum {
+    MOST_SYNCED_ALONE = 48
+};
+
 /* The two ends of one operation's rename. */
 typedef struct {
     fp_operation *operation;
@@ -146,7 +150,7 @@ static int sync_trees(const fp_staging *staging, fp_barrier *written, fp_error *
 
 int fp_staging_fill(fp_staging *staging, fp_error *err)
 {
-    g_auto(fp_barrier) written = { 0 };
+    g_auto(fp_barrier) written = { MOST_SYNCED_ALONE };
     for (size_t i = 0; i < staging->journal->operations->len; i++) {
         site at = site_of(staging, i);
         if (fill_slot(staging, &at, &written) < 0)
@@ -221,7 +225,7 @@ static int fail_at(const site *at, int errnum, fp_error *err)
 int fp_staging_move(fp_staging *staging, fp_error *err)
 {
     size_t count = staging->journal->operations->len;
-    g_auto(fp_barrier) written = { 0 };
+    g_auto(fp_barrier) written = { MOST_SYNCED_ALONE };
     for (size_t i = 0; i < count; i++) {
         g_auto(site) at = site_of(staging, i);
         if (at.move->carrier)
