@@ -8,6 +8,12 @@
 
 const char *const fp_private_folders[] = { "home", "tmp", NULL };
 
+enum {
+    LARGEST_COPIED = 16 << 20,
+    MOST_COPIED = 64 << 20,
+    LEAST_COST = 32 << 10, /* making a file takes about as long as copying this much */
+};
+
 typedef struct {
     char *name;
     GArray *sources; /* positions of the layers whose folders merge here, newest first */
@@ -22,6 +28,7 @@ typedef struct {
     int target;
     GPtrArray *pending; /* of merged; each lies above the folder that holds it */
     int64_t entries;
+    fp_new_layer *layer;
 } flattener;
 
 static void free_merged(void *data)
@@ -76,21 +83,44 @@ static int copy_attributes(int folder, const char *name, const struct stat *st)
     return utimensat(folder, name, times, AT_SYMLINK_NOFOLLOW);
 }
 
-static int carry_file(int from, int to, const struct dirent *entry)
+static int copy_file(int from, const char *name, int to)
 {
-    const char *name = entry->d_name;
-    if (entry->d_type == DT_CHR)
-        return fp_make_whiteout(to, name);
-    if (linkat(from, name, to, name, 0) == 0)
-        return 0;
-    /* It has all the names that the file system allows. */
     fp_autorelock fp_unlocked file = { .fd = -1 };
-    if (errno != EMLINK || fp_unlock(from, name, S_IRUSR, &file) < 0)
+    if (fp_unlock(from, name, S_IRUSR, &file) < 0)
         return -1;
     fp_autoclose int content = fp_content_open(from, name);
-    int made = fp_has_content(file.st.st_mode) ? fp_content_copy(content, to, name)
-                                               : mknodat(to, name, file.st.st_mode & S_IFMT, 0);
-    return made < 0 ? -1 : copy_attributes(to, name, &file.st);
+    if ((fp_has_content(file.st.st_mode) ? fp_content_copy(content, to, name)
+                                         : mknodat(to, name, file.st.st_mode & S_IFMT, 0)) < 0)
+        return -1;
+    fp_autoclose int made = S_ISREG(file.st.st_mode) ? fp_open_beneath(to, name, O_PATH, 0) : -1;
+    if (made >= 0)
+        fp_attributes_copy_extended(file.fd, made);
+    return copy_attributes(to, name, &file.st);
+}
+
+static bool afford_copy(fp_new_layer *layer, int from, const char *name)
+{
+    struct stat st;
+    if (layer->copied >= MOST_COPIED || fstatat(from, name, &st, AT_SYMLINK_NOFOLLOW) < 0 ||
+        st.st_size > LARGEST_COPIED)
+        return false;
+    layer->copied += MAX(st.st_size, LEAST_COST);
+    return true;
+}
+
+int fp_carry_file(fp_new_layer *layer, int from, const char *name, int to)
+{
+    if (afford_copy(layer, from, name))
+        return copy_file(from, name, to);
+    if (linkat(from, name, to, name, 0) == 0)
+        return 0;
+    return errno == EMLINK ? copy_file(from, name, to) : -1;
+}
+
+static int carry_entry(const flattener *flat, int from, const struct dirent *entry)
+{
+    return entry->d_type == DT_CHR ? fp_make_whiteout(flat->target, entry->d_name)
+                                   : fp_carry_file(flat->layer, from, entry->d_name, flat->target);
 }
 
 /* `seen` maps each name that a newer layer has to its folder, or to NULL for a file. */
@@ -105,7 +135,7 @@ static int take_entries(flattener *flat, guint position, GHashTable *seen)
         if (!g_hash_table_lookup_extended(seen, entry->d_name, NULL, (void **)&folder)) {
             if (entry->d_type == DT_DIR)
                 folder = plan_folder(flat, entry->d_name);
-            else if (carry_file(from, flat->target, entry) < 0)
+            else if (carry_entry(flat, from, entry) < 0)
                 return -1;
             g_hash_table_insert(seen, g_strdup(entry->d_name), folder);
             flat->entries++;
@@ -180,13 +210,14 @@ static int flatten(flattener *flat, const fp_stack *stack, const char *name)
     return 0;
 }
 
-int64_t fp_flatten(const fp_stack *stack, const char *folder, const fp_id *layer)
+int64_t fp_flatten(const fp_stack *stack, const char *folder, fp_new_layer *layer)
 {
     g_autofree fp_unlocked *cursors = g_new(fp_unlocked, stack->layer_count);
     for (size_t i = 0; i < stack->layer_count; i++)
         cursors[i] = (fp_unlocked){ .fd = -1 };
     g_autoptr(GPtrArray) pending = g_ptr_array_new_with_free_func(free_merged);
-    flattener flat = { cursors, open_folder(fp_state.layers_fd, layer->text), pending };
+    flattener flat = { cursors, open_folder(fp_state.layers_fd, layer->id->text), pending,
+                       .layer = layer };
     int status = flat.target < 0 ? -1 : flatten(&flat, stack, folder);
     fp_close(&flat.target);
     for (size_t i = 0; i < stack->layer_count; i++)

@@ -8,10 +8,21 @@
 /* A layer's overlay folders besides the trees. They have no record. Ends with NULL. */
 extern const char *const fp_private_folders[];
 
+typedef struct {
+    const fp_id *id;
+    int64_t copied; /* bytes so far */
+} fp_new_layer;
+
+/*
+ * Puts an entry of a sealed folder in one of `layer`. A hard link would show in its link count and
+ * ctime, which gzip and tar mind, so it is a copy for as long as that is cheap.
+ */
+int fp_carry_file(fp_new_layer *layer, int from, const char *name, int to);
+
 /*
  * Creates `folder` in `layer`, so that over any lower layers it shows what the folders of that name
- * in `stack` do, unless none has one. Files are hard links. Returns how many entries it holds.
+ * in `stack` do, unless none has one. Returns how many entries it holds.
  */
-int64_t fp_flatten(const fp_stack *stack, const char *folder, const fp_id *layer);
+int64_t fp_flatten(const fp_stack *stack, const char *folder, fp_new_layer *layer);
 
 int fp_make_whiteout(int folder, const char *name);

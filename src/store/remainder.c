@@ -27,24 +27,24 @@ static int make_folder(int dir, const char *name, mode_t mode)
     return mkdirat(dir, name, mode & ALLPERMS) < 0 ? -1 : fp_state_give_to_sandbox(dir, name);
 }
 
-static int link_from(const char *location, const place *to)
+static int carry_from(const char *location, const place *to, fp_new_layer *layer)
 {
     g_auto(place) from = { .parent.fd = -1 };
     if (find_place(location, S_IXUSR, &from) < 0)
         return -1;
-    return linkat(from.parent.fd, from.name, to->parent.fd, to->name, 0);
+    return fp_carry_file(layer, from.parent.fd, from.name, to->parent.fd);
 }
 
-static int write_entry(const fp_change *change, const fp_id *layer)
+static int write_entry(const fp_change *change, fp_new_layer *layer)
 {
     g_autofree char *source = fp_change_location(change);
-    g_autofree char *target = fp_key_join(layer->text, change->key);
+    g_autofree char *target = fp_key_join(layer->id->text, change->key);
     g_auto(place) to = { .parent.fd = -1 };
     if (find_place(target, S_IRWXU, &to) < 0)
         return -1;
     if (S_ISDIR(change->mode))
         return make_folder(to.parent.fd, to.name, change->mode);
-    return change->mode ? link_from(source, &to) : fp_make_whiteout(to.parent.fd, to.name);
+    return change->mode ? carry_from(source, &to, layer) : fp_make_whiteout(to.parent.fd, to.name);
 }
 
 /*
@@ -67,7 +67,7 @@ static bool *find_remaining(const fp_selection *selection)
 
 /* Deletions are all recorded one by one, so no folder of the new layer has to be opaque. */
 static int carry_change(const fp_selection *selection, const fp_candidate *entry,
-                        const fp_id *layer, GArray *changes)
+                        fp_new_layer *layer, GArray *changes)
 {
     fp_change change = entry->change;
     if (entry->chosen) /* the host has it now, so it is its own base */
@@ -78,19 +78,19 @@ static int carry_change(const fp_selection *selection, const fp_candidate *entry
                               { fp_change_result(&change), change.size },
                               fp_has_content(change.mode) ? FP_KEPT_IN_PLACE : 0,
                               change.layer,
-                              layer };
+                              layer->id };
     if (S_ISDIR(change.mode))
         change.flags &= ~FP_COVERS;
     const fp_candidate *parent = fp_selection_parent(selection, entry);
     if ((!parent || S_ISDIR(parent->change.mode)) && write_entry(&change, layer) < 0)
         return -1;
-    if (!entry->chosen && fp_change_carry_base(&change, layer, changes->len + 1) < 0)
+    if (!entry->chosen && fp_change_carry_base(&change, layer->id, changes->len + 1) < 0)
         return -1;
     g_array_append_val(changes, change);
     return 0;
 }
 
-static int merge_private_folders(const fp_stack *stack, const fp_id *layer, bool *any)
+static int merge_private_folders(const fp_stack *stack, fp_new_layer *layer, bool *any)
 {
     for (const char *const *name = fp_private_folders; *name; name++) {
         int64_t entries = fp_flatten(stack, *name, layer);
@@ -124,12 +124,13 @@ static int build(const fp_selection *selection, const fp_id *layer, fp_error *er
     const fp_stack *stack = &selection->files->stack;
     g_autofree bool *remains = find_remaining(selection);
     g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(fp_change));
+    fp_new_layer made = { layer };
     bool any = false;
     int status = make_frame(stack, layer);
     for (size_t i = 0; i < selection->all->len && status == 0; i++)
         if (remains[i])
-            status = carry_change(selection, fp_selection_at(selection, i), layer, changes);
-    if (status < 0 || merge_private_folders(stack, layer, &any) < 0)
+            status = carry_change(selection, fp_selection_at(selection, i), &made, changes);
+    if (status < 0 || merge_private_folders(stack, &made, &any) < 0)
         return fp_fail_errno(err, "keep the rest of the sandbox");
     if (changes->len == 0 && !any)
         return 0;

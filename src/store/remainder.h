@@ -5,8 +5,8 @@
 
 /*
  * Builds `layer`, sealed, to stand in for the stack but for an import: the changes that were not
- * chosen, and the home and temporary folders. Files are hard links. Returns 0 and makes none if
- * nothing is left, 1 if it made one, and -1 on failure.
+ * chosen, and the home and temporary folders. Returns 0 and makes none if nothing is left, 1 if it
+ * made one, and -1 on failure.
  */
 int fp_remainder_build(const fp_selection *selection, const fp_id *layer, fp_error *err);
 

@@ -23,15 +23,16 @@ static int write_record(const fp_stack *run, const fp_id *layer, fp_error *err)
     return fp_changelog_write(layer, changes, &count, err);
 }
 
-static int64_t link_folders(const fp_stack *run, const fp_id *layer)
+static int64_t merge_folders(const fp_stack *run, const fp_id *layer)
 {
     const char *const folders[] = { fp_tree_folder(FP_TREE_PROJECT), fp_tree_folder(FP_TREE_GIT),
                                     fp_private_folders[0], fp_private_folders[1] };
+    fp_new_layer made = { layer };
     int64_t weight = 1;
     if (mkdirat(fp_state.layers_fd, layer->text, 0700) < 0)
         return -1;
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
-        int64_t entries = fp_flatten(run, folders[i], layer);
+        int64_t entries = fp_flatten(run, folders[i], &made);
         if (entries < 0)
             return -1;
         weight += entries;
@@ -41,7 +42,7 @@ static int64_t link_folders(const fp_stack *run, const fp_id *layer)
 
 int64_t fp_layer_squash(const fp_stack *run, const fp_id *layer, fp_error *err)
 {
-    int64_t weight = link_folders(run, layer);
+    int64_t weight = merge_folders(run, layer);
     if (weight < 0)
         fp_error_set_errno(err, "squash the sandbox's layers");
     else if (write_record(run, layer, err) == 0)

@@ -203,7 +203,8 @@ def test_squashing_changes_nothing_that_a_step_shows(box):
     seen, patch = box.exec("box", look).stdout, box("diff", "box", "--", "f").stdout
     for number in range(32):
         box.exec("box", f"echo {number} > big/count; cd /tmp; touch $(seq -f {number}-%g 10)")
-    wait_for(lambda: box.exec("box", "touch big; stat -c %h first").stdout != "1\n")
+    wait_for(lambda: box.exec("box", "touch big") and mounted_layers(box, "box") < 20)
+    assert box.exec("box", "gzip -k first; rm first.gz; stat -c %h first").stdout == "1\n"
     assert box.exec("box", look).stdout == seen
     assert box("diff", "box", "--", "f").stdout == patch
     assert changes(log(box)[30]) == ["Mbig/count"]
@@ -211,8 +212,18 @@ def test_squashing_changes_nothing_that_a_step_shows(box):
     assert box.exec("then", f"{look}; cat big/count").stdout == seen + "29\n"
 
 
+def test_what_stays_after_an_apply_is_an_ordinary_file(box):
+    look = "stat -c '%n %h %a %y' rest link ~/h /tmp/t; cat rest"
+    box.exec("box", "echo 1 | tee taken rest ~/h > /tmp/t; chmod 440 rest; ln -s rest link;"
+                    "truncate -s 17M large")
+    before = box.exec("box", look).stdout
+    box("apply", "box", "--", "taken")
+    assert box.exec("box", look).stdout == before
+    assert box.exec("box", "gzip rest ~/h /tmp/t && stat -c %h large").stdout == "2\n"
+
+
 def test_small_steps_do_not_link_a_large_one_again(box):
-    box.exec("box", "mkdir big; cd big; seq 500 | xargs touch")
+    box.exec("box", "mkdir big; cd big; seq 500 | xargs touch; truncate -s 17M 1")
     for number in range(30):
         box.exec("box", f"echo {number} > count")
     wait_for(lambda: box.exec("box", "touch count") and mounted_layers(box, "box") < 20)
