@@ -41,7 +41,8 @@ typedef struct {
     bool one_shot; /* it runs one command, whose keeper is init */
 
     fp_host_watch host;
-    GHashTable *pins; /* see pins.h; NULL while there is none */
+    GHashTable *pins;                    /* see pins.h; NULL while there is none */
+    int64_t unsure_since[FP_TREE_COUNT]; /* if not 0, a stale name may have gone unpinned */
     fp_mirror *mirror;
     bool mirrored; /* some of what it wrote is already in steps */
     bool outdated; /* the sandbox's layers have been replaced since */

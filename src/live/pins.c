@@ -158,19 +158,92 @@ static bool misses_entries(const fp_live *live, const fp_files *files, const cha
     return false;
 }
 
-/* A refresh makes overlayfs forget only the names that no process is using. */
-static void pin_if_stale(fp_live *live, const fp_files *files, const char *key)
+static bool is_sandboxs_own(const fp_live *live, const fp_files *files, const char *key)
 {
     fp_change change;
+    return fp_files_find(files, key, &change) || version_at(live->instance->workspace.fd, key).mode;
+}
+
+/* Keys that may be stale in the mount. Each is looked at once. */
+typedef struct {
+    GHashTable *known;
+    GQueue waiting;
+} suspects;
+
+/* Takes over `key`. */
+static void suspect(suspects *all, char *key)
+{
+    if (g_hash_table_contains(all->known, key)) {
+        g_free(key);
+        return;
+    }
+    g_hash_table_add(all->known, key);
+    g_queue_push_tail(&all->waiting, key);
+}
+
+static void suspect_entries(suspects *all, int root, const char *folder)
+{
+    g_autoptr(DIR) listing = fp_open_listing(root, fp_key_path(folder));
+    for (const struct dirent *entry; listing && (entry = fp_next_entry(listing));)
+        suspect(all, fp_key_join(folder, entry->d_name));
+}
+
+/* Doubt comes to cover all that the host has in the folder above `key`. */
+static void pin_parent(fp_live *live, const char *key)
+{
+    g_autofree char *parent = fp_key_parent(key);
+    fp_version shown = in_mount(live, parent);
+    if (!*fp_key_path(parent) || !S_ISDIR(shown.mode))
+        return;
+    pin *held = find(live, parent);
+    (held ? held : add(live, parent, shown, true))->covers = true;
+    live->outdated = true;
+}
+
+/*
+ * A refresh makes overlayfs forget only the names that no process is using. A folder in use may
+ * still be one that the host has moved away, and the watch does not list what a move brings along.
+ */
+static void pin_if_stale(fp_live *live, const fp_files *files, const char *key, suspects *all)
+{
     fp_version host = on_host(files, key), shown = in_mount(live, key);
     bool is_folder = S_ISDIR(shown.mode);
-    if (!shown.mode || find(live, key) || (!is_folder && look_alike(&shown, &host)) ||
-        fp_files_find(files, key, &change) || version_at(live->instance->workspace.fd, key).mode ||
-        is_hidden(live, key) ||
-        (is_folder && S_ISDIR(host.mode) && !misses_entries(live, files, key)))
+    if (is_folder && S_ISDIR(host.mode)) {
+        suspect_entries(all, files->roots[fp_key_tree(key)], key);
+        suspect_entries(all, view_of(live, key), key);
         return;
+    }
+    if (look_alike(&shown, &host) || find(live, key) || is_sandboxs_own(live, files, key) ||
+        is_hidden(live, key))
+        return;
+    if (!shown.mode) {
+        fp_version still = on_host(files, key); /* or it only came and went */
+        if (fp_version_same_file(&host, &still))
+            pin_parent(live, key);
+        return;
+    }
     add(live, key, shown, is_folder);
     live->outdated |= is_folder;
+}
+
+static void pin_stale(fp_live *live, const fp_files *files, fp_tree tree, char **changed)
+{
+    g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    suspects all = { known };
+    for (char **path = changed; path && *path; path++)
+        if (**path)
+            suspect(&all, fp_key_join(fp_tree_folder(tree), *path));
+    for (const char *key; (key = g_queue_pop_head(&all.waiting));)
+        pin_if_stale(live, files, key, &all);
+}
+
+/* Without a list of the host's changes, only a new mount is known to hold no stale name. */
+static void check_track(fp_live *live, fp_tree tree, fp_watch_period *period)
+{
+    int64_t lost = period ? fp_watch_lost_track(period) : 0, *since = &live->unsure_since[tree];
+    if (lost && (!*since || lost < *since))
+        *since = lost;
+    live->outdated |= lost != 0;
 }
 
 void fp_pins_follow_host(fp_live *live, const fp_sandbox *held)
@@ -183,13 +256,11 @@ void fp_pins_follow_host(fp_live *live, const fp_sandbox *held)
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++) {
         fp_watch_period *period = live->host.periods[tree];
         g_auto(GStrv) changed = period ? fp_watch_changed_paths(period) : NULL;
-        if (!changed || (!files && !(files = fp_files_open(&stack, &ignored))))
+        check_track(live, tree, period);
+        if ((!changed && !live->unsure_since[tree]) ||
+            (!files && !(files = fp_files_open(&stack, &ignored))))
             continue;
-        for (char **path = changed; *path; path++) {
-            g_autofree char *key = fp_key_join(fp_tree_folder(tree), *path);
-            if (**path)
-                pin_if_stale(live, files, key);
-        }
+        pin_stale(live, files, tree, changed);
     }
     if (files)
         follow_all(live, files);
@@ -203,6 +274,21 @@ static bool is_written_anew(const fp_live *live, const char *key, const fp_versi
                 : !S_ISDIR(shown->mode) && version_at(live->instance->workspace.fd, key).mode;
 }
 
+/* A new layer holds a link to an entry that it carries over, or a copy with its time. */
+static bool is_carried_over(const fp_change *change, const fp_change *old, const fp_version *wanted,
+                            const fp_version *recorded)
+{
+    if (S_ISDIR(wanted->mode))
+        return wanted->mode == recorded->mode;
+    if (fp_version_same_file(wanted, recorded))
+        return true;
+    if (!old || !fp_has_content(wanted->mode) || !look_alike(wanted, recorded))
+        return false;
+    fp_autoclose int copy = fp_change_open(change);
+    fp_autoclose int original = fp_change_open(old);
+    return fp_content_equal(copy, original);
+}
+
 static bool bring_in(const fp_live *live, const fp_files *before, const fp_change *change,
                      fp_adoption how)
 {
@@ -211,8 +297,7 @@ static bool bring_in(const fp_live *live, const fp_files *before, const fp_chang
     bool had_record = fp_files_find(before, key, &old);
     fp_version wanted = in_layer(change), shown = in_mount(live, key);
     fp_version recorded = had_record ? in_layer(&old) : shown;
-    if (S_ISDIR(wanted.mode) ? wanted.mode == recorded.mode
-                             : fp_version_same_file(&wanted, &recorded))
+    if (is_carried_over(change, had_record ? &old : NULL, &wanted, &recorded))
         return true;
     if (had_record ? !look_alike(&shown, &recorded) : is_written_anew(live, key, &shown))
         return how == FP_ADOPT_BASES;
@@ -308,6 +393,9 @@ bool fp_pins_take(fp_live *live, const fp_change *change, bool is_needless)
 bool fp_pins_doubt(const fp_live *live, fp_tree tree, const char *path, bool touched)
 {
     const fp_project *project = &live->settings->project;
+    touched = touched ||
+              (live->unsure_since[tree] &&
+               fp_watch_touched_since(live->host.periods[tree], path, live->unsure_since[tree]));
     if (!live->pins)
         return touched;
     g_autofree char *key = fp_key_join(fp_tree_folder(tree), path);

@@ -2,7 +2,8 @@
  * A mount cannot be rebuilt while processes use it, so it may hold its own copy of a path that by
  * the sandbox's history follows the host: one that was applied, opened but never changed, or kept
  * open while the host replaced it. Such a path is pinned. Before each call the host's version is
- * written into the mount. Where that cannot be done, a change to the path is in doubt.
+ * written into the mount. Where that cannot be done, a change to the path is in doubt. So is a
+ * change to anything that the host has touched since the watch lost track.
  *
  * All of these take a held sandbox's mount.
  */

@@ -245,8 +245,21 @@ GStrv fp_watch_changed_paths(fp_watch_period *period)
     GHashTable *changed = journal->changed.paths;
     g_autofree char **paths =
         changed ? (char **)g_hash_table_get_keys_as_array(changed, NULL) : NULL;
-    return !paths && (journal->changed.overflowed || journal->root_replaced) ? g_new0(char *, 1)
-                                                                             : g_strdupv(paths);
+    return g_strdupv(paths);
+}
+
+int64_t fp_watch_lost_track(fp_watch_period *period)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&period->watch->lock);
+    const fp_journal *journal = &period->journal;
+    if (journal->root_replaced)
+        return 1;
+    return journal->changed.overflowed ? MAX(journal->doubt_from, 1) : 0;
+}
+
+bool fp_watch_touched_since(fp_watch_period *period, const char *path, int64_t time)
+{
+    return fp_times_raise_doubt(period->watch->tree.root_path, path, time);
 }
 
 bool fp_watch_touched(fp_watch_period *period, const char *path)

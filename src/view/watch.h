@@ -40,8 +40,12 @@ void fp_watch_catch_up(fp_watch_period *period);
 /* The same after two calls of fp_watch_begin only if the host changed nothing between them. */
 uint64_t fp_watch_generation(fp_watch *watch);
 
-/* What the host has changed: NULL if nothing, and empty if that is not known. */
+/* What the host has changed: NULL if nothing, or if the watch has lost track. */
 GStrv fp_watch_changed_paths(fp_watch_period *period);
+
+/* 0 if those paths are all. Else a time for fp_watch_touched_since, which judges by ctimes. */
+int64_t fp_watch_lost_track(fp_watch_period *period);
+bool fp_watch_touched_since(fp_watch_period *period, const char *path, int64_t time);
 
 /* Whether the host may have changed `path` since the period began. Doubt is true. */
 bool fp_watch_touched(fp_watch_period *period, const char *path);

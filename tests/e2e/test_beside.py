@@ -1,5 +1,7 @@
 """A sandbox with a process alive in it, beside a user who keeps editing."""
 
+import os
+
 import pytest
 
 from harness import processes_running, unique_seconds, wait_for
@@ -46,6 +48,44 @@ def test_a_folder_that_is_replaced_under_a_process_cannot_cost_an_edit(pen):
     assert "yours" in pen.host("cat d/f")
     pen("sync", "s", "--theirs")
     assert look(pen, "cat d/f") == ["yours"]
+
+
+@pytest.mark.parametrize("name", ["d/e/f", "d/only"])
+@pytest.mark.parametrize("setup", ["cd d", "cd d; touch own"])
+def test_a_folder_that_is_swapped_for_its_like_cannot_cost_an_edit(pen, setup, name):
+    pen.host(f"mkdir -p d/e ../new/d/e; echo 1 > d/e/f; echo yours > ../new/{name}")
+    keep_alive(pen, setup)
+    pen.host("mv d ../old; mv ../new/d d")
+    pen.exec("s", "true")
+    pen.exec("s", f"echo mine >> {name}")
+    pen("apply", status=None)
+    assert "yours" in pen.host(f"cat {name}")
+
+
+def test_a_folder_at_an_applied_path_cannot_cost_an_edit(pen):
+    keep_alive(pen, "touch d")
+    pen("apply")
+    pen.host("rm d; mkdir d; echo yours > d/f")
+    pen.exec("s", "true")
+    pen.exec("s", "rm -r d; mkdir d; echo mine > d/f")
+    pen("apply", status=None)
+    assert pen.host("cat d/f") == "yours\n"
+
+
+def test_a_save_among_too_many_to_list_cannot_be_overwritten(pen):
+    deep = "/".join(["x" * 250] * 12)
+    pen.host(f"mkdir -p {deep}; echo 1 | tee held > calm")
+    keep_alive(pen, "exec 3< held")
+    for number in range(800):  # their names fill the watch's list
+        os.mknod(pen.project / deep / str(number))
+    pen.host(SAVE.format("yours", "held"))
+    pen.exec("s", "true")
+    pen.exec("s", "echo mine | tee -a held >> calm")
+    assert "held: changed on the host" in pen("apply", status=1).stderr
+    pen("apply", "s", "--", "calm")
+    assert pen.host("cat held calm") == "yours\n1\nmine\n"
+    pen("sync", "s", "--theirs")
+    assert look(pen, "cat held") == ["yours"]
 
 
 def test_apply_again_and_again_beside_a_job(pen):

@@ -53,7 +53,7 @@ bool fp_path_record_covers(const fp_path_record *record, const char *path)
  * Going down from the root: a name can have come or gone only if its folder changed, and what was
  * moved there has changed too.
  */
-static bool times_raise_doubt(const char *root, const char *path, int64_t since)
+bool fp_times_raise_doubt(const char *root, const char *path, int64_t since)
 {
     g_autoptr(GString) reached = g_string_new(root);
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
@@ -89,7 +89,7 @@ bool fp_journal_touched(const fp_journal *journal, const char *root, const char 
     if (journal->root_replaced)
         return true;
     if (journal->changed.overflowed)
-        return times_raise_doubt(root, path, journal->doubt_from);
+        return fp_times_raise_doubt(root, path, journal->doubt_from);
     return fp_path_record_covers(&journal->changed, path) ||
            written_silently(root, path, journal->began);
 }

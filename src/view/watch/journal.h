@@ -29,3 +29,6 @@ bool fp_path_record_covers(const fp_path_record *record, const char *path);
 /* Whether `path` under `root` may have changed: by the record, or by its times if that overflowed.
  */
 bool fp_journal_touched(const fp_journal *journal, const char *root, const char *path);
+
+/* Whether `path` may have changed since that time, to judge by ctimes alone. */
+bool fp_times_raise_doubt(const char *root, const char *path, int64_t since);
