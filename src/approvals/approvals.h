@@ -81,11 +81,15 @@ typedef struct {
 /* Answers a pending question. */
 int fp_approval_answer(const char *id, const fp_reply *reply, fp_error *err);
 
-/* Descriptions of the pending questions, oldest first, without what is `shown`. */
-json_t *fp_approvals_list(size_t offset, size_t limit, fp_error *err);
+/* Descriptions of the pending questions, oldest first, without what is `shown`. `realm` is NULL for
+ * all. */
+json_t *fp_approvals_list(const char *realm, size_t offset, size_t limit, fp_error *err);
 
 /* The whole description of one, in any state; and its effect, unless `effect` is NULL. */
 json_t *fp_approval_describe(const char *id, json_t **effect, fp_error *err);
+
+/* The same, but one outside `realm`, unless that is NULL, is not found. */
+json_t *fp_approval_describe_in(const char *realm, const char *id, json_t **effect, fp_error *err);
 
 /* For the server, as it starts: has the forks expire that no question came to hold. */
 int fp_approvals_recover(fp_error *err);

@@ -265,27 +265,31 @@ static json_t *describe_row(fp_query *query)
     return description;
 }
 
-json_t *fp_approvals_list(size_t offset, size_t limit, fp_error *err)
+json_t *fp_approvals_list(const char *realm, size_t offset, size_t limit, fp_error *err)
 {
     g_autoptr(json_t) list = json_array();
     g_autoptr(fp_query) query =
         begin(DESCRIPTION " FROM approvals WHERE expires_us > ?1 AND state = 'pending' "
-                          "ORDER BY created_us LIMIT ?2 OFFSET ?3",
+                          "AND ifnull(realm = ?4, 1) ORDER BY created_us LIMIT ?2 OFFSET ?3",
               NULL, err);
     if (!query)
         return NULL;
     sqlite3_bind_int64(query, 2, (int64_t)limit);
     sqlite3_bind_int64(query, 3, (int64_t)offset);
+    fp_query_bind_bytes(query, 4, realm);
     int status;
     while ((status = fp_query_step(query, err)) > 0)
         json_array_append_new(list, describe_row(query));
     return status < 0 ? NULL : g_steal_pointer(&list);
 }
 
-json_t *fp_approval_describe(const char *id, json_t **effect, fp_error *err)
+json_t *fp_approval_describe_in(const char *realm, const char *id, json_t **effect, fp_error *err)
 {
-    g_autoptr(fp_query) query = begin(
-        DESCRIPTION ", shown, effect FROM approvals WHERE expires_us > ?1 AND id = ?2", id, err);
+    g_autoptr(fp_query) query = begin(DESCRIPTION ", shown, effect FROM approvals WHERE expires_us "
+                                                  "> ?1 AND id = ?2 AND ifnull(realm = ?3, 1)",
+                                      id, err);
+    if (query)
+        fp_query_bind_bytes(query, 3, realm);
     int found = query ? fp_query_step(query, err) : -1;
     if (found == 0)
         fail_gone(id, err);
@@ -297,6 +301,11 @@ json_t *fp_approval_describe(const char *id, json_t **effect, fp_error *err)
     if (effect)
         *effect = json_in(query, 9);
     return description;
+}
+
+json_t *fp_approval_describe(const char *id, json_t **effect, fp_error *err)
+{
+    return fp_approval_describe_in(NULL, id, effect, err);
 }
 
 int fp_approvals_recover(fp_error *err)

@@ -1,7 +1,10 @@
 #include "approvals/standing.h"
 
-#include "store/db.h"
+#include "history/query.h"
 
+/* A tenant's rule goes by a random number, since one that counts up would tell of the others. */
+#define NEW_ALIAS \
+    "iif(substr(?1, 1, 1) = CAST('@' AS BLOB), (1 << 32) + (random() & (1 << 48) - 1), NULL)"
 #define IN_FORCE "(expires_us IS NULL OR expires_us > ?3)"
 
 bool fp_standing_allows(const char *realm, const char *rule)
@@ -21,8 +24,8 @@ int fp_standing_add(const char *realm, const json_t *rules, double lasts_s, fp_e
 {
     for (size_t i = 0; i < json_array_size(rules); i++) {
         g_autoptr(fp_query) query =
-            fp_query_new("REPLACE INTO standing_rules (realm, rule, created_us, expires_us) "
-                         "VALUES (?1, ?2, ?3, ?3 + nullif(?4, 0))",
+            fp_query_new("REPLACE INTO standing_rules (realm, rule, created_us, expires_us, alias) "
+                         "VALUES (?1, ?2, ?3, ?3 + nullif(?4, 0), " NEW_ALIAS ")",
                          err);
         if (!query)
             return -1;
@@ -36,17 +39,18 @@ int fp_standing_add(const char *realm, const json_t *rules, double lasts_s, fp_e
     return 0;
 }
 
-json_t *fp_standing_list(size_t offset, size_t limit, fp_error *err)
+json_t *fp_standing_list(const char *realm, size_t offset, size_t limit, fp_error *err)
 {
     g_autoptr(json_t) list = json_array();
-    g_autoptr(fp_query) query =
-        fp_query_new("SELECT id, rule, realm, created_us, expires_us FROM standing_rules "
-                     "WHERE " IN_FORCE " ORDER BY id LIMIT ?1 OFFSET ?2",
-                     err);
+    g_autoptr(fp_query) query = fp_query_new(
+        "SELECT ifnull(alias, id), rule, realm, created_us, expires_us FROM standing_rules "
+        "WHERE ifnull(realm = ?4, 1) AND " IN_FORCE " ORDER BY id LIMIT ?1 OFFSET ?2",
+        err);
     if (!query)
         return NULL;
     sqlite3_bind_int64(query, 1, (int64_t)limit);
     sqlite3_bind_int64(query, 2, (int64_t)offset);
+    fp_query_bind_bytes(query, 4, realm);
     sqlite3_bind_int64(query, 3, g_get_real_time());
     int status;
     while ((status = fp_query_step(query, err)) > 0)
@@ -59,30 +63,32 @@ json_t *fp_standing_list(size_t offset, size_t limit, fp_error *err)
     return status < 0 ? NULL : g_steal_pointer(&list);
 }
 
-static int run_with_id(const char *sql, const int64_t *id, fp_error *err)
-{
-    g_autoptr(fp_query) query = fp_query_new(sql, err);
-    if (!query)
-        return -1;
-    sqlite3_bind_int64(query, 1, *id);
-    return fp_query_step(query, err);
-}
+typedef struct {
+    const char *realm;
+    int64_t id;
+} revocation;
 
-static int delete_rule(void *id, fp_error *err)
+#define MEANT "ifnull(s.alias, s.id) = ?1 AND ifnull(s.realm = ?2, 1)"
+
+static int delete_rule(void *context, fp_error *err)
 {
+    const revocation *rule = context;
     /* The answer that stored it is still unused if the rule let the call through instead. */
-    if (run_with_id("DELETE FROM approvals WHERE state = 'approved' AND effect IS NULL AND EXISTS "
-                    "(SELECT 1 FROM standing_rules AS s, json_each(request, '$.always') WHERE "
-                    "s.id = ? AND s.realm = approvals.realm AND value = CAST(rule AS TEXT))",
-                    id, err) < 0)
+    if (fp_execute(err,
+                   "DELETE FROM approvals WHERE state = 'approved' AND effect IS NULL AND EXISTS "
+                   "(SELECT 1 FROM standing_rules AS s, json_each(request, '$.always') WHERE " MEANT
+                   " AND s.realm = approvals.realm AND value = CAST(rule AS TEXT))",
+                   "ib", rule->id, rule->realm) < 0)
         return -1;
-    int status = run_with_id("DELETE FROM standing_rules WHERE id = ? RETURNING 1", id, err);
+    int status = fp_execute(err, "DELETE FROM standing_rules AS s WHERE " MEANT " RETURNING 1",
+                            "ib", rule->id, rule->realm);
     return status == 0 ? fp_fail(err, FP_NOT_FOUND,
                                  "no rule has that number; `forkpen approvals rules` lists them")
                        : status;
 }
 
-int fp_standing_revoke(int64_t id, fp_error *err)
+int fp_standing_revoke(const char *realm, int64_t id, fp_error *err)
 {
-    return fp_db_transaction(delete_rule, &id, err) < 0 ? -1 : fp_db_sync(err);
+    return fp_db_transaction(delete_rule, &(revocation){ realm, id }, err) < 0 ? -1
+                                                                               : fp_db_sync(err);
 }

@@ -14,6 +14,7 @@ bool fp_standing_allows(const char *realm, const char *rule);
 int fp_standing_add(const char *realm, const json_t *rules, double lasts_s, fp_error *err);
 
 /* `[{id, rule, realm, created, expires}]`, oldest first. */
-json_t *fp_standing_list(size_t offset, size_t limit, fp_error *err);
+/* For these two, `realm` is NULL for all. */
+json_t *fp_standing_list(const char *realm, size_t offset, size_t limit, fp_error *err);
 
-int fp_standing_revoke(int64_t id, fp_error *err);
+int fp_standing_revoke(const char *realm, int64_t id, fp_error *err);

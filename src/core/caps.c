@@ -25,7 +25,7 @@ static int cap_time(fp_call *call, fp_meaning which, double usual, double cap, f
 {
     const fp_arg *arg = fp_tool_arg_meaning(call->tool, which);
     bool is_inside = *call->sandbox.text;
-    if (call->caller->role == FP_AGENT)
+    if (!fp_caller_is_administrator(call->caller))
         cap = fp_tighter(cap, usual);
     /* A new sandbox gets the cap in its settings, unless it inherits others. */
     if (!arg || cap == 0 ||

@@ -41,13 +41,18 @@ static int hold_limits_down(fp_limits *has, const fp_limits *most, fp_error *err
 }
 
 /* Where the policy is silent, the defaults that protect the host are an agent's ceilings. */
-static fp_limits ceilings_for(fp_role role, const fp_policy *policy)
+static fp_limits ceilings_for(const fp_call *call)
 {
-    fp_limits most = policy->limits;
-    const fp_limits *usual = role == FP_AGENT ? fp_limits_defaults() : &most;
+    fp_limits most = call->policy->limits;
+    const fp_limits *usual =
+        fp_caller_is_administrator(call->caller) ? &most : fp_limits_defaults();
     most.memory = most.memory ? most.memory : usual->memory;
     most.pids = most.pids ? most.pids : usual->pids;
     most.disk = most.disk ? most.disk : usual->disk;
+    if (call->tenant) {
+        most.memory = (int64_t)fp_tighter((double)most.memory, (double)call->tenant->quotas.memory);
+        most.disk = (int64_t)fp_tighter((double)most.disk, (double)call->tenant->quotas.disk);
+    }
     return most;
 }
 
@@ -88,6 +93,8 @@ int fp_confine(const fp_call *call, fp_settings *settings, fp_error *err)
     const fp_caller *caller = call->caller;
     if (!call->policy) /* forkpen's own trial run, which is no call */
         return 0;
+    if (caller->scope && caller->scope->lineage)
+        return fp_fail(err, FP_DENIED, "this token is for one sandbox; use or fork that");
     settings->policy = fp_policy_ref(call->policy);
     g_free(settings->realm);
     settings->realm = fp_caller_realm(caller, &settings->project);
@@ -96,7 +103,7 @@ int fp_confine(const fp_call *call, fp_settings *settings, fp_error *err)
     settings->widened = caller->role == FP_OPERATOR && widens(call);
     if (*call->policy->paths.hide)
         add_hidden(settings, call->policy);
-    fp_limits most = ceilings_for(caller->role, call->policy);
+    fp_limits most = ceilings_for(call);
     return hold_limits_down(&settings->limits, &most, err);
 }
 

@@ -45,12 +45,13 @@ static char *identify(const fp_petition *petition)
 {
     const fp_call *call = petition->call;
     const fp_scope *scope = call->caller->scope;
-    g_autoptr(json_t) whole = json_pack(
-        "[s O i o s o]", call->tool->name, call->args, call->caller->role,
-        fp_json_bytes(fp_target_folder(petition->target, call)), call->policy->hash,
-        scope ? json_pack("[o o s s?]", fp_json_bytes(scope->realm),
-                          fp_json_bytes(scope->project.path), scope->policy->hash, scope->sandbox)
-              : json_null());
+    g_autoptr(json_t) whole =
+        json_pack("[s O i o s o]", call->tool->name, call->args, call->caller->role,
+                  fp_json_bytes(fp_target_folder(petition->target, call)), call->policy->hash,
+                  scope ? json_pack("[o o s s? s?]", fp_json_bytes(scope->realm),
+                                    fp_json_bytes(scope->project.path), scope->policy->hash,
+                                    scope->sandbox, call->caller->user)
+                        : json_null());
     g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA256);
     add_value(hash, whole);
     /* A review shows its effect, and adopting that may move the shell before it is collected. */

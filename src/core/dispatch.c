@@ -9,6 +9,8 @@
 #include "core/metrics.h"
 #include "core/record.h"
 #include "core/scope.h"
+#include "core/tenancy.h"
+#include "quota/quota.h"
 
 static const fp_tool *const *registry = (const fp_tool *const[]){ NULL };
 
@@ -62,11 +64,11 @@ const char *fp_family_name(fp_family family)
     return names[family];
 }
 
-static int fail_unknown(const char *name, fp_role role, fp_error *err)
+static int fail_unknown(const char *name, const fp_caller *caller, fp_error *err)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (const fp_tool *const *tool = registry; *tool; tool++)
-        if (role >= (*tool)->role)
+        if (fp_caller_may_call(caller, *tool))
             g_ptr_array_add(names, (void *)(*tool)->name);
     g_ptr_array_add(names, NULL);
     const char *nearest = fp_nearest(name, (const char *const *)names->pdata);
@@ -91,12 +93,26 @@ static json_t *with_default_sandbox(const fp_call *call, json_t *args)
 static int run_tool(fp_call *call, const char *name, json_t *args, fp_error *err)
 {
     if (!call->tool)
-        return fail_unknown(name, call->caller->role, err);
+        return fail_unknown(name, call->caller, err);
     if (call->caller->role < call->tool->role)
         return fp_fail(err, FP_DENIED, "only the operator may call %s", name);
+    if (!fp_caller_may_call(call->caller, call->tool))
+        return fp_fail(err, FP_DENIED, "only the administrator may call %s", name);
     g_autoptr(json_t) all = with_default_sandbox(call, args);
     call->args = fp_args_validate(call->tool, call->caller->role, all, err);
-    return call->args ? fp_gate_pass(call, err) : -1;
+    return call->args && fp_tenancy_check(call, err) == 0 ? fp_gate_pass(call, err) : -1;
+}
+
+static int run_for_tenant(fp_call *call, const char *name, json_t *args, fp_error *err)
+{
+    g_auto(fp_tenant) tenant = { 0 };
+    if (fp_quota_begin_call(call->caller->tenant, &tenant, err) < 0)
+        return -1;
+    call->tenant = &tenant;
+    int status = run_tool(call, name, args, err);
+    call->tenant = NULL;
+    fp_quota_end_call(tenant.name);
+    return status;
 }
 
 /* Fronts print 15 digits (see fp_json_text), and the hash must be of what the caller reads. */
@@ -155,7 +171,7 @@ static json_t *dispatch(const fp_caller *caller, const char *name, json_t *args,
     if (args && fp_args_check_size(args, err) < 0)
         args = NULL;
     fp_record_begin(&record, &call, name, args);
-    bool ok = args && run_tool(&call, name, args, err) >= 0;
+    bool ok = args && (caller->tenant ? run_for_tenant : run_tool)(&call, name, args, err) >= 0;
     G_GNUC_UNUSED g_autoptr(json_t) valid_args = call.args;
 
     g_autoptr(json_t) output = ok ? json_incref(result) : error_object(err, details);

@@ -4,11 +4,12 @@
 #include "core/effects.h"
 #include "core/record.h"
 #include "core/scope.h"
+#include "core/tenancy.h"
 
 fp_verdict fp_gate_tool_verdict(const fp_call *call, const fp_tool *tool)
 {
-    fp_role role = call->caller->role;
-    if (role < tool->role)
+    fp_role role = fp_caller_judged_as(call->caller, tool);
+    if (!fp_caller_may_call(call->caller, tool))
         return FP_VERDICT_DENY;
     fp_verdict verdict = fp_rule_on_tool(call->policy, role, tool);
     return call->caller_policy ? MAX(verdict, fp_rule_on_tool(call->caller_policy, role, tool))
@@ -29,6 +30,7 @@ static void take_effect(fp_call *call, const fp_target *target)
     if (!settings)
         return;
     call->sandbox = target->sandbox;
+    fp_record_concern(call, settings->owner.tenant);
     for (char **name = settings->added_names; name && *name; name++)
         fp_call_add_secret(call, g_environ_getenv(settings->environment, *name));
 }

@@ -2,6 +2,7 @@
 
 #include "approvals/standing.h"
 #include "core/args.h"
+#include "core/tenancy.h"
 #include "policy/judge.h"
 
 typedef struct {
@@ -92,7 +93,8 @@ static void weigh_argument(const hearing *court, const fp_arg *arg, json_t *valu
         break;
     case FP_IS_ENVIRONMENT:
         /* What the operator gives a sandbox as it is made is part of setting it up. */
-        if (court->call->caller->role == FP_AGENT || fp_arg_string(court->call, "sandbox"))
+        if (!fp_caller_is_administrator(court->call->caller) ||
+            fp_arg_string(court->call, "sandbox"))
             weigh_environment(court, value);
         break;
     case FP_IS_READ_PATH:
@@ -152,7 +154,8 @@ static bool names_paths(const fp_tool *tool)
 static void weigh_tool(const hearing *court)
 {
     const fp_tool *tool = court->call->tool;
-    fp_verdict verdict = fp_rule_on_tool(court->judge.policy, court->call->caller->role, tool);
+    fp_verdict verdict =
+        fp_rule_on_tool(court->judge.policy, fp_caller_judged_as(court->call->caller, tool), tool);
     if (verdict == FP_VERDICT_DENY)
         weigh(court->ruling, verdict,
               tool->family ? g_strdup_printf("%s is switched off", tool->name)
@@ -189,7 +192,7 @@ void fp_rule_on_call(fp_ruling *ruling, const fp_policy *policy, const fp_call *
     const fp_tool *tool = call->tool;
     /* Where the provider isolates, the default has nothing to say of commands and paths. */
     if (policy == fp_policy_default() &&
-        fp_rule_on_tool(policy, call->caller->role, tool) == FP_VERDICT_ALLOW)
+        fp_rule_on_tool(policy, fp_caller_judged_as(call->caller, tool), tool) == FP_VERDICT_ALLOW)
         return;
     g_autofree char *realm = fp_target_realm(target, call->caller);
     const char *root = settings ? settings->project.path : target->project.path;

@@ -104,7 +104,8 @@ static json_t *time_now(void)
 
 static json_t *describe_caller(fp_redactor *redactor, const fp_caller *caller)
 {
-    return json_pack("{ss? ss sI sI so}", "front", caller->front, "role",
+    return json_pack("{ss? ss* ss* ss* ss sI sI so}", "front", caller->front, "tenant",
+                     caller->tenant, "user", caller->user, "token_id", caller->token, "role",
                      fp_role_name(caller->role), "uid", (json_int_t)caller->uid, "pid",
                      (json_int_t)caller->pid, "cwd", redacted_text(redactor, caller->cwd));
 }
@@ -193,11 +194,27 @@ void fp_record_set_output(const fp_call *call, bool ok, json_t *output)
     json_object_set_new(entry, "isolation", fp_json_bytes(call->isolation));
 }
 
+void fp_record_concern(const fp_call *call, const char *tenant)
+{
+    g_free(call->record->concerns);
+    call->record->concerns = g_strdup(tenant);
+}
+
+static fp_ledger_party party_to(const fp_call *call)
+{
+    const char *tenant = call->caller->tenant;
+    if (!tenant)
+        return (fp_ledger_party){ call->record->concerns, FP_PART_CONCERNED };
+    bool is_connection = g_strcmp0(call->caller->front, "proxy") == 0;
+    return (fp_ledger_party){ tenant, is_connection ? FP_PART_CONNECTED : FP_PART_CALLED };
+}
+
 int fp_record_finish(const fp_call *call, bool ok, json_t *output, fp_error *err)
 {
     fp_record_set_output(call, ok, output);
     g_autoptr(GString) entry = fp_canonical(call->record->entry);
-    return fp_ledger_append(entry, call->record->started ? &call->request_id : NULL, err);
+    return fp_ledger_append(entry, party_to(call), call->record->started ? &call->request_id : NULL,
+                            err);
 }
 
 void fp_record_clear(fp_record *record)
@@ -206,6 +223,7 @@ void fp_record_clear(fp_record *record)
     json_decref(g_steal_pointer(&record->entry));
     json_decref(g_steal_pointer(&record->name));
     json_decref(g_steal_pointer(&record->args));
+    g_clear_pointer(&record->concerns, g_free);
 }
 
 int fp_call_require_started(fp_call *call, fp_error *err)
@@ -217,7 +235,7 @@ int fp_call_require_started(fp_call *call, fp_error *err)
     fp_record_set_output(call, false, error);
     json_object_set_new(call->record->entry, "elapsed_ms", json_null());
     g_autoptr(GString) entry = fp_canonical(call->record->entry);
-    if (fp_ledger_mark_started(&call->request_id, entry, err) < 0)
+    if (fp_ledger_mark_started(&call->request_id, entry, party_to(call), err) < 0)
         return fp_fail_prefix(err, "the ledger cannot record this call");
     call->record->started = true;
     return 0;

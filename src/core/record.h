@@ -13,6 +13,7 @@ struct fp_record {
     const char *withheld; /* a member of the result that is left out, or NULL */
     int64_t began_us;     /* monotonic */
     bool started;
+    char *concerns; /* the tenant whose sandbox it acts in, or NULL */
     fp_digest input_hash;
     /* Known once it is finished. */
     fp_digest output_hash;
@@ -33,3 +34,6 @@ void fp_record_set_output(const fp_call *call, bool ok, json_t *output);
 
 void fp_record_clear(fp_record *record);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_record, fp_record_clear)
+
+/* Has the row erased with that tenant, which may be NULL. */
+void fp_record_concern(const fp_call *call, const char *tenant);

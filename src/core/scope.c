@@ -61,12 +61,24 @@ static fp_project project_around(const fp_caller *caller)
 
 char *fp_caller_realm(const fp_caller *caller, const fp_project *project)
 {
-    if (caller->role == FP_AGENT)
+    if (!fp_caller_is_administrator(caller))
         return g_strdup(caller->scope ? caller->scope->realm : "");
     if (project->path)
         return g_strdup(project->path);
     g_auto(fp_project) here = project_around(caller);
     return g_strdup(here.path ? here.path : "");
+}
+
+static int give_sandbox(fp_scope *scope, const char *name, fp_error *err)
+{
+    fp_id id;
+    g_autoptr(fp_settings) given = name ? fp_sandbox_settings(name, &id, err) : NULL;
+    if (!given)
+        return name ? -1 : 0;
+    scope->sandbox = g_strdup(id.text);
+    scope->sandbox_settings = fp_settings_encode_original(given);
+    scope->lineage = g_strdup(given->owner.lineage);
+    return 0;
 }
 
 int fp_scope_open(fp_scope *scope, const fp_caller *giver, const fp_scope_request *request,
@@ -77,14 +89,22 @@ int fp_scope_open(fp_scope *scope, const fp_caller *giver, const fp_scope_reques
     scope->policy = fp_operator_policy(giver, request->policy_file, scope->project.path, err);
     if (request->empty)
         fp_project_clear(&scope->project);
-    if (!scope->policy || !request->sandbox)
-        return scope->policy ? 0 : -1;
-    g_autoptr(fp_sandbox) given = fp_sandbox_find(request->sandbox, err);
-    if (!given)
+    return scope->policy ? give_sandbox(scope, request->sandbox, err) : -1;
+}
+
+char *fp_tenant_realm(const char *tenant)
+{
+    return tenant ? g_strconcat("@", tenant, NULL) : NULL;
+}
+
+int fp_scope_open_for_tenant(fp_scope *scope, const char *tenant, const char *only, fp_error *err)
+{
+    g_auto(fp_tenant) found = { 0 };
+    *scope = (fp_scope){ .realm = fp_tenant_realm(tenant) };
+    if (fp_tenant_find(tenant, &found, err) < 0)
         return -1;
-    scope->sandbox = g_strdup(given->id.text);
-    scope->sandbox_settings = fp_settings_encode_original(given->settings);
-    return 0;
+    scope->policy = g_steal_pointer(&found.policy);
+    return give_sandbox(scope, only, err);
 }
 
 void fp_scope_clear(fp_scope *scope)
@@ -94,6 +114,7 @@ void fp_scope_clear(fp_scope *scope)
     fp_policy_cleanup(&scope->policy);
     g_free(scope->sandbox);
     g_free(scope->sandbox_settings);
+    g_free(scope->lineage);
 }
 
 static bool has_all(GStrv held, GStrv wanted)
@@ -165,6 +186,8 @@ bool fp_caller_reaches(const fp_caller *caller, const fp_settings *settings)
         return true;
     if (!scope)
         return false;
+    if (scope->lineage)
+        return g_strcmp0(scope->lineage, settings->owner.lineage) == 0;
     return (g_str_equal(settings->realm, scope->realm) &&
             (!project || g_strcmp0(project, scope->project.path) == 0) &&
             is_within(settings, scope->policy)) ||
@@ -185,4 +208,5 @@ void fp_caller_narrow(const fp_caller *caller, fp_sandbox_filter *filter)
 {
     filter->admits = fp_caller_is_administrator(caller) ? NULL : admits;
     filter->context = caller;
+    filter->tenant = caller->tenant;
 }

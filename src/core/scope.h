@@ -10,6 +10,7 @@ struct fp_scope {
     const fp_policy *policy; /* holds for every call, beside the sandbox's own */
     char *sandbox;           /* the default sandbox's id, or NULL */
     char *sandbox_settings;  /* and its settings, as they are stored */
+    char *lineage;           /* if set, only that sandbox and its forks are in reach */
 };
 
 typedef struct {
@@ -21,6 +22,12 @@ typedef struct {
 /* The scope of the project that `giver` stands in. Outside any project it has none. */
 int fp_scope_open(fp_scope *scope, const fp_caller *giver, const fp_scope_request *request,
                   fp_error *err);
+
+/* A tenant's scope has no project. `only` is the id of the one sandbox to give, or NULL. */
+int fp_scope_open_for_tenant(fp_scope *scope, const char *tenant, const char *only, fp_error *err);
+
+/* The realm of all its sandboxes, which no project's path can equal; NULL for no tenant. */
+char *fp_tenant_realm(const char *tenant);
 
 void fp_scope_clear(fp_scope *scope);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_scope, fp_scope_clear)

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "core/args.h"
 #include "core/scope.h"
+#include "core/tenancy.h"
 #include "sandbox/shell_state.h"
 
 void fp_target_clear(fp_target *target)
@@ -47,15 +48,16 @@ int fp_call_project(const fp_call *call, fp_project *project, char **start, fp_e
 
 static int follow(fp_target *target, fp_call *call, const fp_arg *arg, fp_error *err)
 {
-    fp_id id;
+    fp_id id = { "" };
     const char *text = fp_arg_string(call, arg->name);
     bool is_owned = arg->find_owner != NULL;
     bool is_known = !is_owned || arg->find_owner(call, text, &id, err) == 0;
     if (is_owned && is_known && !*id.text)
         return 0;
-    g_autoptr(fp_settings) settings =
-        is_known ? fp_sandbox_settings(is_owned ? id.text : text, &id, err) : NULL;
-    if (!settings && (call->caller->role == FP_OPERATOR || err->code == FP_UNAVAILABLE))
+    g_autofree char *key =
+        is_owned ? g_strdup(id.text) : fp_sandbox_key(call->caller->tenant, text);
+    g_autoptr(fp_settings) settings = is_known ? fp_sandbox_settings(key, &id, err) : NULL;
+    if (!settings && (fp_caller_is_administrator(call->caller) || err->code == FP_UNAVAILABLE))
         return -1;
     if (!settings || !fp_caller_reaches(call->caller, settings))
         return fp_fail_out_of_scope(arg->name, text, err);
@@ -120,7 +122,7 @@ int fp_target_find(fp_target *target, fp_call *call, fp_error *err)
         find_shell(target, call);
         return 0;
     }
-    bool is_agent = call->caller->role == FP_AGENT;
+    bool is_agent = fp_caller_judged_as(call->caller, tool) == FP_AGENT;
     bool stands_alone = fp_tool_arg_meaning(tool, FP_IS_POLICY);
     if (is_agent && !stands_alone && !tool->keeps_to_scope)
         return fp_fail(err, FP_MISSING_ARGS, "%s needs the argument 'sandbox'", tool->name);

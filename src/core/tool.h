@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/id.h"
 #include "base/json.h"
-#include "policy/policy.h"
+#include "quota/tenant.h"
 
 typedef enum {
     FP_AGENT,
@@ -41,6 +41,7 @@ typedef enum {
     FP_IS_RUN_TIME, /* the gate refuses more than the policy's, which it fills in */
     FP_IS_IDLE_TIME,
     FP_IS_OUTPUT_SIZE, /* the gate lowers it to fit the policy's `response_bytes` */
+    FP_IS_OWNER,       /* whom a new sandbox is for, which gives it no rights */
     FP_IS_PROJECT,     /* of a new sandbox */
     FP_IS_POLICY,      /* a file of the host. A tool that takes one needs no sandbox to act in */
 } fp_meaning;
@@ -58,6 +59,7 @@ typedef struct {
     fp_meaning means;
     /* For the name of something such as a job: finds its sandbox, which is empty if it has none. */
     int (*find_owner)(const fp_call *call, const char *text, fp_id *sandbox, fp_error *err);
+    bool for_tenants; /* if it or its tool is the operator's: a tenant's operator may pass it too */
 } fp_arg;
 
 typedef enum {
@@ -102,6 +104,7 @@ typedef struct {
     fp_role role;
     const char *tenant; /* the role holds within it; NULL on the administrator's side */
     const char *user;   /* of that tenant, if the caller is narrowed to one */
+    const char *token;  /* the id of the token that it showed, or NULL */
     uid_t uid;
     pid_t pid;
     const char *cwd; /* canonical; NULL if the folder is gone */
@@ -138,6 +141,7 @@ typedef struct fp_record fp_record;
 struct fp_call {
     const fp_tool *tool;
     const fp_caller *caller;
+    const fp_tenant *tenant; /* the caller's, or NULL */
     fp_id request_id;
     json_t *args;    /* validated, with durations and sizes as numbers */
     json_t *result;  /* an empty object for the tool to fill */
@@ -164,6 +168,8 @@ struct fp_tool {
     const fp_arg *shared_args; /* a second list that several tools take, or NULL */
     int (*run)(fp_call *call, fp_error *err);
     fp_family family;
+    /* For an operator's tool: a tenant's may call it too, and it keeps to the caller's tenant. */
+    bool for_tenants;
     bool result_is_secret; /* the ledger gets only its keys */
     /* An agent need name no sandbox: the tool uses none, or asks fp_caller_reaches about each. */
     bool keeps_to_scope;

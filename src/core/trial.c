@@ -118,9 +118,11 @@ int fp_trial_run(fp_call *call, const fp_target *target, fp_question *question, 
         aim_at_new(call, name, args, question->effect);
     else if (aim_at_fork(target, name, args, question->effect, err) < 0)
         return -1;
-    if (try_out(call, name, args, question, fork, err) == 0)
+    g_autofree char *key = fp_sandbox_key(
+        target->settings ? target->settings->owner.tenant : call->caller->tenant, name);
+    if (try_out(call, key, args, question, fork, err) == 0)
         return 0;
-    fp_trial_discard(name);
+    fp_trial_discard(key);
     return -1;
 }
 
@@ -151,6 +153,7 @@ static int keep_if_wanted(const json_t *effect, const fp_sandbox *tried, json_t 
     g_autoptr(fp_settings) settings = settings_for(tried->settings, false);
     fp_sandbox_spec spec = { text_of(effect, "name"), settings,
                              .ttl_s = json_number_value(json_object_get(effect, "ttl_s")) };
+    spec.replaces_one = true;
     g_autoptr(fp_sandbox) reserved = fp_sandbox_new(&spec, err);
     if (!reserved || fp_records_release(&tried->id, reserved, err) < 0)
         return -1;

@@ -11,8 +11,8 @@
 #define COLUMNS "name, sandbox, sandbox_name, step, time_us, automatic, project, settings, head"
 #define IN_SCOPE                                                                         \
     "FROM snapshots WHERE ifnull(sandbox = ?1, 1) AND ifnull(sandbox_name = ?2, 1) AND " \
-    "(?3 IS NULL OR project = ?3) "
-#define SCOPE(scope) (scope)->sandbox, (scope)->sandbox_name, (scope)->project
+    "(?3 IS NULL OR project = ?3) AND (tenant IS ?4 OR (?4 IS NULL AND ?1 NOT NULL)) "
+#define SCOPE(scope) (scope)->sandbox, (scope)->sandbox_name, (scope)->project, (scope)->tenant
 
 #define AUTOMATIC_PREFIX "stop-"
 
@@ -47,7 +47,7 @@ static void refuse_unknown(const fp_snapshot_scope *scope, const char *name, fp_
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_autoptr(fp_query) query =
-        fp_select_rows(err, "SELECT DISTINCT name " IN_SCOPE, "dtb", SCOPE(scope));
+        fp_select_rows(err, "SELECT DISTINCT name " IN_SCOPE, "dtbt", SCOPE(scope));
     while (query && fp_query_step(query, err) > 0)
         g_strv_builder_add(builder, fp_query_text(query, 0));
     g_auto(GStrv) names = g_strv_builder_end(builder);
@@ -74,8 +74,8 @@ static int refuse_rivals(fp_query *rest, const fp_snapshot *first, fp_error *err
 fp_snapshot *fp_snapshot_find(const fp_snapshot_scope *scope, const char *name, fp_error *err)
 {
     g_autoptr(fp_query) query =
-        fp_select_rows(err, "SELECT " COLUMNS " " IN_SCOPE "AND name = ?4 ORDER BY rowid DESC",
-                       "dtbt", SCOPE(scope), name);
+        fp_select_rows(err, "SELECT " COLUMNS " " IN_SCOPE "AND name = ?5 ORDER BY rowid DESC",
+                       "dtbtt", SCOPE(scope), name);
     int found = query ? fp_query_step(query, err) : -1;
     if (found == 0)
         refuse_unknown(scope, name, err);
@@ -93,8 +93,8 @@ GPtrArray *fp_snapshot_list(const fp_snapshot_scope *scope, int64_t offset, int6
 {
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func((GDestroyNotify)fp_snapshot_free);
     g_autoptr(fp_query) query =
-        fp_select_rows(err, "SELECT " COLUMNS " " IN_SCOPE "ORDER BY rowid DESC LIMIT ?4 OFFSET ?5",
-                       "dtbii", SCOPE(scope), limit, offset);
+        fp_select_rows(err, "SELECT " COLUMNS " " IN_SCOPE "ORDER BY rowid DESC LIMIT ?5 OFFSET ?6",
+                       "dtbtii", SCOPE(scope), limit, offset);
     int status = -1;
     while (query && (status = fp_query_step(query, err)) > 0)
         g_ptr_array_add(found, read_row(query));
@@ -123,11 +123,12 @@ static int insert(void *context, fp_error *err)
 {
     const fp_snapshot *new = context;
     fp_id head = fp_tree_head(new->layers);
-    if (fp_execute(err,
-                   "INSERT INTO snapshots (" COLUMNS ") SELECT ?2, id, name, ?3, ?4, ?5, project, "
-                   "settings, ?6 FROM sandboxes WHERE id = ?1 ON CONFLICT DO NOTHING",
-                   "dtiifd", &new->sandbox, new->name, new->step, g_get_real_time(), new->automatic,
-                   &head) < 0)
+    if (fp_execute(
+            err,
+            "INSERT INTO snapshots (" COLUMNS ", tenant) SELECT ?2, id, name, ?3, ?4, ?5, project, "
+            "settings, ?6, nullif(tenant, '') FROM sandboxes WHERE id = ?1 ON CONFLICT DO NOTHING",
+            "dtiifd", &new->sandbox, new->name, new->step, g_get_real_time(), new->automatic,
+            &head) < 0)
         return -1;
     return fp_execute(err,
                       "DELETE FROM snapshots WHERE rowid IN (SELECT rowid FROM snapshots WHERE "

@@ -28,6 +28,7 @@ typedef struct {
     const fp_id *sandbox;
     const char *sandbox_name; /* also of one that has been removed */
     const char *project;
+    const char *tenant; /* with neither this nor `sandbox`, no tenant's snapshot is found */
 } fp_snapshot_scope;
 
 /*

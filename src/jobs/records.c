@@ -6,9 +6,10 @@
 #include "sandbox/belongings.h"
 #include "store/db.h"
 
-#define COLUMNS(result) "id, sandbox, command, state, created_us, ended_us, " result ", secrets"
+#define COLUMNS(result) \
+    "id, sandbox, command, state, created_us, ended_us, " result ", secrets, tenant, user"
 
-/* Of jobs that have ended. */
+/* Of jobs that have ended, for each tenant. */
 enum {
     MOST_KEPT = 1000,
     MOST_KEPT_PER_SANDBOX = 100,
@@ -25,10 +26,13 @@ const char *fp_job_state_name(fp_job_state state)
     return state_names[state];
 }
 
-fp_job *fp_job_new(const fp_id *sandbox, const char *command, json_t *secrets)
+fp_job *fp_job_new(const fp_id *sandbox, const fp_owner *owner, const char *command,
+                   json_t *secrets)
 {
     fp_job *job = g_new(fp_job, 1);
     *job = (fp_job){ .sandbox = *sandbox,
+                     .tenant = g_strdup(owner->tenant),
+                     .user = g_strdup(owner->user),
                      .command = g_strdup(command),
                      .created_us = g_get_real_time(),
                      .secrets = json_incref(secrets) };
@@ -38,6 +42,8 @@ fp_job *fp_job_new(const fp_id *sandbox, const char *command, json_t *secrets)
 
 void fp_job_free(fp_job *job)
 {
+    g_free(job->tenant);
+    g_free(job->user);
     g_free(job->command);
     json_decref(job->result);
     json_decref(job->secrets);
@@ -89,10 +95,10 @@ static int insert_row(void *context, fp_error *err)
 {
     const fp_job *job = context;
     g_autofree char *secrets = fp_json_text(job->secrets, JSON_COMPACT);
-    g_autoptr(fp_query) query =
-        fp_query_new("INSERT INTO jobs (id, sandbox, command, created_us, secrets, state) "
-                     "VALUES (?, nullif(?, ''), ?, ?, ?, 'running')",
-                     err);
+    g_autoptr(fp_query) query = fp_query_new(
+        "INSERT INTO jobs (id, sandbox, command, created_us, secrets, tenant, user, state) "
+        "VALUES (?, nullif(?, ''), ?, ?, ?, ?, ?, 'running')",
+        err);
     if (!query)
         return -1;
     fp_query_bind_text(query, 1, job->id);
@@ -100,6 +106,8 @@ static int insert_row(void *context, fp_error *err)
     fp_query_bind_bytes(query, 3, job->command);
     sqlite3_bind_int64(query, 4, job->created_us);
     fp_query_bind_text(query, 5, secrets);
+    fp_query_bind_text(query, 6, job->tenant);
+    fp_query_bind_text(query, 7, job->user);
     return fp_query_step(query, err);
 }
 
@@ -118,7 +126,9 @@ static fp_job *read_row(fp_query *query)
 {
     const char *sandbox = fp_query_text(query, 1), *result = fp_query_text(query, 6);
     fp_job *job = g_new(fp_job, 1);
-    *job = (fp_job){ .command = g_strdup(fp_query_text(query, 2)),
+    *job = (fp_job){ .tenant = g_strdup(fp_query_text(query, 8)),
+                     .user = g_strdup(fp_query_text(query, 9)),
+                     .command = g_strdup(fp_query_text(query, 2)),
                      .created_us = sqlite3_column_int64(query, 4),
                      .ended_us = sqlite3_column_int64(query, 5),
                      .result = result ? json_loads(result, 0, NULL) : NULL,
@@ -147,8 +157,10 @@ static GPtrArray *select_surplus(fp_error *err)
         "SELECT " COLUMNS(
             "NULL") " FROM jobs WHERE id IN (SELECT id FROM (SELECT id, "
                     "row_number() OVER newest AS rank, sum(bytes) OVER newest AS total, "
-                    "row_number() OVER (PARTITION BY sandbox ORDER BY ended_us DESC) AS own_rank "
-                    "FROM jobs WHERE ended_us IS NOT NULL WINDOW newest AS (ORDER BY ended_us "
+                    "row_number() OVER (PARTITION BY tenant, sandbox ORDER BY ended_us DESC) AS "
+                    "own_rank "
+                    "FROM jobs WHERE ended_us IS NOT NULL WINDOW newest AS (PARTITION BY tenant "
+                    "ORDER BY ended_us "
                     "DESC)) "
                     "WHERE rank > ? OR own_rank > ? OR total > ?)",
         err);
@@ -248,6 +260,15 @@ GPtrArray *fp_job_list(const fp_id *sandbox, fp_error *err)
         return NULL;
     fp_query_bind_text(query, 1, sandbox ? sandbox->text : NULL);
     return read_rows(query, err);
+}
+
+int fp_jobs_forget_tenant(const char *tenant, fp_error *err)
+{
+    g_autoptr(GPtrArray) jobs = fp_job_list(NULL, err);
+    for (guint i = 0; jobs && i < jobs->len; i++)
+        if (g_strcmp0(((const fp_job *)jobs->pdata[i])->tenant, tenant) == 0)
+            forget(jobs->pdata[i]);
+    return jobs ? 0 : -1;
 }
 
 int fp_jobs_recover(fp_error *err)

@@ -5,6 +5,7 @@
 #include "base/id.h"
 #include "base/json.h"
 #include "live/capture.h"
+#include "sandbox/settings.h"
 
 typedef enum {
     FP_JOB_RUNNING,
@@ -17,8 +18,9 @@ const char *fp_job_state_name(fp_job_state state);
 
 typedef struct {
     char id[17];
-    fp_id sandbox; /* empty if that was not kept */
-    char *command; /* holds no secret */
+    fp_id sandbox;       /* empty if that was not kept */
+    char *tenant, *user; /* of its sandbox; each may be NULL */
+    char *command;       /* holds no secret */
     fp_job_state state;
     int64_t created_us, ended_us;
     json_t *result;  /* once it has ended: what `run` would have said, but for the output */
@@ -26,7 +28,8 @@ typedef struct {
 } fp_job;
 
 /* Not yet stored. */
-fp_job *fp_job_new(const fp_id *sandbox, const char *command, json_t *secrets);
+fp_job *fp_job_new(const fp_id *sandbox, const fp_owner *owner, const char *command,
+                   json_t *secrets);
 void fp_job_free(fp_job *job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_job, fp_job_free)
 
@@ -49,6 +52,9 @@ GPtrArray *fp_job_list(const fp_id *sandbox, fp_error *err);
 
 /* For reading. `stream` is 0 for stdout and 1 for stderr. */
 int fp_job_open_log(const fp_job *job, int stream, fp_error *err);
+
+/* Removes its rows and logs. */
+int fp_jobs_forget_tenant(const char *tenant, fp_error *err);
 
 /* For the server, as it starts. */
 int fp_jobs_recover(fp_error *err);

@@ -33,7 +33,8 @@ int fp_ledger_find(fp_ledger_search *search, fp_row_visitor *visit, void *contex
     for (int64_t end = MAX(search->last - MOST_SEARCHED, 0); search->last > end;) {
         int64_t first = MAX(search->last - WINDOW, end) + 1;
         g_array_set_size(rows, 0);
-        if (fp_ledger_read(first, search->last, keep_match, &(window){ search, rows }, err) < 0)
+        if (fp_ledger_read(search->tenant, first, search->last, keep_match,
+                           &(window){ search, rows }, err) < 0)
             return -1;
         for (guint i = rows->len; i-- > 0;) {
             const fp_row *row = &g_array_index(rows, fp_row, i);

@@ -8,6 +8,7 @@ typedef struct {
     size_t limit;
     bool (*matches)(const fp_row *row, const void *context);
     const void *context;
+    const char *tenant; /* whose chain, or NULL for the whole */
 } fp_ledger_search;
 
 /* Visits up to `limit` matches, newest first. To stay quick it may stop sooner. */

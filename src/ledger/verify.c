@@ -10,6 +10,7 @@ enum {
 typedef struct {
     fp_ledger_verdict *verdict;
     bool anchored;
+    int64_t unexplained, first_unexplained; /* erased rows that no erasure has yet accounted for */
     bool skipped; /* the next row did not come: it was removed, unless it turns up later */
 } walk;
 
@@ -37,13 +38,32 @@ static bool same(const fp_digest *a, const fp_digest *b)
     return strcmp(a->text, b->text) == 0;
 }
 
+/* An erased entry is no more than its hash, so that nothing can be made up in its place. */
+static fp_digest hash_entry(walk *chain, const GString *entry)
+{
+    fp_digest digest;
+    size_t start = strlen(FP_ERASED_ENTRY), end = start + sizeof digest.text - 1;
+    if (g_str_has_prefix(entry->str, FP_ERASURE_ENTRY))
+        chain->unexplained -=
+            MIN(chain->unexplained,
+                (int64_t)MIN(g_ascii_strtoull(entry->str + strlen(FP_ERASURE_ENTRY), NULL, 10),
+                             INT64_MAX));
+    if (!g_str_has_prefix(entry->str, FP_ERASED_ENTRY) || entry->len != end + strlen("\"}"))
+        return fp_sha256(entry->str, entry->len);
+    chain->verdict->erased++;
+    if (chain->unexplained++ == 0)
+        chain->first_unexplained = chain->verdict->head.seq + 1;
+    g_strlcpy(digest.text, entry->str + start, sizeof digest.text);
+    return digest;
+}
+
 static int check_link(walk *chain, const fp_link *link, const GString *entry, fp_error *err)
 {
     fp_link *head = &chain->verdict->head;
     if (chain->skipped)
         return link->seq == head->seq + 1 ? blame_next(chain, "moved", "it comes too late", err)
                                           : 0;
-    fp_digest entry_hash = fp_sha256(entry->str, entry->len);
+    fp_digest entry_hash = hash_entry(chain, entry);
     fp_digest hash = fp_link_hash(link, &entry_hash);
     if (!same(&hash, &link->hash))
         return blame_next(chain, "changed", "it does not match its hash", err);
@@ -66,6 +86,9 @@ static int walk_end(walk *chain, bool complete, fp_error *err)
         return blame_next(chain, "removed", "the rows go on without it", err);
     if (!complete)
         return blame_next(chain, "removed", "the end of the ledger is missing", err);
+    if (chain->unexplained)
+        return blame(chain, chain->first_unexplained, "changed",
+                     "from it on, more rows are erased than the erasures account for", err);
     if (chain->verdict->anchor && !chain->anchored)
         return fp_fail(err, FP_CORRUPT,
                        "no row has the anchor's hash: the ledger was rewritten or cut short, "
@@ -82,8 +105,8 @@ int fp_ledger_verify(fp_ledger_verdict *verdict, fp_error *err)
 {
     walk chain = walk_begin(verdict);
     fp_link head;
-    if (fp_ledger_head(&head, err) < 0 ||
-        fp_ledger_read(INT64_MIN, head.seq, check_row, &chain, err) < 0)
+    if (fp_ledger_head(verdict->tenant, &head, err) < 0 ||
+        fp_ledger_read(verdict->tenant, INT64_MIN, head.seq, check_row, &chain, err) < 0)
         return -1;
     bool complete = verdict->head.seq == head.seq;
     if (complete && !same(&verdict->head.hash, &head.hash))

@@ -7,6 +7,7 @@
 #include "live/budget.h"
 #include "live/ending.h"
 #include "net/gateway.h"
+#include "quota/tenant.h"
 
 enum {
     TAKING_LONG_US = 20000
@@ -163,6 +164,8 @@ static int see_through(supervision *run, int cancel, fp_outcome *outcome, fp_err
         return 0;
     }
     conclude(run, outcome);
+    if (run->live->settings->owner.tenant)
+        fp_tenant_charge_cpu(run->live->settings->owner.tenant, outcome->usage.cpu_time_s);
     if (request->keeper_left && run->process->report.lingers)
         *request->keeper_left = fp_take_fd(&run->process->keeper);
     fp_process_free(run->process);

@@ -50,7 +50,7 @@ static GPtrArray *all_mounted(void)
 }
 
 /* Keeps no sandbox referenced, which would put off its teardown. */
-static GHashTable *sample_each(const fp_id *only, GHashTable *earlier)
+static GHashTable *sample_each(const fp_id *only, const char *tenant, GHashTable *earlier)
 {
     GHashTable *samples = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GPtrArray) all = all_mounted();
@@ -59,17 +59,28 @@ static GHashTable *sample_each(const fp_id *only, GHashTable *earlier)
         const char *id = live->sandbox.text;
         const fp_sample *before = earlier ? g_hash_table_lookup(earlier, id) : NULL;
         fp_sample sample = before ? *before : (fp_sample){ 0 };
-        if ((!only || g_str_equal(only->text, id)) && fp_gauge_sample(live, &sample))
+        if ((!tenant || g_strcmp0(tenant, live->settings->owner.tenant) == 0) &&
+            (!only || g_str_equal(only->text, id)) && fp_gauge_sample(live, &sample))
             g_hash_table_insert(samples, g_strdup(id), g_memdup2(&sample, sizeof sample));
     }
     return samples;
 }
 
-GHashTable *fp_gauge_sample_all(const fp_id *only)
+static GHashTable *sample_twice(const fp_id *only, const char *tenant)
 {
-    g_autoptr(GHashTable) first = sample_each(only, NULL);
+    g_autoptr(GHashTable) first = sample_each(only, tenant, NULL);
     if (g_hash_table_size(first) == 0)
         return g_steal_pointer(&first);
     g_usleep(WINDOW_US);
-    return sample_each(only, first);
+    return sample_each(only, tenant, first);
+}
+
+GHashTable *fp_gauge_sample_all(const fp_id *only)
+{
+    return sample_twice(only, NULL);
+}
+
+GHashTable *fp_gauge_sample_tenant(const char *tenant)
+{
+    return sample_twice(NULL, tenant);
 }

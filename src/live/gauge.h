@@ -19,6 +19,9 @@ bool fp_gauge_sample(fp_live *live, fp_sample *sample);
  */
 GHashTable *fp_gauge_sample_all(const fp_id *only);
 
+/* The same for a tenant's sandboxes, or with NULL for all. */
+GHashTable *fp_gauge_sample_tenant(const char *tenant);
+
 /* The sandbox of a `run` is not among those that stay mounted. It is borrowed until hidden. */
 void fp_gauge_show_run(fp_live *live);
 void fp_gauge_hide_run(fp_live *live);

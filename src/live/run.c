@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/later.h"
 #include "base/state.h"
+#include "live/claim.h"
 #include "live/frozen.h"
 #include "net/gateway.h"
 #include "sandbox/records.h"
@@ -96,7 +97,8 @@ int fp_sandbox_run(const fp_run_request *request, fp_run_result *result, fp_erro
     int cancel;
     g_autoptr(fp_sandbox) sandbox =
         fp_sandbox_new_running(&request->sandbox, request->shown_command, &cancel, err);
-    if (!sandbox)
+    g_autoptr(fp_claim) claim = NULL;
+    if (!sandbox || fp_claim_take(sandbox, &claim, err) < 0)
         return -1;
     result->id = sandbox->id;
     bool frozen = sandbox->settings->frozen;

@@ -24,12 +24,17 @@ static int make_ready(fp_sandbox *held, bool only_reads, fp_error *err)
 fp_visit *fp_visit_begin_held(fp_sandbox *held, const char *tool, const char *command,
                               fp_error *err)
 {
+    g_autoptr(fp_claim) claim = NULL;
+    bool runs_command = g_strcmp0(tool, "run") == 0 || g_strcmp0(tool, "shell") == 0;
+    if (runs_command && fp_claim_take(held, &claim, err) < 0)
+        return NULL;
     fp_live *live =
         make_ready(held, !tool, err) < 0 ? NULL : fp_mounted_enter(held, tool != NULL, err);
     if (!live)
         return NULL;
     fp_visit *visit = g_new(fp_visit, 1);
-    *visit = (fp_visit){ fp_live_ref(live), tool, g_strdup(command) };
+    *visit =
+        (fp_visit){ fp_live_ref(live), tool, g_strdup(command), .claim = g_steal_pointer(&claim) };
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
     live->visits = g_list_prepend(live->visits, visit);
     return visit;
@@ -74,6 +79,7 @@ static int record(fp_visit *visit, fp_sandbox *held, departure left, int exit_co
 
 static int conclude(fp_visit *visit, int exit_code, fp_step_result *result, fp_error *err)
 {
+    g_clear_pointer(&visit->claim, fp_claim_release);
     g_autoptr(fp_sandbox) held = fp_sandbox_hold(visit->live->sandbox.text, err);
     bool is_current = held && fp_mounted_find(held) == visit->live;
     departure left = depart(visit);

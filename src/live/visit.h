@@ -1,6 +1,7 @@
 /* One call's use of a sandbox that exists. Any number may overlap. */
 #pragma once
 
+#include "live/claim.h"
 #include "live/steps.h"
 
 typedef struct {
@@ -8,6 +9,7 @@ typedef struct {
     const char *tool; /* a literal; NULL for a visit that only reads */
     char *command;
     bool over;
+    fp_claim *claim;
 } fp_visit;
 
 /* Mounts it, and resumes it unless it only reads. `command` is for the history, and holds no

@@ -37,11 +37,11 @@ static void count(fp_audit *audit, const fp_net_row *row)
                         json_integer(json_integer_value(json_object_get(counts, key)) + 1));
 }
 
-static int write_counts(json_t *counts, const fp_id *sandbox, const fp_policy *policy,
+static int write_counts(json_t *counts, const fp_id *sandbox, const fp_settings *settings,
                         fp_error *err)
 {
     g_autoptr(json_t) result = counts ? json_pack("{so}", "counts", counts) : NULL;
-    return result ? write_row(&(fp_net_row){ sandbox, policy, "summary", .result = result }, err)
+    return result ? write_row(&(fp_net_row){ sandbox, settings, "summary", .result = result }, err)
                   : 0;
 }
 
@@ -55,11 +55,11 @@ int fp_audit_record(fp_audit *audit, const fp_net_row *row, fp_error *err)
     g_mutex_unlock(&audit->lock);
     if (!paid)
         return 0;
-    return write_counts(counts, row->sandbox, row->policy, err) < 0 ? -1 : write_row(row, err);
+    return write_counts(counts, row->sandbox, row->settings, err) < 0 ? -1 : write_row(row, err);
 }
 
-void fp_audit_finish(fp_audit *audit, const fp_id *sandbox, const fp_policy *policy)
+void fp_audit_finish(fp_audit *audit, const fp_id *sandbox, const fp_settings *settings)
 {
     fp_error ignored;
-    write_counts(g_steal_pointer(&audit->counts), sandbox, policy, &ignored);
+    write_counts(g_steal_pointer(&audit->counts), sandbox, settings, &ignored);
 }

@@ -3,11 +3,11 @@
 
 #include "base/id.h"
 #include "base/json.h"
-#include "policy/policy.h"
+#include "sandbox/settings.h"
 
 typedef struct {
     const fp_id *sandbox; /* empty if there is none */
-    const fp_policy *policy;
+    const fp_settings *settings;
     const char *via;
     const char *destination; /* NULL if the request named none */
     json_t *result;          /* or NULL, and then: */
@@ -26,4 +26,4 @@ typedef struct {
 int fp_audit_record(fp_audit *audit, const fp_net_row *row, fp_error *err);
 
 /* Writes the counts that are left. */
-void fp_audit_finish(fp_audit *audit, const fp_id *sandbox, const fp_policy *policy);
+void fp_audit_finish(fp_audit *audit, const fp_id *sandbox, const fp_settings *settings);

@@ -5,6 +5,7 @@
 
 #include "base/fd.h"
 #include "net/audit.h"
+#include "quota/tenant.h"
 
 enum {
     MOST_IN_ONE_SANDBOX = 512,
@@ -54,7 +55,7 @@ static void drop_rules(fp_egress *egress)
 static void clear(void *data)
 {
     fp_egress *egress = data;
-    fp_audit_finish(&egress->audit, &egress->sandbox, egress->settings->policy);
+    fp_audit_finish(&egress->audit, &egress->sandbox, egress->settings);
     fp_close(&egress->inside.channel);
     drop_rules(egress);
     g_free(egress->refusal);
@@ -96,6 +97,12 @@ static bool add_entries(GArray *rules, const GArray *entries)
     return true;
 }
 
+static fp_destination_rules as_rules(const GArray *allow, const GArray *deny)
+{
+    return (fp_destination_rules){ (fp_destination_rule *)allow->data,
+                                   (fp_destination_rule *)deny->data, allow->len, deny->len };
+}
+
 static fp_destination_rules rules_in_force(fp_egress *egress)
 {
     const fp_settings *settings = egress->settings;
@@ -104,23 +111,43 @@ static fp_destination_rules rules_in_force(fp_egress *egress)
         egress->deny = g_array_new(FALSE, FALSE, sizeof(fp_destination_rule));
         /* With a denial that cannot be read, nothing is allowed. */
         if (!settings->offline && add_entries(egress->deny, settings->policy->network.deny) &&
-            add_entries(egress->allow, settings->policy->network.allow))
+            (settings->owner.tenant || add_entries(egress->allow, settings->policy->network.allow)))
             for (char **text = settings->network.allow; text && *text; text++)
                 add_rule(egress->allow, *text);
     }
-    return (fp_destination_rules){ (fp_destination_rule *)egress->allow->data,
-                                   (fp_destination_rule *)egress->deny->data, egress->allow->len,
-                                   egress->deny->len };
+    return as_rules(egress->allow, egress->deny);
 }
 
-static fp_destination_verdict judge(fp_egress *egress, const fp_destination *to,
-                                    const fp_address *address)
+static fp_destination_verdict judge_by(fp_destination_rules rules, const fp_destination *to,
+                                       const fp_address *address)
 {
-    fp_destination_rules rules = rules_in_force(egress);
     fp_destination_verdict by_name = fp_destination_judge(&rules, to);
     return address && by_name != FP_DESTINATION_DENIED
                ? MAX(by_name, fp_destination_judge_address(&rules, to, address))
                : by_name;
+}
+
+/* Read each time, so that a change holds from the next connection on. */
+static bool ceiling_allows(const char *name, const fp_destination *to, const fp_address *address)
+{
+    fp_error ignored;
+    g_auto(fp_tenant) tenant = { 0 };
+    g_autoptr(GArray) allow = g_array_new(FALSE, FALSE, sizeof(fp_destination_rule));
+    g_autoptr(GArray) deny = g_array_new(FALSE, FALSE, sizeof(fp_destination_rule));
+    return fp_tenant_find(name, &tenant, &ignored) == 0 &&
+           add_entries(allow, tenant.policy->network.allow) &&
+           add_entries(deny, tenant.policy->network.deny) &&
+           judge_by(as_rules(allow, deny), to, address) == FP_DESTINATION_ALLOWED;
+}
+
+/* What a tenant's ceiling leaves out is denied, not unlisted: the tenant would be the one asked. */
+static fp_destination_verdict judge(fp_egress *egress, const fp_destination *to,
+                                    const fp_address *address)
+{
+    const char *tenant = egress->settings->owner.tenant;
+    return tenant && !ceiling_allows(tenant, to, address)
+               ? FP_DESTINATION_DENIED
+               : judge_by(rules_in_force(egress), to, address);
 }
 
 static void cut_after(const fp_passage *passage, long delay_us)
@@ -159,7 +186,7 @@ GArray *fp_egress_loopback_ports(fp_egress *egress)
     for (size_t i = 0; i < rules.allow_count; i++) {
         const fp_destination *named = &rules.allow[i].named;
         if (named->is_address && fp_address_classify(&named->address) == FP_ADDRESS_LOOPBACK &&
-            fp_destination_judge(&rules, named) == FP_DESTINATION_ALLOWED)
+            judge(egress, named, NULL) == FP_DESTINATION_ALLOWED)
             g_array_append_val(ports, *named);
     }
     return ports;
@@ -241,7 +268,7 @@ static int record(const fp_passage *passage, const fp_destination *to, fp_net_ro
     g_autoptr(fp_settings) settings = fp_egress_settings(passage->egress);
     fp_destination_text shown = to ? fp_destination_format(to) : (fp_destination_text){ "" };
     row.sandbox = &passage->egress->sandbox;
-    row.policy = settings->policy;
+    row.settings = settings;
     row.via = row.via ? row.via : passage->via;
     row.destination = to ? shown.text : NULL;
     return fp_audit_record(&passage->egress->audit, &row, err) < 0

@@ -5,7 +5,8 @@
 #include "base/id.h"
 
 enum {
-    LONGEST_NAME = 64
+    LONGEST_NAME = 64,
+    LONGEST_OWNER = 256,
 };
 
 int fp_name_check(const char *name, fp_error *err)
@@ -19,6 +20,19 @@ int fp_name_check(const char *name, fp_error *err)
                        name, LONGEST_NAME);
     if (fp_id_parse(name, &id))
         return fp_fail(err, FP_INVALID_ARGS, "'%s' looks like an id; choose another name", name);
+    return 0;
+}
+
+int fp_owner_name_check(const char *name, fp_error *err)
+{
+    size_t length = 0;
+    while (name && g_ascii_isgraph(name[length]))
+        length++;
+    if (name && (!length || name[length] || length > LONGEST_OWNER))
+        return fp_fail(
+            err, FP_INVALID_ARGS,
+            "a user or app is named with 1 to %d printable ASCII characters, and no space",
+            LONGEST_OWNER);
     return 0;
 }
 

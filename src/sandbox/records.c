@@ -5,6 +5,8 @@
 
 #define COLUMNS "id, name, settings, labels, state, failure, created_us, expires_us"
 
+#define NAMED "tenant = substr(?1, 1, instr(?1, '/') - 1) AND name = substr(?1, instr(?1, '/') + 1)"
+
 static const char *const state_names[] = {
     [FP_STARTING] = "starting",   [FP_READY] = "ready",     [FP_FAILED] = "failed",
     [FP_CANCELLED] = "cancelled", [FP_STOPPED] = "stopped", [FP_FIRST_RUN] = "running",
@@ -79,10 +81,10 @@ int fp_sandbox_reload_layers(fp_sandbox *held, fp_error *err)
 int fp_records_find(const char *name_or_id, fp_sandbox **found, fp_error *err)
 {
     fp_id id;
-    g_autoptr(fp_query) query = fp_query_new(
-        fp_id_parse(name_or_id, &id) ? "SELECT " COLUMNS " FROM sandboxes WHERE id = ?"
-                                     : "SELECT " COLUMNS " FROM sandboxes WHERE name = ?",
-        err);
+    g_autoptr(fp_query) query = fp_query_new(fp_id_parse(name_or_id, &id)
+                                                 ? "SELECT " COLUMNS " FROM sandboxes WHERE id = ?"
+                                                 : "SELECT " COLUMNS " FROM sandboxes WHERE " NAMED,
+                                             err);
     if (!query)
         return -1;
     fp_query_bind_text(query, 1, name_or_id);
@@ -94,7 +96,7 @@ int fp_records_find_settings(const char *name_or_id, fp_id *id, fp_settings **fo
 {
     g_autoptr(fp_query) query = fp_query_new(
         fp_id_parse(name_or_id, id) ? "SELECT id, settings FROM sandboxes WHERE id = ?"
-                                    : "SELECT id, settings FROM sandboxes WHERE name = ?",
+                                    : "SELECT id, settings FROM sandboxes WHERE " NAMED,
         err);
     if (!query)
         return -1;
@@ -123,7 +125,10 @@ int fp_records_list(const fp_sandbox_filter *filter, size_t offset, size_t limit
     g_autofree char *labels =
         filter->labels ? fp_json_text((json_t *)filter->labels, JSON_COMPACT) : NULL;
     g_autoptr(fp_query) query =
-        fp_query_new(filter->project_path ? LISTING("project = ?4 AND ") : LISTING(""), err);
+        fp_query_new(filter->tenant         ? LISTING("tenant = ?5 AND ?4 IS NULL AND ")
+                     : filter->project_path ? LISTING("project = ?4 AND ")
+                                            : LISTING(""),
+                     err);
     if (!query)
         return -1;
     size_t end = sandboxes->len + limit, unwanted = filter->admits ? offset : 0;
@@ -132,6 +137,8 @@ int fp_records_list(const fp_sandbox_filter *filter, size_t offset, size_t limit
     fp_query_bind_text(query, 3, labels);
     if (filter->project_path)
         fp_query_bind_bytes(query, 4, filter->project_path);
+    if (filter->tenant)
+        fp_query_bind_text(query, 5, filter->tenant);
     int status = 0;
     while (sandboxes->len != end && (status = fp_query_step(query, err)) > 0) {
         if (filter->admits && !is_admitted(filter, query))
@@ -162,7 +169,7 @@ static GStrv select_names(const char *sql)
 
 GStrv fp_records_names(void)
 {
-    return select_names("SELECT name FROM sandboxes WHERE listed");
+    return select_names("SELECT name FROM sandboxes WHERE listed AND tenant = ''");
 }
 
 GStrv fp_records_expired(void)
@@ -175,11 +182,11 @@ static int write_row(void *context, fp_error *err)
     const fp_sandbox *sandbox = context;
     g_autofree char *settings = fp_settings_encode(sandbox->settings);
     g_autofree char *labels = fp_json_text(sandbox->labels, JSON_COMPACT);
-    g_autoptr(fp_query) query =
-        fp_query_new("INSERT INTO sandboxes (" COLUMNS
-                     ", project, listed) VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?, ?) "
-                     "ON CONFLICT (id) DO UPDATE SET settings = ?3, state = ?5, failure = ?6",
-                     err);
+    g_autoptr(fp_query) query = fp_query_new(
+        "INSERT INTO sandboxes (" COLUMNS ", project, listed, tenant) VALUES (?, ?, ?, ?, ?, ?, ?, "
+        "nullif(?, 0), ?, ?, ifnull(?, '')) "
+        "ON CONFLICT (id) DO UPDATE SET settings = ?3, state = ?5, failure = ?6",
+        err);
     if (!query)
         return -1;
     fp_query_bind_text(query, 1, sandbox->id.text);
@@ -192,6 +199,7 @@ static int write_row(void *context, fp_error *err)
     sqlite3_bind_int64(query, 8, sandbox->expires_us);
     fp_query_bind_bytes(query, 9, sandbox->settings->project.path);
     sqlite3_bind_int(query, 10, !sandbox->settings->on_trial);
+    fp_query_bind_text(query, 11, sandbox->settings->owner.tenant);
     return fp_query_step(query, err);
 }
 

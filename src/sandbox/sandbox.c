@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/later.h"
 #include "base/text.h"
+#include "quota/quota.h"
 #include "sandbox/events.h"
 #include "sandbox/names.h"
 #include "sandbox/records.h"
@@ -20,11 +21,25 @@ static GQueue holds; /* newest first */
 static bool closing;
 static char *spare_name; /* unused, and made up ahead: asking the database is 4% of a short run */
 
+char *fp_sandbox_key(const char *tenant, const char *name_or_id)
+{
+    fp_id id;
+    return fp_tenant_qualify(fp_id_parse(name_or_id, &id) ? NULL : tenant, name_or_id);
+}
+
+static bool is_named(const fp_sandbox *sandbox, const char *key)
+{
+    const char *tenant = sandbox->settings->owner.tenant;
+    if (tenant && (!g_str_has_prefix(key, tenant) || key[strlen(tenant)] != '/'))
+        return false;
+    return g_str_equal(sandbox->name, key + (tenant ? strlen(tenant) + 1 : 0));
+}
+
 static hold *hold_on(const char *name_or_id)
 {
     for (GList *link = holds.head; link; link = link->next) {
         const fp_sandbox *sandbox = ((hold *)link->data)->sandbox;
-        if (g_str_equal(sandbox->name, name_or_id) || g_str_equal(sandbox->id.text, name_or_id))
+        if (is_named(sandbox, name_or_id) || g_str_equal(sandbox->id.text, name_or_id))
             return link->data;
     }
     return NULL;
@@ -77,8 +92,10 @@ static fp_sandbox *copy_of(const fp_sandbox *running)
 
 static void fail_unknown(const char *name_or_id, fp_error *err)
 {
-    g_auto(GStrv) names = fp_records_names();
-    const char *nearest = fp_nearest(name_or_id, (const char *const *)names);
+    fp_id id;
+    bool is_plain = !strchr(name_or_id, '/') && !fp_id_parse(name_or_id, &id);
+    g_auto(GStrv) names = is_plain ? fp_records_names() : NULL;
+    const char *nearest = names ? fp_nearest(name_or_id, (const char *const *)names) : NULL;
     if (nearest)
         fp_error_set(err, FP_NOT_FOUND, "no sandbox is named '%.80s'; did you mean '%s'?",
                      name_or_id, nearest);
@@ -137,6 +154,8 @@ static bool passes(const fp_sandbox *sandbox, const fp_sandbox_filter *filter)
     json_object_foreach ((json_t *)filter->labels, key, value)
         if (!json_equal(value, json_object_get(sandbox->labels, key)))
             return false;
+    if (filter->tenant && g_strcmp0(filter->tenant, sandbox->settings->owner.tenant) != 0)
+        return false;
     if (sandbox->settings->on_trial ||
         (filter->admits && !filter->admits(sandbox->settings, filter->context)))
         return false;
@@ -171,11 +190,12 @@ fp_stack fp_sandbox_stack(const fp_sandbox *sandbox)
                        .layer_count = sandbox->layers->len };
 }
 
-static char *choose_name(const char *wanted, fp_error *err)
+static char *choose_name(const char *tenant, const char *wanted, fp_error *err)
 {
     for (unsigned attempt = 0;; attempt++) {
         g_autofree char *name = wanted ? g_strdup(wanted) : fp_name_invent(attempt);
-        int taken = hold_on(name) ? 1 : fp_records_find(name, NULL, err);
+        g_autofree char *key = fp_tenant_qualify(tenant, name);
+        int taken = hold_on(key) ? 1 : fp_records_find(key, NULL, err);
         if (taken == 0)
             return g_steal_pointer(&name);
         if (taken > 0 && wanted)
@@ -192,16 +212,29 @@ static void prepare_spare_name(G_GNUC_UNUSED void *nothing)
     fp_error ignored;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     if (!spare_name)
-        spare_name = choose_name(NULL, &ignored);
+        spare_name = choose_name(NULL, NULL, &ignored);
 }
 
 static char *take_name(const char *wanted, fp_error *err)
 {
     g_autofree char *spare = g_steal_pointer(&spare_name);
     if (wanted)
-        return choose_name(wanted, err);
+        return choose_name(NULL, wanted, err);
     fp_later(prepare_spare_name, NULL);
-    return spare ? g_steal_pointer(&spare) : choose_name(NULL, err);
+    return spare ? g_steal_pointer(&spare) : choose_name(NULL, NULL, err);
+}
+
+static char *take_place(const char *tenant, const fp_sandbox_spec *spec, fp_error *err)
+{
+    int64_t unsaved = spec->replaces_one ? -1 : 0;
+    for (GList *link = holds.head; link; link = link->next) {
+        const fp_sandbox *other = ((hold *)link->data)->sandbox;
+        unsaved += g_strcmp0(other->settings->owner.tenant, tenant) == 0 &&
+                   fp_records_find(other->id.text, NULL, err) <= 0;
+    }
+    return fp_quota_check_sandboxes(tenant, unsaved, err) < 0
+               ? NULL
+               : choose_name(tenant, spec->name, err);
 }
 
 static fp_sandbox *add(const fp_sandbox_spec *spec, const char *command, int cancel, fp_error *err)
@@ -213,7 +246,8 @@ static fp_sandbox *add(const fp_sandbox_spec *spec, const char *command, int can
         fp_error_set(err, FP_UNAVAILABLE, "the server is stopping; try again");
         return NULL;
     }
-    char *name = take_name(spec->name, err);
+    const char *tenant = spec->settings->owner.tenant;
+    char *name = tenant ? take_place(tenant, spec, err) : take_name(spec->name, err);
     if (!name)
         return NULL;
     int64_t now = g_get_real_time();

@@ -31,6 +31,9 @@ typedef struct {
     bool held;
 } fp_sandbox;
 
+/* What to look up for a tenant's name or id. Wherever one is taken, a name is TENANT/NAME. */
+char *fp_sandbox_key(const char *tenant, const char *name_or_id);
+
 /* A copy of the record. An unknown name or id is not_found, with the nearest name. */
 fp_sandbox *fp_sandbox_find(const char *name_or_id, fp_error *err);
 
@@ -51,6 +54,7 @@ typedef struct {
     const json_t *labels;     /* that each must have, or NULL */
     bool (*admits)(const fp_settings *settings, const void *context); /* or NULL */
     const void *context;
+    const char *tenant; /* NULL for all */
 } fp_sandbox_filter;
 
 /* Copies of the records, newest first. */
@@ -68,6 +72,7 @@ typedef struct {
     fp_settings *settings;
     json_t *labels; /* or NULL */
     double ttl_s;
+    bool replaces_one; /* so it takes no more of a quota */
 } fp_sandbox_spec;
 
 /* A new sandbox, held and FP_STARTING. Unless it is saved, it is gone once it is freed. */

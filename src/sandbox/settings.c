@@ -104,6 +104,7 @@ fp_pool_request fp_settings_pool_request(const fp_settings *settings)
                                           .home = settings->home,
                                           .environment = settings->host_environment,
                                           .read_only = settings->read_only,
+                                          .is_guest = settings->owner.tenant != NULL,
                                           .user = settings->user,
                                           .uid = uid == 0 ? STAND_IN_ID : uid,
                                           .gid = uid == 0 ? STAND_IN_ID : getegid() },

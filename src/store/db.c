@@ -269,6 +269,21 @@ int fp_db_transaction(int (*work)(void *context, fp_error *err), void *context, 
     return !nested && spend_reserve(err) ? try_transaction(work, context, false, err) : -1;
 }
 
+int fp_db_scrub(fp_error *err)
+{
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) held = g_rec_mutex_locker_new(&db.lock);
+    if (execute("VACUUM", err) < 0)
+        return -1;
+    /* SQLite does not wait for the other connection's checkpoint, which needs no lock of ours. */
+    gint64 deadline = g_get_monotonic_time() + BUSY_TIMEOUT_MS * G_TIME_SPAN_MILLISECOND;
+    int status;
+    while ((status = sqlite3_wal_checkpoint_v2(db.connection, NULL, SQLITE_CHECKPOINT_TRUNCATE,
+                                               NULL, NULL)) == SQLITE_BUSY &&
+           g_get_monotonic_time() < deadline)
+        g_usleep(G_TIME_SPAN_MILLISECOND);
+    return status == SQLITE_OK ? write_format(err) : fail(err);
+}
+
 int fp_db_sync(fp_error *err)
 {
     fp_autoclose int log = fp_open_beneath(fp_state.fd, DB_NAME "-wal", O_RDONLY, 0);

@@ -37,5 +37,8 @@ int fp_query_step(fp_query *query, fp_error *err);
  */
 int fp_db_transaction(int (*work)(void *context, fp_error *err), void *context, fp_error *err);
 
+/* Rewrites the database and empties its log, so that neither holds what was deleted. Slow. */
+int fp_db_scrub(fp_error *err);
+
 /* Makes every commit so far survive a power cut. */
 int fp_db_sync(fp_error *err);

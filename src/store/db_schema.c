@@ -4,9 +4,10 @@
 
 static const char first_format[] =
     "CREATE TABLE sandboxes("
-    "  id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, project BLOB, settings TEXT NOT NULL,"
+    "  id TEXT PRIMARY KEY, name TEXT NOT NULL, project BLOB, settings TEXT NOT NULL,"
     "  labels TEXT NOT NULL, state TEXT NOT NULL, failure BLOB, created_us INTEGER NOT NULL,"
-    "  expires_us INTEGER, listed INTEGER NOT NULL DEFAULT 1);"
+    "  expires_us INTEGER, listed INTEGER NOT NULL DEFAULT 1, tenant TEXT NOT NULL DEFAULT '',"
+    "  UNIQUE (tenant, name));"
     "CREATE INDEX sandboxes_by_project ON sandboxes(project, created_us);"
     "CREATE INDEX sandboxes_by_expiry ON sandboxes(expires_us) WHERE expires_us IS NOT NULL;"
 
@@ -27,7 +28,8 @@ static const char first_format[] =
     "CREATE TABLE snapshots("
     "  sandbox TEXT NOT NULL, sandbox_name TEXT NOT NULL, name TEXT NOT NULL,"
     "  step INTEGER NOT NULL, head TEXT, time_us INTEGER NOT NULL, automatic INTEGER NOT NULL,"
-    "  project BLOB, settings TEXT NOT NULL, UNIQUE (sandbox, name));"
+    "  project BLOB, settings TEXT NOT NULL, tenant TEXT, UNIQUE (sandbox, name));"
+    "CREATE INDEX snapshots_by_tenant ON snapshots(tenant) WHERE tenant NOT NULL;"
     "CREATE INDEX snapshots_by_name ON snapshots(name);"
     "CREATE INDEX snapshots_by_head ON snapshots(head);"
     "CREATE TRIGGER sandbox_removed AFTER DELETE ON sandboxes BEGIN"
@@ -61,18 +63,31 @@ static const char first_format[] =
     "  UPDATE sandboxes SET expires_us = 1 WHERE id = old.fork AND NOT listed; END;"
     "CREATE TABLE standing_rules("
     "  id INTEGER PRIMARY KEY AUTOINCREMENT, realm BLOB NOT NULL, rule BLOB NOT NULL,"
-    "  created_us INTEGER NOT NULL, expires_us INTEGER, UNIQUE (realm, rule));"
+    "  created_us INTEGER NOT NULL, expires_us INTEGER, alias INTEGER, UNIQUE (realm, rule));"
 
     "CREATE TABLE jobs("
     "  id TEXT PRIMARY KEY, sandbox TEXT REFERENCES sandboxes ON DELETE CASCADE,"
     "  state TEXT NOT NULL, created_us INTEGER NOT NULL, ended_us INTEGER, bytes INTEGER,"
-    "  command BLOB NOT NULL, secrets TEXT NOT NULL, took_input INTEGER, result TEXT);"
+    "  command BLOB NOT NULL, secrets TEXT NOT NULL, took_input INTEGER, result TEXT,"
+    "  tenant TEXT, user TEXT);"
     "CREATE INDEX jobs_by_sandbox ON jobs(sandbox);"
 
+    "CREATE TABLE tenants("
+    "  name TEXT PRIMARY KEY, created_us INTEGER NOT NULL, leaving INTEGER NOT NULL DEFAULT 0,"
+    "  policy BLOB, sandboxes INTEGER, running INTEGER, memory INTEGER, disk INTEGER,"
+    "  calls_per_s REAL, calls INTEGER NOT NULL DEFAULT 0, cpu_time_s REAL NOT NULL DEFAULT 0,"
+    "  ledger_seq INTEGER NOT NULL DEFAULT 0,"
+    "  ledger_hash TEXT NOT NULL DEFAULT (hex(zeroblob(32))));"
     "CREATE TABLE tokens("
-    "  id TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, role TEXT NOT NULL, folder BLOB);"
+    "  id TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, role TEXT NOT NULL, folder BLOB,"
+    "  tenant TEXT REFERENCES tenants ON DELETE CASCADE, user TEXT, sandbox TEXT,"
+    "  parent TEXT, created_us INTEGER NOT NULL, expires_us INTEGER);"
+    "CREATE INDEX tokens_by_parent ON tokens(parent);"
+    "CREATE INDEX tokens_by_tenant ON tokens(tenant);"
     "CREATE TABLE network_defaults(project BLOB PRIMARY KEY, rules TEXT NOT NULL) WITHOUT ROWID;"
-    "CREATE TABLE secrets(name TEXT PRIMARY KEY, hosts TEXT NOT NULL, sealed BLOB NOT NULL);"
+    "CREATE TABLE secrets("
+    "  name TEXT NOT NULL, hosts TEXT NOT NULL, sealed BLOB NOT NULL, tenant TEXT NOT NULL,"
+    "  PRIMARY KEY (tenant, name));"
 
     "CREATE TABLE idempotency_keys("
     "  key TEXT PRIMARY KEY, request TEXT NOT NULL, time_us INTEGER NOT NULL) WITHOUT ROWID;"
@@ -80,9 +95,14 @@ static const char first_format[] =
 
     "CREATE TABLE ledger("
     "  seq INTEGER PRIMARY KEY, prev TEXT NOT NULL, hash TEXT NOT NULL, entry TEXT NOT NULL);"
+    /* The rows that hold a tenant's data. Those of its own calls are links of its chain too. */
+    "CREATE TABLE ledger_tenants("
+    "  row INTEGER PRIMARY KEY, tenant TEXT NOT NULL, seq INTEGER, prev TEXT, hash TEXT);"
+    "CREATE INDEX ledger_by_tenant ON ledger_tenants(tenant, seq);"
     "CREATE TABLE ledger_head(seq INTEGER NOT NULL, hash TEXT NOT NULL);"
     "INSERT INTO ledger_head VALUES (0, hex(zeroblob(32)));"
-    "CREATE TABLE ledger_started(request_id TEXT NOT NULL UNIQUE, entry TEXT NOT NULL);";
+    "CREATE TABLE ledger_started("
+    "  request_id TEXT NOT NULL UNIQUE, entry TEXT NOT NULL, tenant TEXT, part INTEGER NOT NULL);";
 
 const char *const fp_db_migrations[] = { first_format };
 const size_t fp_db_format = G_N_ELEMENTS(fp_db_migrations);

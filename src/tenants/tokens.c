@@ -1,9 +1,14 @@
 #include "tenants/tokens.h"
 
+#include "history/query.h"
 #include "ledger/canonical.h"
-#include "store/db.h"
 
 #define PREFIX "fp_"
+#define IN_FORCE "ifnull(expires_us > ?1, 1)"
+
+enum {
+    TENANT_UMASK = 022
+};
 
 typedef struct {
     const fp_token_request *request;
@@ -11,18 +16,29 @@ typedef struct {
     fp_digest hash;
 } issuing;
 
+static int refuse(fp_error *err)
+{
+    return fp_fail(err, FP_DENIED, "the token is not valid; make one with `forkpen token create`");
+}
+
 static int insert(void *context, fp_error *err)
 {
     const issuing *token = context;
-    g_autoptr(fp_query) query =
-        fp_query_new("INSERT INTO tokens (id, hash, role, folder) VALUES (?, ?, ?, ?)", err);
-    if (!query)
+    const fp_token_request *wanted = token->request;
+    int64_t now = g_get_real_time();
+    if (fp_execute(err, "DELETE FROM tokens WHERE NOT " IN_FORCE, "i", now) < 0)
         return -1;
-    fp_query_bind_text(query, 1, token->id.text);
-    fp_query_bind_text(query, 2, token->hash.text);
-    fp_query_bind_text(query, 3, fp_role_name(token->request->role));
-    fp_query_bind_bytes(query, 4, token->request->folder);
-    return fp_query_step(query, err);
+    int added = fp_execute(
+        err,
+        "INSERT INTO tokens (created_us, id, hash, role, folder, tenant, user, sandbox, parent, "
+        "expires_us) SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, (SELECT min(end_us) FROM (SELECT "
+        "?1 "
+        "+ nullif(?10, 0) AS end_us UNION SELECT expires_us FROM tokens WHERE id = ?9)) "
+        "WHERE ?9 IS NULL OR EXISTS (SELECT 1 FROM tokens WHERE id = ?9) RETURNING 1",
+        "idttbtttti", now, &token->id, token->hash.text, fp_role_name(wanted->role), wanted->folder,
+        wanted->tenant, wanted->user, wanted->sandbox, wanted->parent,
+        wanted->ttl_s > 0 ? (int64_t)(wanted->ttl_s * G_USEC_PER_SEC) + 1 : 0);
+    return added == 0 ? refuse(err) : added;
 }
 
 char *fp_token_create(const fp_token_request *request, fp_id *id, fp_error *err)
@@ -35,38 +51,97 @@ char *fp_token_create(const fp_token_request *request, fp_id *id, fp_error *err)
                : g_steal_pointer(&text);
 }
 
-static int look_up(const char *token, fp_access *access, fp_error *err)
+json_t *fp_token_list(const char *tenant, int64_t offset, int64_t limit, fp_error *err)
+{
+    g_autoptr(json_t) list = json_array();
+    g_autoptr(fp_query) query = fp_select_rows(
+        err,
+        "SELECT id, role, tenant, user, sandbox, created_us, expires_us FROM tokens WHERE " IN_FORCE
+        " AND (?2 IS NULL OR tenant = ?2) ORDER BY created_us LIMIT ?3 OFFSET ?4",
+        "itii", g_get_real_time(), tenant, limit, offset);
+    int status = -1;
+    while (query && (status = fp_query_step(query, err)) > 0)
+        json_array_append_new(
+            list, json_pack("{ss ss ss* ss* ss* so so*}", "id", fp_query_text(query, 0), "role",
+                            fp_query_text(query, 1), "tenant", fp_query_text(query, 2), "user",
+                            fp_query_text(query, 3), "sandbox", fp_query_text(query, 4), "created",
+                            fp_json_time(sqlite3_column_int64(query, 5)), "expires",
+                            fp_json_time(sqlite3_column_int64(query, 6))));
+    return status < 0 ? NULL : g_steal_pointer(&list);
+}
+
+int fp_token_revoke(const char *tenant, const char *id, fp_error *err)
+{
+    int found =
+        fp_execute(err,
+                   "WITH RECURSIVE line(id) AS (SELECT id FROM tokens WHERE id = ?1 AND (?2 "
+                   "IS NULL OR tenant = ?2) UNION SELECT tokens.id FROM tokens JOIN line ON "
+                   "parent = line.id) DELETE FROM tokens WHERE id IN line RETURNING 1",
+                   "tt", id, tenant);
+    if (found == 0)
+        fp_error_set(err, FP_NOT_FOUND, "no token has that id; `forkpen token ls` lists them");
+    return found <= 0 ? -1 : fp_db_sync(err);
+}
+
+static int look_up(const char *token, fp_access *access, fp_id *sandbox, fp_error *err)
 {
     g_autoptr(fp_query) query =
-        fp_query_new("SELECT id, role, folder FROM tokens WHERE hash = ?", err);
-    if (!query)
-        return -1;
-    fp_query_bind_text(query, 1, fp_sha256(token, strlen(token)).text);
-    int found = fp_query_step(query, err);
+        fp_select_rows(err,
+                       "SELECT id, role, folder, tenant, user, sandbox FROM tokens WHERE " IN_FORCE
+                       " AND hash = ?2",
+                       "it", g_get_real_time(), fp_sha256(token, strlen(token)).text);
+    int found = query ? fp_query_step(query, err) : -1;
     if (found <= 0)
-        return found < 0 ? -1
-                         : fp_fail(err, FP_DENIED,
-                                   "the token is not valid; make one with `forkpen token create`");
-    fp_id_parse(fp_query_text(query, 0), &access->token);
+        return found < 0 ? -1 : refuse(err);
+    fp_caller *caller = &access->caller;
+    access->token = fp_query_id(query, 0);
+    caller->token = access->token.text;
     bool is_operator = g_str_equal(fp_query_text(query, 1), fp_role_name(FP_OPERATOR));
-    access->caller.role = is_operator ? FP_OPERATOR : FP_AGENT;
-    access->caller.cwd = access->folder = g_strdup(fp_query_text(query, 2));
+    caller->role = is_operator ? FP_OPERATOR : FP_AGENT;
+    caller->cwd = access->folder = g_strdup(fp_query_text(query, 2));
+    caller->tenant = access->tenant = g_strdup(fp_query_text(query, 3));
+    caller->user = access->user = g_strdup(fp_query_text(query, 4));
+    *sandbox = fp_query_id(query, 5);
     return 0;
+}
+
+/* Nothing of the server's own surroundings is a tenant's to inherit. */
+static int admit_tenant(fp_access *access, const fp_id *sandbox, fp_error *err)
+{
+    static char *no_variables[] = { NULL };
+    access->caller.environment = no_variables;
+    access->caller.umask = TENANT_UMASK;
+    if (fp_scope_open_for_tenant(&access->scope, access->tenant,
+                                 *sandbox->text ? sandbox->text : NULL, err) == 0)
+        return 0;
+    return err->code == FP_NOT_FOUND ? refuse(err) : -1;
 }
 
 int fp_token_admit(const char *token, const fp_caller *front, fp_access *access, fp_error *err)
 {
+    fp_id sandbox;
     *access = (fp_access){ .caller = *front };
-    if (look_up(token, access, err) < 0)
+    if (look_up(token, access, &sandbox, err) < 0)
         return -1;
-    if (access->caller.role == FP_OPERATOR)
+    if (fp_caller_is_administrator(&access->caller))
         return 0;
     access->caller.scope = &access->scope;
-    return fp_scope_open(&access->scope, &access->caller, &(fp_scope_request){ 0 }, err);
+    return access->tenant
+               ? admit_tenant(access, &sandbox, err)
+               : fp_scope_open(&access->scope, &access->caller, &(fp_scope_request){ 0 }, err);
+}
+
+bool fp_access_is_current(const fp_access *access)
+{
+    fp_error ignored;
+    return fp_execute(&ignored, "SELECT 1 FROM tokens WHERE " IN_FORCE " AND id = ?2", "id",
+                      g_get_real_time(), &access->token) > 0;
 }
 
 void fp_access_clear(fp_access *access)
 {
     fp_scope_clear(&access->scope);
     g_clear_pointer(&access->folder, g_free);
+    g_clear_pointer(&access->tenant, g_free);
+    g_clear_pointer(&access->user, g_free);
 }

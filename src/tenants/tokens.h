@@ -5,22 +5,34 @@
 
 typedef struct {
     fp_role role;
-    const char *folder; /* whose project an agent is given; NULL for none */
+    const char *folder; /* whose project the administrator's agent is given; NULL for none */
+    const char *tenant, *user, *sandbox; /* the last by id; each may be NULL */
+    double ttl_s;                        /* 0 for ever */
+    const char *parent; /* the id of the token that makes it, which it does not outlast; or NULL */
 } fp_token_request;
 
 /* Returns the token, which cannot be read again, and gives its id. */
 char *fp_token_create(const fp_token_request *request, fp_id *id, fp_error *err);
+
+/* Descriptions of those in force, oldest first. Here and below `tenant` is NULL for all. */
+json_t *fp_token_list(const char *tenant, int64_t offset, int64_t limit, fp_error *err);
+
+/* With all that it made. */
+int fp_token_revoke(const char *tenant, const char *id, fp_error *err);
 
 /* What a token lets a caller do. It must not move once it is filled in. */
 typedef struct {
     fp_id token;
     fp_caller caller;
     fp_scope scope;
-    char *folder;
+    char *folder, *tenant, *user;
 } fp_access;
 
-/* `front` is the caller as far as the front knows it. An unknown token is denied. */
+/* `front` is the caller as far as the front knows it. A token that is not in force is denied. */
 int fp_token_admit(const char *token, const fp_caller *front, fp_access *access, fp_error *err);
+
+/* For an answer that goes on and on: whether the token has neither expired nor been revoked. */
+bool fp_access_is_current(const fp_access *access);
 
 void fp_access_clear(fp_access *access);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_access, fp_access_clear)

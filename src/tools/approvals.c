@@ -2,6 +2,8 @@
 #include "approvals/approvals.h"
 #include "approvals/standing.h"
 #include "core/effects.h"
+#include "core/record.h"
+#include "core/scope.h"
 #include "tools/tools.h"
 
 enum {
@@ -9,21 +11,25 @@ enum {
     LONGEST_REASON = 800,
 };
 
-#define APPROVAL_ARG                                                   \
-    {                                                                  \
-        "approval_id", FP_STRING, "The request's id", .required = true \
+#define APPROVAL_ARG                                                                        \
+    {                                                                                       \
+        "approval_id", FP_STRING, "The request's id", .required = true, .for_tenants = true \
     }
 
 static const fp_arg page_args[] = {
-    { "offset", FP_INTEGER, "Where to start: the previous page's next_offset" },
+    { "offset", FP_INTEGER, "Where to start: the previous page's next_offset",
+      .for_tenants = true },
     { 0 },
 };
 
 static int report_page(fp_call *call, const char *name,
-                       json_t *(*list)(size_t offset, size_t limit, fp_error *err), fp_error *err)
+                       json_t *(*list)(const char *realm, size_t offset, size_t limit,
+                                       fp_error *err),
+                       fp_error *err)
 {
     int64_t offset = fp_arg_integer(call, "offset", 0);
-    json_t *page = list((size_t)offset, PAGE + 1, err);
+    g_autofree char *realm = fp_tenant_realm(call->caller->tenant);
+    json_t *page = list(realm, (size_t)offset, PAGE + 1, err);
     if (json_array_remove(page, PAGE) == 0)
         json_object_set_new(call->result, "next_offset", json_integer(offset + PAGE));
     return json_object_set_new(call->result, name, page);
@@ -38,13 +44,23 @@ const fp_tool fp_tool_approval_list = {
     .name = "approval_list",
     .help = "List the requests that wait for an answer, oldest first.",
     .role = FP_OPERATOR,
+    .for_tenants = true,
     .args = page_args,
     .run = list,
 };
 
+static json_t *describe(const fp_call *call, json_t **effect, fp_error *err)
+{
+    g_autofree char *own = fp_tenant_realm(call->caller->tenant);
+    json_t *request = fp_approval_describe_in(own, fp_arg_string(call, "approval_id"), effect, err);
+    const char *realm = json_string_value(json_object_get(request, "realm"));
+    fp_record_concern(call, realm && *realm == '@' ? realm + 1 : NULL);
+    return request;
+}
+
 static int show(fp_call *call, fp_error *err)
 {
-    json_t *request = fp_approval_describe(fp_arg_string(call, "approval_id"), NULL, err);
+    json_t *request = describe(call, NULL, err);
     return request ? json_object_update_new(call->result, request) : -1;
 }
 
@@ -52,6 +68,7 @@ const fp_tool fp_tool_approval_show = {
     .name = "approval_show",
     .help = "Describe a request in full: its arguments, and any output and patch.",
     .role = FP_OPERATOR,
+    .for_tenants = true,
     .args = (const fp_arg[]){ APPROVAL_ARG, { 0 } },
     .run = show,
     .result_is_secret = true, /* it may hold the secrets of the call that asked */
@@ -74,7 +91,7 @@ static int answer(fp_call *call, fp_reply reply, fp_error *err)
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&answering);
     const char *id = fp_arg_string(call, "approval_id");
     g_autoptr(json_t) effect = NULL;
-    g_autoptr(json_t) request = fp_approval_describe(id, &effect, err);
+    g_autoptr(json_t) request = describe(call, &effect, err);
     if (!request || check_answerable(request, &reply, err) < 0 ||
         fp_call_require_started(call, err) < 0 ||
         (reply.approved && effect && fp_effect_carry_out(call, effect, err) < 0))
@@ -102,11 +119,13 @@ const fp_tool fp_tool_approval_approve = {
     .name = "approval_approve",
     .help = "Allow a request. An apply is carried out, and a review's result is adopted.",
     .role = FP_OPERATOR,
+    .for_tenants = true,
     .effect = FP_CHANGES_HOST,
     .args =
         (const fp_arg[]){
             APPROVAL_ARG,
-            { "always", FP_BOOLEAN, "Also store the request's rules, for its project" },
+            { "always", FP_BOOLEAN, "Also store the request's rules, for its project",
+              .for_tenants = true },
             { "allow_hooks", FP_BOOLEAN,
               "For an apply: also write what the host would run unasked" },
             { 0 },
@@ -126,9 +145,11 @@ const fp_tool fp_tool_approval_deny = {
     .name = "approval_deny",
     .help = "Refuse a request.",
     .role = FP_OPERATOR,
+    .for_tenants = true,
     .effect = FP_CHANGES_SANDBOX,
-    .args =
-        (const fp_arg[]){ APPROVAL_ARG, { "reason", FP_STRING, "For the agent to read" }, { 0 } },
+    .args = (const fp_arg[]){ APPROVAL_ARG,
+                              { "reason", FP_STRING, "For the agent to read", .for_tenants = true },
+                              { 0 } },
     .run = deny,
 };
 
@@ -141,20 +162,25 @@ const fp_tool fp_tool_approval_rules = {
     .name = "approval_rules",
     .help = "List the rules that \"always\" answers stored.",
     .role = FP_OPERATOR,
+    .for_tenants = true,
     .args = page_args,
     .run = list_rules,
 };
 
 static int revoke_rule(fp_call *call, fp_error *err)
 {
-    return fp_standing_revoke(fp_arg_integer(call, "rule_id", 0), err);
+    g_autofree char *realm = fp_tenant_realm(call->caller->tenant);
+    return fp_standing_revoke(realm, fp_arg_integer(call, "rule_id", 0), err);
 }
 
 const fp_tool fp_tool_approval_revoke = {
     .name = "approval_revoke",
     .help = "Remove a stored rule, so that what it allowed is asked about again.",
     .role = FP_OPERATOR,
+    .for_tenants = true,
     .effect = FP_CHANGES_HOST,
-    .args = (const fp_arg[]){ { "rule_id", FP_INTEGER, "Its number", .required = true }, { 0 } },
+    .args =
+        (const fp_arg[]){
+            { "rule_id", FP_INTEGER, "Its number", .required = true, .for_tenants = true }, { 0 } },
     .run = revoke_rule,
 };

@@ -101,7 +101,7 @@ void fp_keep_long_output(const fp_call *call, fp_capture *output, const fp_id *s
         !(fp_capture_truncated(&output[0]) || fp_capture_truncated(&output[1])))
         return;
     g_autoptr(json_t) secrets = fp_command_secrets(call, settings);
-    g_autoptr(fp_job) job = fp_job_new(sandbox, shown_command, secrets);
+    g_autoptr(fp_job) job = fp_job_new(sandbox, &settings->owner, shown_command, secrets);
     fp_job_state state = json_object_get(call->result, "limit") ? FP_JOB_KILLED : FP_JOB_FINISHED;
     if (fp_job_add(job, output, &err) < 0 || fp_job_end(job, state, call->result, output, &err) < 0)
         json_object_set_new(call->result, "log_error", fp_json_bytes(err.message));
@@ -120,7 +120,8 @@ gint64 fp_detach_time(const fp_call *call, const fp_settings *settings)
 fp_job *fp_job_for_call(const fp_call *call, const fp_visit *visit)
 {
     g_autoptr(json_t) secrets = fp_command_secrets(call, visit->live->settings);
-    fp_job *job = fp_job_new(&call->sandbox, visit->command, secrets);
+    fp_job *job =
+        fp_job_new(&call->sandbox, &visit->live->settings->owner, visit->command, secrets);
     json_object_set_new(call->result, "job_id", json_string(job->id));
     return job;
 }

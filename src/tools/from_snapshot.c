@@ -33,7 +33,7 @@ static int refuse_agents_changes(const fp_call *call, fp_error *err)
     const char *given = json_object_get(call->args, "env") ? "env" : NULL;
     for (const char *const *name = limits; *name; name++)
         given = json_object_get(call->args, *name) ? *name : given;
-    return given && call->caller->role == FP_AGENT
+    return given && !fp_caller_is_administrator(call->caller)
                ? fp_fail(err, FP_DENIED, "a sandbox inherits %s from its snapshot; leave it out",
                          given)
                : 0;
@@ -86,7 +86,8 @@ static fp_snapshot *find_in_scope(const fp_call *call, fp_error *err)
 {
     const char *reference = fp_arg_string(call, "from");
     const fp_snapshot *newest = NULL;
-    g_autoptr(GPtrArray) all = fp_snapshot_list(&(fp_snapshot_scope){ 0 }, 0, -1, err);
+    g_autoptr(GPtrArray) all =
+        fp_snapshot_list(&(fp_snapshot_scope){ .tenant = call->caller->tenant }, 0, -1, err);
     for (guint i = 0; all && i < all->len; i++) {
         const fp_snapshot *each = all->pdata[i];
         g_autoptr(fp_settings) saved =
@@ -108,13 +109,13 @@ static fp_snapshot *find_in_scope(const fp_call *call, fp_error *err)
 
 static fp_snapshot *find(const fp_call *call, fp_error *err)
 {
-    if (call->caller->role == FP_AGENT)
+    if (!fp_caller_is_administrator(call->caller))
         return find_in_scope(call, err);
     fp_error ignored;
     g_auto(fp_project) here = { 0 };
     g_autofree char *start = NULL;
     fp_call_project(call, &here, &start, &ignored);
-    return fp_snapshot_find_anywhere(fp_arg_string(call, "from"), here.path, err);
+    return fp_snapshot_find_anywhere(NULL, fp_arg_string(call, "from"), here.path, err);
 }
 
 fp_sandbox *fp_create_from_snapshot(const fp_call *call, fp_error *err)
@@ -131,7 +132,7 @@ fp_sandbox *fp_create_from_snapshot(const fp_call *call, fp_error *err)
     fp_call under_its_policy = *call;
     under_its_policy.args = args;
     under_its_policy.policy = saved->policy;
-    if (call->caller->role == FP_AGENT)
+    if (!fp_caller_is_administrator(call->caller))
         under_its_policy.caller_policy = call->policy;
     g_autoptr(fp_settings) settings = amend(&under_its_policy, snapshot, err);
     g_auto(fp_origin) origin = { 0 };

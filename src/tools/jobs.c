@@ -36,9 +36,12 @@ static fp_sandbox *sandbox_of(const fp_call *call, const fp_job *job)
 static GPtrArray *list_visible(const fp_call *call, const fp_id *sandbox, fp_error *err)
 {
     GPtrArray *jobs = fp_job_list(sandbox, err);
-    for (guint i = jobs && call->caller->role == FP_AGENT ? jobs->len : 0; i-- > 0;) {
-        g_autoptr(fp_sandbox) reached = sandbox_of(call, jobs->pdata[i]);
-        if (!reached)
+    for (guint i = jobs ? jobs->len : 0; i-- > 0;) {
+        const fp_job *job = jobs->pdata[i];
+        bool is_own = fp_caller_owns(call->caller, job->tenant, job->user);
+        bool is_agent = call->caller->role == FP_AGENT;
+        g_autoptr(fp_sandbox) reached = is_own && is_agent ? sandbox_of(call, job) : NULL;
+        if (!is_own || (is_agent && !reached))
             g_ptr_array_remove_index(jobs, i);
     }
     return jobs;
@@ -61,11 +64,14 @@ static void fail_unknown(const fp_call *call, const char *id, fp_error *err)
 static int find_owner(const fp_call *call, const char *id, fp_id *sandbox, fp_error *err)
 {
     g_autoptr(fp_job) job = NULL;
-    if (fp_job_find(id, &job, err) == 0)
+    if (fp_job_find(id, &job, err) < 0)
+        return -1;
+    if (!job || !fp_caller_owns(call->caller, job->tenant, job->user)) {
         fail_unknown(call, id, err);
-    if (job)
-        *sandbox = job->sandbox;
-    return job ? 0 : -1;
+        return -1;
+    }
+    *sandbox = job->sandbox;
+    return 0;
 }
 
 static fp_job *find(fp_call *call, fp_error *err)
@@ -79,6 +85,7 @@ static fp_job *find(fp_call *call, fp_error *err)
         fail_unknown(call, id, err);
         return NULL;
     }
+    fp_record_concern(call, job->tenant);
     fp_call_enter(call, &job->sandbox, sandbox ? sandbox->settings : NULL);
     for (size_t i = 0; i < json_array_size(job->secrets); i++)
         fp_call_add_secret(call, json_string_value(json_array_get(job->secrets, i)));

@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "core/dispatch.h"
+#include "core/record.h"
 #include "ledger/search.h"
 #include "ledger/verify.h"
 #include "sandbox/sandbox.h"
@@ -15,6 +16,26 @@ enum {
     LARGEST_PAGE = 1000,
     MOST_WORDS = 16,
 };
+
+#define TENANT_ARG                                                 \
+    {                                                              \
+        "tenant", FP_STRING, "The chain of this tenant's own rows" \
+    }
+
+static const char *chain_of(const fp_call *call)
+{
+    return call->caller->tenant ? call->caller->tenant : fp_arg_string(call, "tenant");
+}
+
+static int check_tenant(const fp_call *call, fp_error *err)
+{
+    const char *name = fp_arg_string(call, "tenant");
+    g_auto(fp_tenant) tenant = { 0 };
+    if (name && fp_tenant_find(name, &tenant, err) < 0)
+        return -1;
+    fp_record_concern(call, name);
+    return 0;
+}
 
 static int page_size(const fp_call *call, int64_t fallback, int64_t *size, fp_error *err)
 {
@@ -67,7 +88,8 @@ static int list(fp_call *call, fp_error *err)
 {
     fp_link head;
     int64_t size;
-    if (page_size(call, USUAL_PAGE, &size, err) < 0 || fp_ledger_head(&head, err) < 0)
+    if (check_tenant(call, err) < 0 || page_size(call, USUAL_PAGE, &size, err) < 0 ||
+        fp_ledger_head(chain_of(call), &head, err) < 0)
         return -1;
     if (json_array_size(json_object_get(call->args, "search")) > MOST_WORDS)
         return fp_fail(err, FP_TOO_LARGE, "search for %d texts at most", MOST_WORDS);
@@ -78,7 +100,7 @@ static int list(fp_call *call, fp_error *err)
     if (sandbox)
         call->sandbox = sandbox->id;
     fp_ledger_search search = { MIN(fp_arg_integer(call, "offset", head.seq), head.seq),
-                                (size_t)size, is_wanted, call };
+                                (size_t)size, is_wanted, call, chain_of(call) };
     json_t *rows = json_array();
     json_object_set_new(call->result, "rows", rows);
     if (fp_ledger_find(&search, prepend_parsed, rows, err) < 0)
@@ -89,11 +111,14 @@ static int list(fp_call *call, fp_error *err)
 }
 
 static const fp_arg list_args[] = {
-    { "offset", FP_INTEGER, "The number of the page's last row; by default the newest" },
-    { "limit", FP_INTEGER, "How many rows: 20 by default, 1000 at most" },
-    { "search", FP_STRINGS, "Only rows whose JSON holds each of these texts, in any ASCII case" },
-    { "sandbox", FP_STRING, "Only the calls that acted in this sandbox" },
-    { "no_reads", FP_BOOLEAN, "Leave out the calls of tools that only read" },
+    { "offset", FP_INTEGER, "The number of the page's last row; by default the newest",
+      .for_tenants = true },
+    { "limit", FP_INTEGER, "How many rows: 20 by default, 1000 at most", .for_tenants = true },
+    { "search", FP_STRINGS, "Only rows whose JSON holds each of these texts, in any ASCII case",
+      .for_tenants = true },
+    { "sandbox", FP_STRING, "Only the calls that acted in this sandbox", .for_tenants = true },
+    { "no_reads", FP_BOOLEAN, "Leave out the calls of tools that only read", .for_tenants = true },
+    TENANT_ARG,
     { 0 },
 };
 
@@ -101,9 +126,11 @@ const fp_tool fp_tool_ledger_list = {
     .name = "ledger_list",
     .help = "Read a page of the ledger's rows. Pages go back in time, each by 20,000 rows at most.",
     .role = FP_OPERATOR,
+    .for_tenants = true,
     .effect = FP_READS,
     .args = list_args,
     .run = list,
+    .result_is_secret = true, /* a copy of rows would outlast their erasure */
 };
 
 typedef struct {
@@ -130,12 +157,13 @@ static int export(fp_call *call, fp_error *err)
 {
     fp_link head;
     int64_t size, offset = fp_arg_integer(call, "offset", 0);
-    if (page_size(call, LARGEST_PAGE, &size, err) < 0 || fp_ledger_head(&head, err) < 0)
+    if (check_tenant(call, err) < 0 || page_size(call, LARGEST_PAGE, &size, err) < 0 ||
+        fp_ledger_head(chain_of(call), &head, err) < 0)
         return -1;
     g_autoptr(GString) text = g_string_new(NULL);
     export_state state = { .head = head.seq, .text = text, .stream = call->caller->stream };
     int64_t last = state.stream ? head.seq : MIN(offset + size, head.seq);
-    if (fp_ledger_read(offset + 1, last, export_row, &state, err) < 0)
+    if (fp_ledger_read(chain_of(call), offset + 1, last, export_row, &state, err) < 0)
         return -1;
     json_object_set_new(call->result, "rows", json_integer(state.count));
     if (!state.stream)
@@ -146,8 +174,9 @@ static int export(fp_call *call, fp_error *err)
 }
 
 static const fp_arg export_args[] = {
-    { "offset", FP_INTEGER, "How many rows to skip" },
-    { "limit", FP_INTEGER, "How many rows: 1000 by default and at most" },
+    { "offset", FP_INTEGER, "How many rows to skip", .for_tenants = true },
+    { "limit", FP_INTEGER, "How many rows: 1000 by default and at most", .for_tenants = true },
+    TENANT_ARG,
     { 0 },
 };
 
@@ -155,9 +184,11 @@ const fp_tool fp_tool_ledger_export = {
     .name = "ledger_export",
     .help = "Read the ledger as JSON Lines, oldest first. The pages' `data`, joined, is an export.",
     .role = FP_OPERATOR,
+    .for_tenants = true,
     .effect = FP_READS,
     .args = export_args,
     .run = export,
+    .result_is_secret = true,
 };
 
 static int verify_file(const fp_caller *caller, const char *file, fp_ledger_verdict *verdict,
@@ -184,7 +215,9 @@ static int verify_file(const fp_caller *caller, const char *file, fp_ledger_verd
 static int verify(fp_call *call, fp_error *err)
 {
     const char *file = fp_arg_string(call, "file");
-    fp_ledger_verdict verdict = { .anchor = fp_arg_string(call, "anchor") };
+    fp_ledger_verdict verdict = { fp_arg_string(call, "anchor"), chain_of(call) };
+    if (check_tenant(call, err) < 0)
+        return -1;
     if (verdict.anchor && strlen(verdict.anchor) != sizeof verdict.head.hash.text - 1)
         return fp_fail(err, FP_INVALID_ARGS, "an anchor is a row's whole hash: 64 hex digits");
     int status =
@@ -194,13 +227,17 @@ static int verify(fp_call *call, fp_error *err)
         json_object_set_new(call->details, "fault", json_string(verdict.fault));
     }
     json_object_set_new(call->result, "rows", json_integer(verdict.head.seq));
+    if (verdict.erased)
+        json_object_set_new(call->result, "erased", json_integer(verdict.erased));
     json_object_set_new(call->result, "head", json_string(verdict.head.hash.text));
     return status;
 }
 
 static const fp_arg verify_args[] = {
     { "file", FP_STRING, "An export on the host; by default the ledger itself" },
-    { "anchor", FP_STRING, "A row's hash, noted earlier, that must be in the chain" },
+    { "anchor", FP_STRING, "A row's hash, noted earlier, that must be in the chain",
+      .for_tenants = true },
+    TENANT_ARG,
     { 0 },
 };
 
@@ -208,6 +245,7 @@ const fp_tool fp_tool_ledger_verify = {
     .name = "ledger_verify",
     .help = "Check the hash chain. A broken one is the error `corrupt`, with `row` and `fault`.",
     .role = FP_OPERATOR,
+    .for_tenants = true,
     .effect = FP_READS,
     .args = verify_args,
     .run = verify,

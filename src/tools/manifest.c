@@ -1,13 +1,12 @@
-#include "core/args.h"
 #include "core/dispatch.h"
 #include "core/gate.h"
+#include "core/tenancy.h"
 #include "limits/limits.h"
 #include "providers/native/guarantees.h"
 #include "tools/tools.h"
 
 static json_t *describe_tools(const fp_call *call)
 {
-    fp_role role = call->caller->role;
     json_t *tools = json_array();
     for (const fp_tool *const *each = fp_registry_tools(); *each; each++) {
         const fp_tool *tool = *each;
@@ -17,7 +16,7 @@ static json_t *describe_tools(const fp_call *call)
                                                    fp_role_name(tool->role), "effect",
                                                    fp_effect_name(tool->effect), "family",
                                                    fp_family_name(tool->family), "input_schema",
-                                                   fp_args_schema(tool, role)));
+                                                   fp_caller_schema(call->caller, tool)));
     }
     return tools;
 }
@@ -26,6 +25,8 @@ static int manifest(fp_call *call, fp_error *err G_GNUC_UNUSED)
 {
     json_object_set_new(call->result, "version", json_string(FP_VERSION));
     json_object_set_new(call->result, "role", json_string(fp_role_name(call->caller->role)));
+    json_object_update_new(call->result, json_pack("{ss* ss*}", "tenant", call->caller->tenant,
+                                                   "user", call->caller->user));
     json_object_set_new(call->result, "tools", describe_tools(call));
     json_object_set_new(call->result, "policy", fp_policy_description(call->policy));
     if (call->caller_policy)

@@ -11,9 +11,23 @@
 
 static GMutex changing; /* a change reads the rules and then writes them */
 
+static json_t *entry_texts(const GArray *entries)
+{
+    json_t *texts = json_array();
+    for (guint i = 0; i < entries->len; i++)
+        json_array_append_new(texts,
+                              fp_json_bytes(g_array_index(entries, fp_policy_entry, i).text));
+    return texts;
+}
+
 int fp_network_options_read(const fp_call *call, fp_settings *settings, fp_error *err)
 {
-    settings->network.allow = fp_json_strv(json_object_get(call->args, "allow_net"));
+    /* A tenant's sandbox has only its own rules, which begin as all that the ceiling allows. */
+    json_t *given = json_object_get(call->args, "allow_net");
+    g_autoptr(json_t) rules = given || !call->tenant
+                                  ? json_incref(given)
+                                  : entry_texts(call->tenant->policy->network.allow);
+    settings->network.allow = fp_json_strv(rules);
     settings->network.publish = fp_json_strv(json_object_get(call->args, "publish"));
     settings->network.secrets = fp_json_strv(json_object_get(call->args, "secrets"));
     return fp_network_complete(settings, call->caller->environment, err);
@@ -24,7 +38,8 @@ int fp_record_connection(const fp_net_row *row, fp_error *err)
     static const fp_arg args[] = { { "via" }, { "destination" }, { 0 } };
     static const fp_tool connection = { "connection", .args = args };
     g_auto(fp_record) record = { 0 };
-    fp_caller caller = { "proxy", FP_AGENT, .uid = geteuid() };
+    fp_caller caller = { "proxy", FP_AGENT, row->settings->owner.tenant, row->settings->owner.user,
+                         .uid = geteuid() };
     fp_call call = { .tool = &connection,
                      .caller = &caller,
                      .request_id = fp_id_new(),
@@ -37,7 +52,7 @@ int fp_record_connection(const fp_net_row *row, fp_error *err)
                                    : json_pack("{ss so}", "code", fp_code_name(row->failure->code),
                                                "message", fp_json_bytes(row->failure->message));
     fp_record_begin(&record, &call, connection.name, given);
-    fp_record_note(&call, "policy", fp_policy_identity(row->policy));
+    fp_record_note(&call, "policy", fp_policy_identity(row->settings->policy));
     return fp_record_finish(&call, row->result != NULL, output, err);
 }
 
@@ -85,15 +100,6 @@ static int find_subject(const fp_call *call, subject *found, fp_error *err)
         return fp_fail(err, FP_INVALID_ARGS, "%s has no project to save rules for",
                        name ? name : start);
     return (found->defaults = fp_network_defaults(found->project, err)) ? 0 : -1;
-}
-
-static json_t *entry_texts(const GArray *entries)
-{
-    json_t *texts = json_array();
-    for (guint i = 0; i < entries->len; i++)
-        json_array_append_new(texts,
-                              fp_json_bytes(g_array_index(entries, fp_policy_entry, i).text));
-    return texts;
 }
 
 static int describe(fp_call *call, const subject *found)
@@ -186,13 +192,13 @@ static int remove_rules(fp_call *call, fp_error *err)
 }
 
 static const fp_arg subject_args[] = {
-    { "sandbox", FP_STRING, "The sandbox's name or id" },
+    { "sandbox", FP_STRING, "The sandbox's name or id", .for_tenants = true },
     { "project", FP_STRING, "Instead, a folder of the project whose defaults are meant" },
     { 0 },
 };
 
 static const fp_arg change_args[] = {
-    { "rules", FP_STRINGS, "As for allow_net", .required = true },
+    { "rules", FP_STRINGS, "As for allow_net", .required = true, .for_tenants = true },
     { "save", FP_BOOLEAN, "Change the defaults of the sandbox's project too" },
     { 0 },
 };
@@ -201,6 +207,7 @@ const fp_tool fp_tool_network_allow = {
     .name = "network_allow",
     .help = "Let a sandbox connect to more, at once; or every new sandbox over a project.",
     .role = FP_OPERATOR,
+    .for_tenants = true,
     .effect = FP_CHANGES_HOST,
     .args = change_args,
     .shared_args = subject_args,
@@ -211,6 +218,7 @@ const fp_tool fp_tool_network_remove = {
     .name = "network_remove",
     .help = "Take network rules away. The connections that needed them are cut.",
     .role = FP_OPERATOR,
+    .for_tenants = true,
     .effect = FP_CHANGES_HOST,
     .args = change_args,
     .shared_args = subject_args,
@@ -221,6 +229,7 @@ const fp_tool fp_tool_network_list = {
     .name = "network_list",
     .help = "Show where a sandbox may connect, or a project's defaults.",
     .role = FP_OPERATOR,
+    .for_tenants = true,
     .args = subject_args,
     .run = list,
 };

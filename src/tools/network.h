@@ -8,11 +8,12 @@
     {                                                                                             \
         "allow_net", FP_STRINGS,                                                                  \
             "Where it may connect: HOST[:PORT], *.DOMAIN, a subnet, packages, public or private", \
-            .role = FP_OPERATOR                                                                   \
+            .role = FP_OPERATOR, .for_tenants = true                                              \
     }
-#define FP_SECRETS_ARG                                                                        \
-    {                                                                                         \
-        "secrets", FP_STRINGS, "Stored secrets that it may use, by name", .role = FP_OPERATOR \
+#define FP_SECRETS_ARG                                                                         \
+    {                                                                                          \
+        "secrets", FP_STRINGS, "Stored secrets that it may use, by name", .role = FP_OPERATOR, \
+                                                                          .for_tenants = true  \
     }
 
 /* Reads those two and `publish` into the settings of a new sandbox. */

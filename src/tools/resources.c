@@ -6,6 +6,7 @@
 #include "limits/layer_size.h"
 #include "live/breaches.h"
 #include "live/gauge.h"
+#include "quota/quota.h"
 #include "store/db.h"
 #include "tools/tools.h"
 
@@ -97,18 +98,22 @@ static void add_sample(G_GNUC_UNUSED void *id, void *value, void *sum)
 
 static int report_total(fp_call *call, GHashTable *samples, fp_error *err)
 {
+    const char *tenant = call->caller->tenant;
     struct statvfs fs = { 0 };
-    fp_amounts total = { .disk = stored_bytes(err) };
+    fp_amounts total = { .disk = tenant ? fp_quota_disk(tenant, err) : stored_bytes(err) };
     if (total.disk < 0)
         return -1;
     g_hash_table_foreach(samples, add_sample, &total);
+    json_object_update_new(call->result,
+                           json_pack("{s:i, s:o}", "running", (int)g_hash_table_size(samples),
+                                     "usage", describe_amounts(&total, false)));
+    if (tenant)
+        return 0;
     fstatvfs(fp_state.fd, &fs);
     return json_object_update_new(
-        call->result,
-        json_pack("{s:i, s:o, s:{s:i, s:I, s:I}}", "running", (int)g_hash_table_size(samples),
-                  "usage", describe_amounts(&total, false), "host", "cpus",
-                  (int)g_get_num_processors(), "memory", (json_int_t)fp_machine_memory(),
-                  "free_disk", (json_int_t)fs.f_bavail * (json_int_t)fs.f_frsize));
+        call->result, json_pack("{s:{s:i, s:I, s:I}}", "host", "cpus", (int)g_get_num_processors(),
+                                "memory", (json_int_t)fp_machine_memory(), "free_disk",
+                                (json_int_t)fs.f_bavail * (json_int_t)fs.f_frsize));
 }
 
 static int report_sandbox(fp_call *call, const char *name, fp_error *err)
@@ -131,7 +136,7 @@ static int resources(fp_call *call, fp_error *err)
     json_object_set_new(call->result, "limits", describe_limits(fp_limits_defaults()));
     if (call->caller->role != FP_OPERATOR)
         return 0;
-    g_autoptr(GHashTable) samples = fp_gauge_sample_all(NULL);
+    g_autoptr(GHashTable) samples = fp_gauge_sample_tenant(call->caller->tenant);
     return report_total(call, samples, err);
 }
 
@@ -178,8 +183,9 @@ static int report_page(fp_call *call, GArray *rows, fp_error *err)
 
 static int dashboard(fp_call *call, fp_error *err)
 {
-    g_autoptr(GHashTable) samples = fp_gauge_sample_all(NULL);
-    g_autoptr(GPtrArray) all = fp_sandbox_list(&(fp_sandbox_filter){ 0 }, 0, G_MAXINT, err);
+    g_autoptr(GHashTable) samples = fp_gauge_sample_tenant(call->caller->tenant);
+    g_autoptr(GPtrArray) all =
+        fp_sandbox_list(&(fp_sandbox_filter){ .tenant = call->caller->tenant }, 0, G_MAXINT, err);
     if (!all || report_total(call, samples, err) < 0)
         return -1;
     g_autoptr(GArray) rows = g_array_new(false, false, sizeof(usage_row));
@@ -201,10 +207,13 @@ const fp_tool fp_tool_dashboard = {
     .name = "dashboard",
     .help = "Give an overview: what all sandboxes use together, and each one, busiest first.",
     .role = FP_OPERATOR,
+    .for_tenants = true,
     .args =
         (const fp_arg[]){
-            { "offset", FP_INTEGER, "Where to start: the previous page's next_offset" },
-            { "limit", FP_INTEGER, "How many sandboxes to list: 100, up to 1,000" },
+            { "offset", FP_INTEGER, "Where to start: the previous page's next_offset",
+              .for_tenants = true },
+            { "limit", FP_INTEGER, "How many sandboxes to list: 100, up to 1,000",
+              .for_tenants = true },
             { 0 },
         },
     .run = dashboard,

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "core/confine.h"
 #include "core/target.h"
+#include "sandbox/names.h"
 #include "tools/network.h"
 
 const fp_arg fp_sandbox_options[] = {
@@ -26,6 +27,9 @@ const fp_arg fp_sandbox_options[] = {
       .role = FP_OPERATOR },
     FP_SECRETS_ARG,
     { "labels", FP_STRING_MAP, "Labels to find it by" },
+    { "user", FP_STRING, "The tenant's user whom it is for", .role = FP_OPERATOR,
+      .means = FP_IS_OWNER, .for_tenants = true },
+    { "app", FP_STRING, "The application that it belongs to" },
     { "ttl_s", FP_DURATION, "Remove it, with its changes, this long after it was made" },
     { "timeout_s", FP_DURATION,
       "Wall time for a command. 120 s for a tool call; none from the command line",
@@ -141,6 +145,16 @@ static int read_soft_limits(const fp_call *call, fp_settings *settings, fp_error
     return fp_soft_limits_check(soft, &settings->limits, err);
 }
 
+static int read_owner(const fp_call *call, fp_owner *owner, fp_error *err)
+{
+    const fp_caller *caller = call->caller;
+    *owner = (fp_owner){ g_strdup(caller->tenant),
+                         g_strdup(caller->user ? caller->user : fp_arg_string(call, "user")),
+                         g_strdup(fp_arg_string(call, "app")),
+                         caller->tenant ? g_strdup(fp_id_new().text) : NULL };
+    return fp_owner_name_check(owner->user, err) < 0 ? -1 : fp_owner_name_check(owner->app, err);
+}
+
 fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_error *err)
 {
     g_autofree char *start = NULL;
@@ -148,7 +162,8 @@ fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_erro
     settings->umask = call->caller->umask;
     settings->hide = fp_json_strv(json_object_get(call->args, "hide"));
     settings->added_names = list_added_names(call);
-    if (fp_call_project(call, &settings->project, &start, err) < 0 ||
+    if (read_owner(call, &settings->owner, err) < 0 ||
+        fp_call_project(call, &settings->project, &start, err) < 0 ||
         read_shared_paths(call, settings, err) < 0 ||
         read_shown_paths(call, settings, start, err) < 0 ||
         fp_network_options_read(call, settings, err) < 0 ||

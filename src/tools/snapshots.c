@@ -21,20 +21,22 @@ json_t *fp_snapshot_describe(const fp_snapshot *snapshot)
                      fp_json_bytes(snapshot->project));
 }
 
-fp_snapshot *fp_snapshot_find_anywhere(const char *reference, const char *project, fp_error *err)
+fp_snapshot *fp_snapshot_find_anywhere(const char *tenant, const char *reference,
+                                       const char *project, fp_error *err)
 {
     const char *at = strchr(reference, '@');
     g_autofree char *owner = at ? g_strndup(reference, (size_t)(at - reference)) : NULL;
     fp_id id;
     if (owner && fp_id_parse(owner, &id))
-        return fp_snapshot_find(&(fp_snapshot_scope){ &id }, at + 1, err);
+        return fp_snapshot_find(&(fp_snapshot_scope){ &id, .tenant = tenant }, at + 1, err);
     if (owner)
-        return fp_snapshot_find(&(fp_snapshot_scope){ .sandbox_name = owner }, at + 1, err);
-    fp_snapshot *found =
-        fp_snapshot_find(&(fp_snapshot_scope){ .project = project }, reference, err);
+        return fp_snapshot_find(&(fp_snapshot_scope){ .sandbox_name = owner, .tenant = tenant },
+                                at + 1, err);
+    fp_snapshot *found = fp_snapshot_find(
+        &(fp_snapshot_scope){ .project = project, .tenant = tenant }, reference, err);
     return found || !project || err->code != FP_NOT_FOUND
                ? found
-               : fp_snapshot_find(&(fp_snapshot_scope){ 0 }, reference, err);
+               : fp_snapshot_find(&(fp_snapshot_scope){ .tenant = tenant }, reference, err);
 }
 
 static int take(fp_call *call, fp_error *err)
@@ -68,7 +70,8 @@ static fp_snapshot *find_to_restore(const fp_call *call, const fp_sandbox *held,
     fp_snapshot *own = fp_snapshot_find(&(fp_snapshot_scope){ &held->id }, name, err);
     return own || err->code != FP_NOT_FOUND || call->caller->role != FP_OPERATOR
                ? own
-               : fp_snapshot_find_anywhere(name, held->settings->project.path, err);
+               : fp_snapshot_find_anywhere(held->settings->owner.tenant, name,
+                                           held->settings->project.path, err);
 }
 
 static int restore(fp_call *call, fp_error *err)
@@ -187,9 +190,12 @@ static int list(fp_call *call, fp_error *err)
     g_autoptr(fp_sandbox) sandbox = name ? fp_sandbox_find(name, err) : NULL;
     if (name && !sandbox)
         return -1;
+    if (!name && call->caller->role == FP_AGENT)
+        return fp_fail(err, FP_MISSING_ARGS, "snapshot_list needs the argument 'sandbox'");
     int64_t offset = fp_arg_integer(call, "offset", 0), limit = fp_page_size(call);
     g_autoptr(GPtrArray) found = fp_snapshot_list(
-        &(fp_snapshot_scope){ sandbox ? &sandbox->id : NULL }, offset, limit + 1, err);
+        &(fp_snapshot_scope){ sandbox ? &sandbox->id : NULL, .tenant = call->caller->tenant },
+        offset, limit + 1, err);
     if (!found)
         return -1;
     json_t *page = json_array();
@@ -211,12 +217,13 @@ const fp_tool fp_tool_snapshot_list = {
         },
     .run = list,
     .family = FP_FAMILY_SANDBOXES,
+    .keeps_to_scope = true,
 };
 
 static int remove_snapshot(fp_call *call, fp_error *err)
 {
     g_autoptr(fp_snapshot) snapshot =
-        fp_snapshot_find_anywhere(fp_arg_string(call, "snapshot"), NULL, err);
+        fp_snapshot_find_anywhere(call->caller->tenant, fp_arg_string(call, "snapshot"), NULL, err);
     if (!snapshot || fp_snapshot_remove(snapshot, err) < 0)
         return -1;
     return json_object_update_new(call->result, fp_snapshot_describe(snapshot));
@@ -226,10 +233,12 @@ const fp_tool fp_tool_snapshot_remove = {
     .name = "snapshot_remove",
     .help = "Remove a snapshot. Sandboxes that were made from it stay whole.",
     .role = FP_OPERATOR,
+    .for_tenants = true,
     .effect = FP_CHANGES_SANDBOX,
     .args =
         (const fp_arg[]){
-            { "snapshot", FP_STRING, "Its name, or SANDBOX@NAME", .required = true },
+            { "snapshot", FP_STRING, "Its name, or SANDBOX@NAME", .required = true,
+              .for_tenants = true },
             { 0 },
         },
     .run = remove_snapshot,

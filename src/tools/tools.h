@@ -47,6 +47,13 @@
     X(resources)        \
     X(dashboard)        \
     X(token_create)     \
+    X(token_list)       \
+    X(token_revoke)     \
+    X(tenant_add)       \
+    X(tenant_set)       \
+    X(tenant_list)      \
+    X(tenant_usage)     \
+    X(tenant_remove)    \
     X(http_request)     \
     X(network_allow)    \
     X(network_remove)   \

@@ -114,8 +114,10 @@ fp_system_view *fp_system_view_plan(const fp_system_request *request, fp_error *
     }
     add_system_folders(view);
     fp_plan_etc(view, request);
-    fp_plan_git_identity(view, request);
-    fp_plan_toolchains(view, request);
+    if (!request->is_guest) {
+        fp_plan_git_identity(view, request);
+        fp_plan_toolchains(view, request);
+    }
     add_runtime_folders(view, request);
     add_file_tools(view);
     fp_plan_finish(view, request->read_only);

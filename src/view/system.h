@@ -35,6 +35,7 @@ typedef struct {
     const char *user;
     uid_t uid;
     gid_t gid;
+    bool is_guest;      /* a tenant's, which gets no git identity and no toolchains of the host's */
     const char *bundle; /* PEM text for FP_BUNDLE_PATH, the same in every request; or NULL */
 } fp_system_request;
 

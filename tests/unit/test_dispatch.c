@@ -75,7 +75,7 @@ static GString *ledger_of(int64_t rows)
     assert_ok(fp_ledger_verify(&verdict, &err), err);
     assert_int_equal(verdict.head.seq, rows);
     GString *text = g_string_new(NULL);
-    assert_ok(fp_ledger_read(1, rows, append_row, text, &err), err);
+    assert_ok(fp_ledger_read(NULL, 1, rows, append_row, text, &err), err);
     return text;
 }
 

@@ -53,6 +53,13 @@ extern const fp_command fp_command_sync;
 extern const fp_command fp_command_undo;
 extern const fp_command fp_command_top;
 extern const fp_command fp_command_token_create;
+extern const fp_command fp_command_token_ls;
+extern const fp_command fp_command_token_revoke;
+extern const fp_command fp_command_tenant_add;
+extern const fp_command fp_command_tenant_set;
+extern const fp_command fp_command_tenant_ls;
+extern const fp_command fp_command_tenant_usage;
+extern const fp_command fp_command_tenant_rm;
 extern const fp_command fp_command_version;
 extern const fp_command fp_command_wait;
 

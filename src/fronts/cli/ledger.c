@@ -60,6 +60,7 @@ static int list(fp_invocation *cli)
 static const fp_option list_options[] = {
     { "-n", "COUNT", "limit" },
     { "--until", "ROW", "offset" },
+    { "--tenant", "NAME", "tenant" },
     { 0 },
 };
 
@@ -86,6 +87,7 @@ const fp_command fp_command_ledger_export = {
     .summary = "Write the whole ledger as JSON Lines",
     .examples =
         (const fp_example[]){ { "forkpen ledger export > audit.jsonl", "Keep a copy" }, { 0 } },
+    .options = (const fp_option[]){ { "--tenant", "NAME", "tenant" }, { 0 } },
     .tool = &fp_tool_ledger_export,
     .reports = true,
     .run = export,
@@ -107,6 +109,9 @@ static int verify(fp_invocation *cli)
         fp_cli_print(cli, "ok: %lld rows, head %s",
                      json_integer_value(json_object_get(result, "rows")),
                      fp_cli_text(result, "head"));
+    if (!cli->json && json_object_get(result, "erased"))
+        fp_cli_print(cli, "%lld of them were erased with their tenant",
+                     json_integer_value(json_object_get(result, "erased")));
     return result ? 0 : FP_EXIT_FAILURE;
 }
 

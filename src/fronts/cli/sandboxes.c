@@ -59,6 +59,12 @@ static int list(fp_invocation *cli)
     g_autoptr(json_t) sandboxes = fp_cli_call_paged(cli, "sandboxes");
     if (!sandboxes)
         return FP_EXIT_FAILURE;
+    for (size_t i = 0; !cli->json && i < json_array_size(sandboxes); i++) {
+        json_t *row = json_array_get(sandboxes, i);
+        g_autofree char *key = fp_tenant_qualify(json_string_value(json_object_get(row, "tenant")),
+                                                 fp_cli_text(row, "name"));
+        json_object_set_new(row, "name", json_string(key));
+    }
     if (cli->json) {
         g_autoptr(json_t) result = json_pack("{sO}", "sandboxes", sandboxes);
         fp_cli_print_json(cli, result);

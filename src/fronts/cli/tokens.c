@@ -1,8 +1,16 @@
 #include "fronts/cli/commands.h"
+#include "sandbox/sandbox.h"
 #include "tools/tools.h"
 
 static int create(fp_invocation *cli)
 {
+    /* The gate finds the sandbox, and knows a tenant's by both names. */
+    const char *sandbox = json_string_value(json_object_get(cli->args, "sandbox"));
+    const char *tenant = json_string_value(json_object_get(cli->args, "tenant"));
+    g_autofree char *key =
+        sandbox && !strchr(sandbox, '/') ? fp_sandbox_key(tenant, sandbox) : NULL;
+    if (key)
+        json_object_set_new(cli->args, "sandbox", fp_json_bytes(key));
     g_autoptr(json_t) result = fp_cli_call(cli);
     if (!result)
         return FP_EXIT_FAILURE;
@@ -16,10 +24,64 @@ static int create(fp_invocation *cli)
 const fp_command fp_command_token_create = {
     .name = "token create",
     .summary = "Make a token for the HTTP API",
+    .details =
+        "Without --tenant or --agent it is the administrator's, and can do all that you can.",
     .examples =
-        (const fp_example[]){ { "token=$(forkpen token create --agent)", "For an agent" }, { 0 } },
-    .options = (const fp_option[]){ { "--agent", NULL, "agent" }, { 0 } },
+        (const fp_example[]){
+            { "token=$(forkpen token create --agent)", "For an agent in this project" },
+            { "forkpen token create --tenant acme --ttl 30d", "For the operator of a tenant" },
+            { 0 } },
+    .options = (const fp_option[]){ { "--agent", NULL, "agent" },
+                                    { "--tenant", "NAME", "tenant" },
+                                    { "--user", "NAME", "user" },
+                                    { "--sandbox", "NAME", "sandbox" },
+                                    { "--ttl", "D", "ttl_s" },
+                                    { 0 } },
     .tool = &fp_tool_token_create,
     .reports = true,
     .run = create,
+};
+
+static int list(fp_invocation *cli)
+{
+    static const fp_column columns[] = { { "ID", "id" },           { "ROLE", "role" },
+                                         { "TENANT", "tenant" },   { "USER", "user" },
+                                         { "CREATED", "created" }, { "EXPIRES", "expires" },
+                                         { "SANDBOX", "sandbox" }, { 0 } };
+    g_autoptr(json_t) tokens = fp_cli_call_paged(cli, "tokens");
+    if (!tokens)
+        return FP_EXIT_FAILURE;
+    g_autoptr(json_t) result = json_pack("{sO}", "tokens", tokens);
+    if (cli->json)
+        fp_cli_print_json(cli, result);
+    else if (json_array_size(tokens) > 0)
+        fp_cli_print_rows(cli, columns, tokens);
+    else
+        fp_cli_hint(cli, "No tokens. `forkpen token create` makes one.");
+    return 0;
+}
+
+const fp_command fp_command_token_ls = {
+    .name = "token ls",
+    .summary = "List the tokens in force",
+    .examples =
+        (const fp_example[]){ { "forkpen token ls --tenant acme", "Those of one tenant" }, { 0 } },
+    .options = (const fp_option[]){ { "--tenant", "NAME", "tenant" }, { 0 } },
+    .tool = &fp_tool_token_list,
+    .reports = true,
+    .run = list,
+};
+
+const fp_command fp_command_token_revoke = {
+    .name = "token revoke",
+    .usage = "ID...",
+    .summary = "Revoke tokens, and those made with them",
+    .examples =
+        (const fp_example[]){ { "forkpen token revoke \"$id\"", "With an id from `token ls`" },
+                              { 0 } },
+    .tool = &fp_tool_token_revoke,
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .operand_arg = "id",
+    .run = fp_cli_call_for_each,
 };

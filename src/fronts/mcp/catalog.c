@@ -69,7 +69,7 @@ static json_t *input_schema(const fp_mcp_service *service, const fp_tool *tool, 
 {
     const char *name;
     void *next;
-    json_t *schema = fp_args_schema(tool, service->agent.role), *property;
+    json_t *schema = fp_caller_schema(&service->agent, tool), *property;
     json_t *properties = json_object_get(schema, "properties");
     json_t *required = json_object_get(schema, "required");
     bool has_default = has_default_sandbox(service);

@@ -5,11 +5,13 @@
 
 #include "base/files.h"
 #include "base/state.h"
+#include "history/query.h"
 #include "net/io/tls.h"
-#include "store/db.h"
+#include "quota/tenant.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_CIPHER_CTX, EVP_CIPHER_CTX_free)
 
+#define OWNED "tenant = ifnull(?1, '')"
 #define KEY_FILE "secrets.key"
 #define NO_SUCH_SECRET "no secret is named '%.80s'; `forkpen secret ls` lists them"
 
@@ -142,42 +144,44 @@ static char *join_hosts(char **hosts, fp_error *err)
     return g_string_free(g_steal_pointer(&joined), FALSE);
 }
 
-static int write_row(const char *name, const char *hosts, const void *sealed, size_t size,
-                     fp_error *err)
+static int write_row(const char *tenant, const char *name, const char *hosts, const void *sealed,
+                     size_t size, fp_error *err)
 {
-    g_autoptr(fp_query) query = fp_query_new("REPLACE INTO secrets VALUES (?, ?, ?)", err);
+    g_autoptr(fp_query) query =
+        fp_query_new("REPLACE INTO secrets VALUES (?, ?, ?, ifnull(?, ''))", err);
     if (!query)
         return -1;
     fp_query_bind_text(query, 1, name);
     fp_query_bind_text(query, 2, hosts);
+    fp_query_bind_text(query, 4, tenant);
     sqlite3_bind_blob(query, 3, sealed, (int)size, SQLITE_STATIC);
     return fp_query_step(query, err);
 }
 
-int fp_vault_store(const char *name, const char *value, char **hosts, fp_error *err)
+int fp_vault_store(const char *tenant, const char *name, const char *value, char **hosts,
+                   fp_error *err)
 {
     g_autofree char *joined = check_secret(name, value, err) < 0 ? NULL : join_hosts(hosts, err);
     g_autoptr(GString) key = joined ? read_key(true, err) : NULL;
     if (!key)
         return -1;
     size_t size = strlen(value);
+    g_autofree char *qualified = fp_tenant_qualify(tenant, name);
     g_autofree envelope *wrap = g_malloc(sizeof *wrap + size + 1);
     wrap->format = FORMAT;
     memcpy(wrap + 1, value, size + 1);
     if (RAND_bytes(wrap->nonce, sizeof wrap->nonce) != 1 ||
-        !run_cipher(true, key, wrap, name, joined, (unsigned char *)(wrap + 1), (int)size))
+        !run_cipher(true, key, wrap, qualified, joined, (unsigned char *)(wrap + 1), (int)size))
         return fp_tls_fail(err, "seal the secret");
-    return write_row(name, joined, wrap, sizeof *wrap + size, err) < 0 ? -1 : fp_db_sync(err);
+    return write_row(tenant, name, joined, wrap, sizeof *wrap + size, err) < 0 ? -1
+                                                                               : fp_db_sync(err);
 }
 
-int fp_vault_load(const char *name, fp_secret *secret, fp_error *err)
+int fp_vault_load(const char *tenant, const char *name, fp_secret *secret, fp_error *err)
 {
-    g_autoptr(fp_query) query =
-        fp_query_new("SELECT hosts, sealed FROM secrets WHERE name = ?", err);
-    if (!query)
-        return -1;
-    fp_query_bind_text(query, 1, name);
-    int found = fp_query_step(query, err);
+    g_autoptr(fp_query) query = fp_select_rows(
+        err, "SELECT hosts, sealed FROM secrets WHERE " OWNED " AND name = ?2", "tt", tenant, name);
+    int found = query ? fp_query_step(query, err) : -1;
     if (found <= 0)
         return found < 0 ? -1 : fp_fail(err, FP_NOT_FOUND, NO_SUCH_SECRET, name);
     g_autoptr(GString) key = read_key(false, err);
@@ -187,31 +191,32 @@ int fp_vault_load(const char *name, fp_secret *secret, fp_error *err)
     const envelope *stored = sqlite3_column_blob(query, 1);
     int size = sqlite3_column_bytes(query, 1) - (int)sizeof *stored;
     g_autofree char *value = size > 0 ? g_malloc0((size_t)size + 1) : NULL;
+    g_autofree char *qualified = fp_tenant_qualify(tenant, name);
     envelope wrap = value ? *stored : (envelope){ 0 };
-    if (wrap.format != FORMAT ||
-        !run_cipher(false, key, &wrap, name, hosts, memcpy(value, stored + 1, (size_t)size), size))
+    if (wrap.format != FORMAT || !run_cipher(false, key, &wrap, qualified, hosts,
+                                             memcpy(value, stored + 1, (size_t)size), size))
         return fp_fail(err, FP_CORRUPT, "the secret %s was damaged or altered; set it again", name);
     *secret = (fp_secret){ g_strdup(name), g_steal_pointer(&value), g_strsplit(hosts, " ", -1) };
     return 0;
 }
 
-int fp_vault_remove(const char *name, fp_error *err)
+int fp_vault_remove(const char *tenant, const char *name, fp_error *err)
 {
-    int found = fp_db_run("DELETE FROM secrets WHERE name = ? RETURNING name", name, err);
+    int found = fp_execute(err, "DELETE FROM secrets WHERE " OWNED " AND name = ?2 RETURNING name",
+                           "tt", tenant, name);
     if (found <= 0)
         return found < 0 ? -1 : fp_fail(err, FP_NOT_FOUND, NO_SUCH_SECRET, name);
     return fp_db_sync(err);
 }
 
-json_t *fp_vault_list(size_t offset, size_t limit, fp_error *err)
+json_t *fp_vault_list(const char *tenant, size_t offset, size_t limit, fp_error *err)
 {
     g_autoptr(json_t) list = json_array();
-    g_autoptr(fp_query) query =
-        fp_query_new("SELECT name, hosts FROM secrets ORDER BY name LIMIT ? OFFSET ?", err);
+    g_autoptr(fp_query) query = fp_select_rows(
+        err, "SELECT name, hosts FROM secrets WHERE " OWNED " ORDER BY name LIMIT ?2 OFFSET ?3",
+        "tii", tenant, (int64_t)limit, (int64_t)offset);
     if (!query)
         return NULL;
-    sqlite3_bind_int64(query, 1, (int64_t)limit);
-    sqlite3_bind_int64(query, 2, (int64_t)offset);
     int found;
     while ((found = fp_query_step(query, err)) > 0) {
         const char *name = fp_query_text(query, 0);

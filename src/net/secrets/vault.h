@@ -30,12 +30,13 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_secret, fp_secret_clear)
 
 bool fp_secret_is_bound_to(const fp_secret *secret, const fp_destination *destination);
 
-/* Adds or replaces one. */
-int fp_vault_store(const char *name, const char *value, char **hosts, fp_error *err);
+/* Adds or replaces one. Each tenant has its own names, as has the administrator, who is NULL. */
+int fp_vault_store(const char *tenant, const char *name, const char *value, char **hosts,
+                   fp_error *err);
 
 /* An unknown name is not_found for both. */
-int fp_vault_load(const char *name, fp_secret *secret, fp_error *err);
-int fp_vault_remove(const char *name, fp_error *err);
+int fp_vault_load(const char *tenant, const char *name, fp_secret *secret, fp_error *err);
+int fp_vault_remove(const char *tenant, const char *name, fp_error *err);
 
 /* `[{name, hosts, placeholder}]`, by name. */
-json_t *fp_vault_list(size_t offset, size_t limit, fp_error *err);
+json_t *fp_vault_list(const char *tenant, size_t offset, size_t limit, fp_error *err);

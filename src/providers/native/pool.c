@@ -45,6 +45,7 @@ static GString *key_for(const fp_pool_request *request)
     fp_channel_add(key, system->project->git_dir);
     fp_channel_add(key, system->home);
     fp_channel_add(key, system->user);
+    fp_channel_add(key, system->is_guest ? "guest" : NULL);
     fp_channel_add(key, system->bundle ? FP_BUNDLE_PATH : NULL);
     for (const char *const *name = fp_system_view_variables; *name; name++)
         fp_channel_add(key, g_environ_getenv(system->environment, *name));

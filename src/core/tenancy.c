@@ -1,0 +1,56 @@
+#include "core/tenancy.h"
+
+#include "core/args.h"
+#include "quota/quota.h"
+
+static bool is_for_tenants(const fp_tool *tool)
+{
+    bool keeps_inside = tool->effect != FP_CHANGES_HOST || tool->family == FP_FAMILY_NETWORK;
+    return tool->for_tenants || (tool->role == FP_AGENT && keeps_inside);
+}
+
+bool fp_caller_may_call(const fp_caller *caller, const fp_tool *tool)
+{
+    return caller->role >= tool->role && (!caller->tenant || is_for_tenants(tool));
+}
+
+bool fp_caller_may_pass(const fp_caller *caller, const fp_tool *tool, const fp_arg *arg)
+{
+    return caller->role >= arg->role &&
+           (!caller->tenant || arg->for_tenants || MAX(tool->role, arg->role) == FP_AGENT);
+}
+
+json_t *fp_caller_schema(const fp_caller *caller, const fp_tool *tool)
+{
+    json_t *schema = fp_args_schema(tool, caller->role);
+    const fp_arg *arg;
+    for (size_t i = 0; (arg = fp_tool_arg_at(tool, i)); i++)
+        if (!fp_caller_may_pass(caller, tool, arg))
+            json_object_del(json_object_get(schema, "properties"), arg->name);
+    return schema;
+}
+
+fp_role fp_caller_judged_as(const fp_caller *caller, const fp_tool *tool)
+{
+    return caller->tenant ? MIN(caller->role, tool->role) : caller->role;
+}
+
+int fp_tenancy_check(const fp_call *call, fp_error *err)
+{
+    const fp_tool *tool = call->tool;
+    const char *name;
+    json_t *value;
+    if (!call->tenant)
+        return 0;
+    json_object_foreach (call->args, name, value)
+        if (!fp_caller_may_pass(call->caller, tool, fp_tool_arg(tool, name)))
+            return fp_fail(err, FP_DENIED, "only the administrator may pass '%s' to %s", name,
+                           tool->name);
+    bool takes_room = tool->effect != FP_READS &&
+                      (tool->family == FP_FAMILY_COMMANDS || tool->family == FP_FAMILY_WRITES ||
+                       tool->family == FP_FAMILY_LUA);
+    return takes_room &&
+                   (fp_quota_check_disk(call->tenant, err) < 0 || fp_quota_check_machine(err) < 0)
+               ? -1
+               : 0;
+}
