@@ -154,7 +154,8 @@ static bool is_within(const fp_settings *settings, const fp_policy *ceiling)
     const fp_limits *has = &settings->limits, *most = &ceiling->limits;
     return !settings->widened && has_all(settings->hide, ceiling->paths.hide) &&
            has_all(settings->policy->paths.read_only, ceiling->paths.read_only) &&
-           network_is_within(settings->policy, ceiling) &&
+           /* A tenant's ceiling is applied to each connection. */
+           (settings->owner.tenant || network_is_within(settings->policy, ceiling)) &&
            under(has->cpu_time_s, most->cpu_time_s) && under(has->cpus, most->cpus) &&
            under((double)has->memory, (double)most->memory) &&
            under((double)has->pids, (double)most->pids) &&

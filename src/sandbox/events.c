@@ -105,6 +105,26 @@ void fp_events_publish(const char *type, const fp_id *sandbox, json_t *data)
         json_decref(data);
 }
 
+static void forget_on(shelf *held, const char *tenant)
+{
+    for (GList *link = held->events.head, *next; link; link = next) {
+        fp_event *event = link->data;
+        next = link->next;
+        if (!event->settings || g_strcmp0(event->settings->owner.tenant, tenant) != 0)
+            continue;
+        held->bytes -= weight(event);
+        g_queue_delete_link(&held->events, link);
+        release_event(event);
+    }
+}
+
+void fp_events_forget_tenant(const char *tenant)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    for (size_t i = 0; i < G_N_ELEMENTS(shelves); i++)
+        forget_on(&shelves[i], tenant);
+}
+
 int64_t fp_events_latest(void)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);

@@ -32,3 +32,6 @@ GPtrArray *fp_events_after(int64_t id, size_t most, bool *gap);
 /* Has 1 added to this eventfd at each event, until it is withdrawn. */
 void fp_events_notify(int bell);
 void fp_events_withdraw(int bell);
+
+/* So that a later tenant of the same name cannot go back to them. */
+void fp_events_forget_tenant(const char *tenant);

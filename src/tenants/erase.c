@@ -8,6 +8,7 @@
 #include "ledger/ledger.h"
 #include "live/lifecycle.h"
 #include "quota/quota.h"
+#include "sandbox/events.h"
 
 enum {
     PATIENCE_US = 30 * G_USEC_PER_SEC,
@@ -95,6 +96,7 @@ int fp_tenant_erase(const char *name, fp_error *err)
         end_activity(name, err) < 0 || fp_jobs_forget_tenant(name, err) < 0 ||
         fp_db_transaction(delete_rows, (void *)name, err) < 0)
         return -1;
+    fp_events_forget_tenant(name);
     fp_tree_collect();
     if (fp_db_transaction(delete_tenant, (void *)name, err) < 0)
         return -1;

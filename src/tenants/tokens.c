@@ -131,13 +131,6 @@ int fp_token_admit(const char *token, const fp_caller *front, fp_access *access,
                : fp_scope_open(&access->scope, &access->caller, &(fp_scope_request){ 0 }, err);
 }
 
-bool fp_access_is_current(const fp_access *access)
-{
-    fp_error ignored;
-    return fp_execute(&ignored, "SELECT 1 FROM tokens WHERE " IN_FORCE " AND id = ?2", "id",
-                      g_get_real_time(), &access->token) > 0;
-}
-
 void fp_access_clear(fp_access *access)
 {
     fp_scope_clear(&access->scope);

@@ -31,8 +31,5 @@ typedef struct {
 /* `front` is the caller as far as the front knows it. A token that is not in force is denied. */
 int fp_token_admit(const char *token, const fp_caller *front, fp_access *access, fp_error *err);
 
-/* For an answer that goes on and on: whether the token has neither expired nor been revoked. */
-bool fp_access_is_current(const fp_access *access);
-
 void fp_access_clear(fp_access *access);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_access, fp_access_clear)

@@ -3,6 +3,7 @@
 #include "core/dispatch.h"
 #include "core/gate.h"
 #include "core/scope.h"
+#include "core/tenancy.h"
 
 enum {
     /* Clients cut a result at about 10,000 to 25,000 tokens, and not where its reader would. */
