@@ -49,8 +49,9 @@ NAMING = {
     "snapshot_remove": [{"snapshot": "{box}@zebra-snap"}, {"snapshot": "more"}],
     "sandbox_remove": [BOX],
 }
-# These get past the gate for the owner, and then have no start to cancel, project or network.
-POINTLESS = {"sandbox_cancel": "conflict", "sandbox_sync": "invalid_args", "http_request": "denied"}
+# These get past the gate for the owner, and then fail for a reason of their own.
+OWNERS_ERRORS = {"sandbox_cancel": "conflict", "sandbox_sync": "invalid_args",
+                 "http_request": "denied", "job_input": "approval_required"}
 # Calls that name nothing, and so must show only the caller's own.
 LISTING = {
     **{tool: {} for tool in """sandbox_list snapshot_list job_list approval_list approval_rules
@@ -138,7 +139,7 @@ def test_every_tool_keeps_tenants_apart(pen):
                     by_name = attempt(served, other, tool, fill(args, {**things, "box": name}))
                     assert by_name["code"] == "not_found" and "mean" not in by_name["message"]
                 twin = attempt(served, owner, tool, fill(args, things))
-                assert twin["code"] == POINTLESS.get(tool), (tool, twin)
+                assert twin["code"] == OWNERS_ERRORS.get(tool), (tool, twin)
 
 
 def test_every_tool_and_argument_keeps_to_its_role(pen):
