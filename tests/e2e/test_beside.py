@@ -184,3 +184,12 @@ def test_an_applied_folder_that_the_host_removes_stays_removed(pen):
     assert look(pen, "ls") == ["mine"]
     pen("apply", "s")
     assert pen.host("ls") == "mine\n"
+
+
+def test_a_job_that_never_stops_writing_goes_on_through_a_sync(pen):
+    pen.host("seq 9 > f")
+    alive = keep_alive(pen, "sed -i s/1/one/ f; (while :; do echo >> log; done) & true")
+    pen.exec("s", "true")
+    pen.host("sed -i s/9/nine/ f")
+    pen("sync")
+    assert look(pen, "tail -1 f") == ["nine"] and alive()
