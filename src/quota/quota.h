@@ -14,7 +14,7 @@ bool fp_quota_retire(const char *tenant);
 int64_t fp_quota_sandboxes(const char *tenant, fp_error *err);
 
 /* For one more sandbox, beside those saved and `unsaved` others. */
-int fp_quota_check_sandboxes(const char *tenant, int64_t unsaved, fp_error *err);
+int fp_quota_check_sandboxes(const char *name, int64_t unsaved, fp_error *err);
 
 /* The bytes in the steps and snapshots of its sandboxes, each layer once; or -1. */
 int64_t fp_quota_disk(const char *tenant, fp_error *err);

@@ -272,7 +272,9 @@ int fp_db_transaction(int (*work)(void *context, fp_error *err), void *context, 
 int fp_db_scrub(fp_error *err)
 {
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) held = g_rec_mutex_locker_new(&db.lock);
-    if (execute("VACUUM", err) < 0)
+    /* It makes a whole copy, which must not be in memory. */
+    int copied = execute("PRAGMA temp_store = FILE; VACUUM", err);
+    if (execute("PRAGMA temp_store = MEMORY", err) < 0 || copied < 0)
         return -1;
     /* SQLite does not wait for the other connection's checkpoint, which needs no lock of ours. */
     gint64 deadline = g_get_monotonic_time() + BUSY_TIMEOUT_MS * G_TIME_SPAN_MILLISECOND;

@@ -117,6 +117,7 @@ def test_every_tool_keeps_tenants_apart(pen):
         assert set(offered) == {*NAMING, *LISTING}
         assert set(registry) - set(offered) <= ADMINISTRATORS
         things = furnish(served, owner)
+        assert things["rule"] > 1000, "a number that counts up would tell of others' rules"
         absent = {**things, "box": "0" * 32, "rule": 7}
         for token in owner, other:
             served.call("sandbox_create", token, name="own")

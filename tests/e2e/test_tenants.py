@@ -1,13 +1,14 @@
 """Tokens, ceilings, quotas, and a tenant's ledger and removal."""
 
 import json
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from harness import processes_running, unique_seconds, wait_for
+from harness import FORKPEN, processes_running, unique_seconds, wait_for
 from policies import policy_file
 from served import Served
 
@@ -134,7 +135,8 @@ def test_a_tenants_network_rules_only_narrow_its_ceiling(pen, served):
         token = tenant(served, "a", "--policy", policy_file(pen, "network: {allow: [public]}\n"))
         served.call("http_request", token, 403, url=url, allow_net=[place])
         served.call("sandbox_create", token, name="box", allow_net=[place])
-        knock = {"sandbox": "box", "argv": ["bash", "-c", f": <>/dev/tcp/{place.replace(':', '/')}"]}
+        knock = {"sandbox": "box",
+                 "argv": ["bash", "-c", f": <>/dev/tcp/127.0.0.1/{site.server_port}"]}
         assert served.call("run", token, **knock)["exit_code"] == 1
         pen("tenant", "set", "a", "--policy", policy_file(pen, f"network: {{allow: ['{place}']}}"))
         served.call("sandbox_stop", token, sandbox="box")
@@ -181,6 +183,47 @@ def test_disk_and_calls_are_limited_and_reported(pen, served):
     pen("tenant", "set", "a", "--calls-per-s", "0.01")
     sh(served, token, "true")
     assert 10 < served.call("manifest", token, 429)["retry_after_s"] <= 100
+
+
+@pytest.mark.root
+@pytest.mark.needs("curl")
+def test_the_last_of_the_disk_is_kept_from_tenants(pen):
+    script = """
+        mount -t tmpfs -o size=64m,mode=700 small "$FORKPEN_HOME"
+        trap '$0 server stop' EXIT
+        token=$($0 token create --tenant a)
+        mkfifo ../said
+        $0 serve --listen 127.0.0.1:0 2> ../said &
+        exec 3< ../said
+        read -r line <&3
+        knock() { curl -si -H "Authorization: Bearer $token" -d {} "${line##* }/v1/tools/$1"; }
+        knock sandbox_create
+        $0 run -- true
+        mount -o remount,size=1g "$FORKPEN_HOME"
+        knock sandbox_create
+    """
+    pen.state.mkdir()
+    done = subprocess.run(["unshare", "--mount", "sh", "-ec", script, FORKPEN], cwd=pen.project,
+                          env=pen.env, capture_output=True, text=True, timeout=60, check=True)
+    _, refused, allowed = done.stdout.split("HTTP/1.1 ")
+    assert refused.startswith("503") and "Retry-After: 30" in refused and '"full"' in refused
+    assert allowed.startswith("200")
+
+
+def test_mcp_keeps_to_the_tenant(pen, served):
+    pen("create", "box")
+    token = served.new_token("--tenant", "a")
+    params = {"name": "shell", "arguments": {"command": "echo $((6 * 7))th"}}
+    message = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+
+    def answer():
+        return served.open("POST", "/mcp?sandbox=box", message, token,
+                           Content_Type="application/json",
+                           Accept="application/json, text/event-stream").read().decode()
+
+    assert "within your scope" in answer()
+    served.call("sandbox_create", token, name="box")
+    assert "42th" in answer()
 
 
 def test_a_tenants_export_verifies_alone(pen, served):
