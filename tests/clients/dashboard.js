@@ -212,6 +212,24 @@ const scenes = {
     await timed("forks", () => follow("Forks").then(() => main.getByRole("button", { name: "More forks" }).waitFor()));
   },
 
+  async tenantSandbox() {
+    await sees(given.seesAll ? "2 sandboxes" : "1 sandbox");
+    await follow(/^box acme/, page.getByRole("complementary"));
+    await sees("printed-42", main.locator(".output"));
+    await sees("+new");
+    forkpen("exec", "acme/box", "touch", "later");
+    await sees("touch later");
+    await follow("Files");
+    await follow("a.txt", main);
+    await Promise.all([page.waitForEvent("download"), press("Download")]);
+    await press("Fork…");
+    await confirm("Fork");
+    await sees("box@2", main.locator(".tree li li"));
+    await follow("Ledger");
+    await sees("sandbox_fork");
+    assert.equal((await page.getByText("not-for-acme").count()) > 0, given.seesAll);
+  },
+
   async signIn() {
     for (const [token, outcome] of [["fp_wrong", "That token is not valid"], [given.token, "1 sandbox"]]) {
       await page.getByLabel("Token").fill(token);

@@ -99,3 +99,13 @@ def test_under_serve_it_asks_for_a_token(pen):
     pen("create", "box")
     with Served(pen) as served:
         play(pen, "signIn", served.url, token=served.token)
+
+
+@pytest.mark.parametrize("flags", [["--tenant", "acme"], []])
+def test_a_tenant_sees_only_its_own_and_the_administrator_all(pen, flags):
+    pen.sh("echo not-for-acme", "--name", "box")
+    with Served(pen) as served:
+        served.call("run", served.new_token("--tenant", "acme"), name="box",
+                    argv=["sh", "-c", EDIT])
+        link = f"{served.url}/#token={served.new_token(*flags)}"
+        play(pen, "tenantSandbox", link, seesAll=not flags)

@@ -59,4 +59,4 @@ export function live(signal, matters, load) {
  * @param {string[]} types
  * @returns {(event: ServerEvent) => boolean}
  */
-export const about = (sandbox, ...types) => (event) => event.sandbox === sandbox && ["sandbox", ...types].includes(event.type);
+export const about = (sandbox, ...types) => (event) => event.sandbox_id === sandbox && ["sandbox", ...types].includes(event.type);

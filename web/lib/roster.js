@@ -32,3 +32,6 @@ export function onRoster(signal, show) {
   changes.addEventListener("change", update, { signal });
   update();
 }
+
+/** @param {string} id */
+export const nameOf = (id) => everyone?.find((sandbox) => sandbox.id === id)?.name ?? id;

@@ -7,10 +7,11 @@
 export const link = (view, query = {}) => `#${view}?${new URLSearchParams(query)}`.replace(/\?$/, "");
 
 /**
- * @param {string} name
+ * By id, since each tenant has names of its own.
+ * @param {string} id
  * @param {Record<string, string>} query
  */
-export const sandboxLink = (name, query = {}) => link("sandbox", { name, ...query });
+export const sandboxLink = (id, query = {}) => link("sandbox", { id, ...query });
 
 export function here() {
   const [, view, query] = /^#?([^?]*)(.*)$/.exec(location.hash) ?? [];

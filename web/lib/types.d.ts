@@ -5,7 +5,7 @@ export type Args = Record<string, unknown>;
 export interface Sandbox {
   id: string; name: string; state: string; created: string; steps: number;
   project: string | null; command: string | null; labels: Record<string, string>;
-  failure?: string; origin?: string;
+  failure?: string; origin?: string; tenant?: string;
 }
 export interface Change { status: string; path: string }
 export interface Finding { path: string; reason: string }
@@ -32,9 +32,9 @@ export interface Row {
 }
 export interface Entry { path: string; type: string; size?: number; target?: string }
 export type Amounts = Record<"cpus" | "memory" | "pids" | "disk", number>;
-export interface Usage { name: string; running: boolean; usage: Amounts; limits: Partial<Amounts> }
+export interface Usage { id: string; name: string; running: boolean; usage: Amounts; limits: Partial<Amounts> }
 export interface Failure { code: string; message: string; conflicts?: Finding[]; hooks?: Finding[] }
-export interface ServerEvent { type: string; sandbox?: string; job_id?: string }
+export interface ServerEvent { type: string; sandbox_id?: string; job_id?: string }
 
 interface Paged { next_offset?: number }
 

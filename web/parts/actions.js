@@ -2,6 +2,7 @@
 import { call } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
+import { nameOf } from "../lib/roster.js";
 import { sandboxLink } from "../lib/route.js";
 import { confirmAction } from "./confirm.js";
 import { changeList } from "./diff.js";
@@ -39,7 +40,7 @@ export async function offerUndo(sandbox, step) {
   const { steps, total } = await call("sandbox_log", { sandbox, offset: step - 1, limit: 50 });
   const count = total - step + 1;
   confirmAction(`Undo step ${step}${count > 1 ? ` and the ${counted(count - 1, "step")} after it` : ""}?`, [
-    h("p", {}, `The files of ${sandbox} return to just before step ${step}, and whatever runs in it ends. `,
+    h("p", {}, `The files of ${nameOf(sandbox)} return to just before step ${step}, and whatever runs in it ends. `,
       "Your project is not touched, and the undo can be undone. This goes back past:"),
     h("ol", "paths stack tight", steps.map((each) =>
       h("li", {}, h("p", "clip", h("b", {}, `${each.step} `), h("code", {}, each.command)), changeList(each.changed, each.total)))),
@@ -53,12 +54,12 @@ export async function offerUndo(sandbox, step) {
  */
 export function offerFork(sandbox, step) {
   const name = h("input", { className: "grow", placeholder: "Leave empty to have one made up" });
-  confirmAction(`Fork ${sandbox}`, [
+  confirmAction(`Fork ${nameOf(sandbox)}`, [
     h("p", {}, `The new sandbox begins with the files as they ${step ? `were after step ${step}` : "are now"}, and with no processes.`),
     h("label", {}, "Name", name),
   ], "Fork", async () => {
     await call("sandbox_fork", { sandbox, step, child: name.value || undefined });
     location.hash = sandboxLink(sandbox, { tab: "forks" });
-    return `Forked ${sandbox}.`;
+    return `Forked ${nameOf(sandbox)}.`;
   });
 }

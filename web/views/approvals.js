@@ -3,7 +3,7 @@ import { call } from "../lib/api.js";
 import { fill, h, reconcile } from "../lib/dom.js";
 import { clock, counted } from "../lib/format.js";
 import { live } from "../lib/live.js";
-import { sandboxLink } from "../lib/route.js";
+import { link } from "../lib/route.js";
 import { hookConsent } from "../parts/actions.js";
 import { confirmAction } from "../parts/confirm.js";
 import { changeList, storedDiff } from "../parts/diff.js";
@@ -54,7 +54,7 @@ function details(request) {
   /** @type {[string, Child][]} */
   const fields = [
     ["Asked because", request.why],
-    ["Sandbox", sandbox && h("a", { href: sandboxLink(sandbox) }, sandbox)],
+    ["Sandbox", sandbox && h("a", { href: link("sandbox", { name: sandbox }) }, sandbox)],
     ["Project", request.realm && h("code", {}, request.realm)],
     ["Expires", clock(request.expires)],
     ["Exit status", request.exit_code?.toString()],

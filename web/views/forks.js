@@ -34,7 +34,7 @@ function branchesOf(newestFirst) {
  * @returns {HTMLElement}
  */
 function twig({ sandbox, children }, current, depth) {
-  const { name, origin, state, steps, command } = sandbox;
+  const { id, name, origin, state, steps, command } = sandbox;
   const list = h("ul");
   function extend() {
     const start = list.childElementCount;
@@ -44,22 +44,23 @@ function twig({ sandbox, children }, current, depth) {
   const more = button("More forks", extend);
   if (depth < MOST_GENERATIONS || children.length === 0) extend();
   return h("li", {},
-    h("div", "row", navLink(sandboxLink(name, { tab: "forks" }), name === current, name),
+    h("div", "row", navLink(sandboxLink(id, { tab: "forks" }), id === current, name),
       origin && badge(origin.replace(/^fork /, "from "), "accent"), state !== "ready" && badge(state), badge(counted(steps, "step")),
       steps > 0 && h("code", "quiet grow clip", command)),
     list, more);
 }
 
 /** @type {import("./sandbox.js").Tab} */
-export function forks(signal, name) {
+export function forks(signal, id) {
   const tree = h("ol", "tree card padded");
   const alone = h("div");
   onRoster(signal, (everyone) => {
-    let root = branchesOf(everyone).get(name);
+    const own = everyone.find((sandbox) => sandbox.id === id);
+    let root = own && branchesOf(everyone.filter(({ tenant }) => tenant === own.tenant)).get(own.name);
     for (let up = 1; root?.parent && up < MOST_GENERATIONS; up++) root = root.parent;
     const family = root ? [root] : [];
     for (const member of family) family.push(...member.children);
-    reconcile(tree, family.slice(0, 1), (top) => twig(top, name, 0), () => family.map(({ sandbox }) => sandbox));
+    reconcile(tree, family.slice(0, 1), (top) => twig(top, id, 0), () => family.map(({ sandbox }) => sandbox));
     fill(alone, family.length === 1 && empty("It has no forks. One can begin at any step."));
   });
   return [tree, alone];

@@ -9,8 +9,8 @@ import { badge, empty, table } from "../parts/widgets.js";
 /** @import { Usage } from "../lib/types.d.ts" */
 
 /** @param {Usage} sandbox */
-const blankRow = ({ name }) =>
-  h("tr", {}, h("td", {}, h("a", { href: sandboxLink(name) }, name), h("span")), RESOURCES.map(() => h("td")));
+const blankRow = ({ id, name }) =>
+  h("tr", {}, h("td", {}, h("a", { href: sandboxLink(id) }, name), h("span")), RESOURCES.map(() => h("td")));
 
 /**
  * In place, so that a link keeps the focus while the numbers beside it move.
@@ -35,7 +35,7 @@ export function overview(signal) {
     const { count, running, usage, host, sandboxes } = await call("dashboard", { limit: 15 });
     fill(summary, `${counted(count, "sandbox", "sandboxes")}, ${number(running)} running`);
     plot(plots, "", usage, host);
-    reconcile(rows, sandboxes, blankRow, ({ name }) => name);
+    reconcile(rows, sandboxes, blankRow, ({ id }) => id);
     sandboxes.forEach((sandbox, i) => updateRow(rows.rows[i], sandbox));
     [busiest.hidden, welcome.hidden] = [count === 0, count > 0];
     return pollDelay(usage);

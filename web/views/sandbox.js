@@ -15,7 +15,7 @@ import { steps } from "./steps.js";
 /** @import { Child } from "../lib/dom.js" */
 /** @import { Sandbox } from "../lib/types.d.ts" */
 
-/** @typedef {(signal: AbortSignal, sandbox: string, query: URLSearchParams) => Child} Tab */
+/** @typedef {(signal: AbortSignal, sandboxId: string, query: URLSearchParams) => Child} Tab */
 
 /** @type {Map<string, Tab>} */
 const TABS = new Map(Object.entries({ steps, changes, files, jobs, forks }));
@@ -24,30 +24,30 @@ const TABS = new Map(Object.entries({ steps, changes, files, jobs, forks }));
 const heading = (sandbox) =>
   h("div", "row",
     h("div", "grow",
-      h("div", "row", h("h1", {}, sandbox.name), badge(sandbox.state),
+      h("div", "row", h("h1", {}, sandbox.name), badge(sandbox.state), sandbox.tenant && badge(sandbox.tenant, "accent"),
         Object.entries(sandbox.labels).map((label) => badge(label.join("=")))),
       h("code", "quiet", sandbox.project ?? "no project"),
       sandbox.failure && h("p", "bad", sandbox.failure)),
-    button("Fork…", () => offerFork(sandbox.name)),
+    button("Fork…", () => offerFork(sandbox.id)),
     sandbox.project && button("Apply…", () => offerApply(sandbox), "primary"));
 
 /**
  * @param {AbortSignal} signal
- * @param {string} name
+ * @param {string} id
  * @param {URLSearchParams} query
  */
-function body(signal, name, query) {
+function body(signal, id, query) {
   const plots = h("div", "plots");
-  const { trouble } = live(signal, about(name, "step", "job"), async () => {
-    const { usage, limits } = await call("resources", { sandbox: name });
-    plot(plots, name, usage, limits);
+  const { trouble } = live(signal, about(id, "step", "job"), async () => {
+    const { usage, limits } = await call("resources", { sandbox: id });
+    plot(plots, id, usage, limits);
     return pollDelay(usage);
   });
   const current = query.get("tab") ?? "steps";
   const tabs = [...TABS.keys()].map((tab) =>
-    navLink(sandboxLink(name, { tab }), tab === current, tab[0].toUpperCase() + tab.slice(1)));
-  return h("div", "stack", trouble, plots, h("nav", { className: "tabs", ariaLabel: name }, tabs),
-    (TABS.get(current) ?? steps)(signal, name, query));
+    navLink(sandboxLink(id, { tab }), tab === current, tab[0].toUpperCase() + tab.slice(1)));
+  return h("div", "stack", trouble, plots, h("nav", { className: "tabs", ariaLabel: "Tabs" }, tabs),
+    (TABS.get(current) ?? steps)(signal, id, query));
 }
 
 /**
@@ -55,20 +55,22 @@ function body(signal, name, query) {
  * @param {URLSearchParams} query
  */
 export function sandbox(signal, query) {
-  const name = query.get("name") ?? "";
   const top = h("div");
   const rest = h("div");
   /** @type {string | null | undefined} */
   let shownId = null;
   let showing = new AbortController();
   onRoster(signal, (everyone) => {
-    const found = everyone.find((each) => each.name === name);
+    const matches = everyone.filter(({ id, name }) => id === query.get("id") || name === query.get("name"));
+    const found = matches.length === 1 ? matches[0] : undefined;
     reconcile(top, found ? [found] : [], heading, ({ id, state, failure }) => [id, state, failure]);
     if (found?.id === shownId) return;
     shownId = found?.id;
     showing.abort();
     showing = new AbortController();
-    fill(rest, found ? body(AbortSignal.any([signal, showing.signal]), name, query) : empty(`There is no sandbox named ${name}.`));
+    fill(rest, found
+      ? body(AbortSignal.any([signal, showing.signal]), found.id, query)
+      : empty(matches.length > 0 ? "Several tenants have a sandbox of that name. Choose it from the list." : "There is no such sandbox, or no longer."));
   });
   return [top, rest];
 }

@@ -6,13 +6,13 @@ import { badge, navLink, Pager } from "../parts/widgets.js";
 /** @import { Sandbox } from "../lib/types.d.ts" */
 
 /** @param {Sandbox} sandbox */
-const searchable = ({ name, state, project, command, labels }) =>
-  [name, state, project, command, ...Object.entries(labels).map((label) => label.join("="))].join("\n").toLowerCase();
+const searchable = ({ name, tenant, state, project, command, labels }) =>
+  [name, tenant, state, project, command, ...Object.entries(labels).map((label) => label.join("="))].join("\n").toLowerCase();
 
 /** @param {Sandbox} sandbox */
-const entry = ({ name, state, command }) =>
-  h("li", {}, navLink(sandboxLink(name), false,
-    h("div", "row", h("b", "grow clip", name), state !== "ready" && badge(state)),
+const entry = ({ id, name, tenant, state, command }) =>
+  h("li", {}, navLink(sandboxLink(id), false,
+    h("div", "row", h("b", "grow clip", name), tenant && badge(tenant, "accent"), state !== "ready" && badge(state)),
     h("code", "quiet clip", command?.slice(0, 100) ?? "no steps yet")));
 
 /**
@@ -28,7 +28,7 @@ export function sidebar(signal, trouble) {
   const filter = h("input", { type: "search", placeholder: "Find a sandbox  ( / )", ariaLabel: "Find a sandbox" });
 
   function markCurrent() {
-    const current = sandboxLink(here().query.get("name") ?? "");
+    const current = sandboxLink(here().query.get("id") ?? "");
     for (const anchor of list.querySelectorAll("a")) anchor.ariaCurrent = `${anchor.hash === current}`;
   }
 
@@ -36,7 +36,7 @@ export function sidebar(signal, trouble) {
     const wanted = filter.value.trim().toLowerCase();
     const found = wanted ? everyone.filter((sandbox) => searchable(sandbox).includes(wanted)) : everyone;
     const page = found.slice(pager.offset, pager.offset + pager.size);
-    reconcile(list, page, entry, ({ name, state, command }) => [name, state, command]);
+    reconcile(list, page, entry, ({ id, state, command }) => [id, state, command]);
     pager.update(page.length, found.length);
     none.hidden = found.length > 0 || !wanted;
     markCurrent();
