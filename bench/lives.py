@@ -76,7 +76,8 @@ def enter(scratch: Path) -> Iterator[Row | Unmeasured]:
     with container(scratch) as crun, namespaces() as pid:
         busy, idle = (Timing(f"forkpen exec {name} -- /bin/true", PAUSE)
                       for name in ("busy", "idle"))
-        nsenter = Timing(f"nsenter --target {pid} --all --preserve-credentials /bin/true", PAUSE)
+        nsenter = Timing(f"nsenter --target {pid} --user --mount --pid --net --ipc --uts --cgroup "
+                         "--preserve-credentials /bin/true", PAUSE)
         crun_exec = Timing(f"{crun} exec peer /bin/true", PAUSE, without_hybrid_cgroups())
         compare(folder, busy, idle, nsenter, *([crun_exec] if crun else []), runs=50, rounds=4)
     sh(folder, "forkpen rm idle busy")

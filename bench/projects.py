@@ -24,10 +24,12 @@ def forkpen_itself(scratch: Path) -> Path:
     folder = scratch / "forkpen"
     if folder.exists():
         return folder
-    for name in ("src", "cmake"):
+    for name in ("src", "cmake", "web"):
         shutil.copytree(CHECKOUT / name, folder / name)
     for name in ("CMakeLists.txt", ".gitignore"):
         shutil.copy(CHECKOUT / name, folder)
+    # A sandbox has no network to fetch it with.
+    shutil.copy(next(CHECKOUT.glob("build/tree-sitter-bash-*.tgz")), folder / "grammar.tgz")
     return commit(folder)
 
 

@@ -73,8 +73,9 @@ def overhead(work: str, folder: Path, script: str, clean: str, rounds: int) -> R
 @suite
 def builds(scratch: Path) -> Iterator[Row]:
     yield overhead("C: configure and build forkpen", forkpen_itself(scratch),
-                   "cmake -S . -B build -G Ninja -DBUILD_TESTING=OFF && ninja -C build",
-                   "rm -rf build", rounds=5)
+                   "cmake -S . -B build -G Ninja -DBUILD_TESTING=OFF "
+                   "-DFORKPEN_BASH_GRAMMAR=grammar.tgz && ninja -C build",
+                   "rm -rf build", rounds=3)
     yield overhead("Python: compile the standard library",
                    copy_of(scratch, Path(sysconfig.get_path("stdlib"))),
                    "python3 -m compileall -q .",

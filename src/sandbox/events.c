@@ -151,8 +151,10 @@ GPtrArray *fp_events_after(int64_t id, size_t most, bool *gap)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     const GList *next[] = { first_after(&shelves[0], id), first_after(&shelves[1], id) };
     *gap = id < shelves[0].dropped || id < shelves[1].dropped || id > latest;
-    while (found->len < most && (next[0] || next[1])) {
+    while (found->len < most) {
         const GList **older = &next[id_at(next[1]) < id_at(next[0])];
+        if (!*older)
+            break;
         g_ptr_array_add(found, g_atomic_rc_box_acquire((*older)->data));
         *older = (*older)->next;
     }

@@ -56,4 +56,5 @@ def test_a_timeout_never_leaves_a_folder_in_halves(pen):
     pen.host("mkdir big; cd big; seq 3000 | xargs touch")
     pen("run", "--name", "n", "--timeout", "30ms", "--", "perl", "-e",
         "rename 'big', 'moved'; sleep 30", status=124)
-    assert pen("exec", "n", "--", "sh", "-c", "ls -A | wc -l; ls * | wc -l").stdout == "1\n3000\n"
+    listed = pen("exec", "n", "--timeout", "1m", "--", "sh", "-c", "ls -A | wc -l; ls * | wc -l")
+    assert listed.stdout == "1\n3000\n"

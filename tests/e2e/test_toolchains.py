@@ -137,3 +137,8 @@ def test_links_that_a_sandbox_applied_do_not_widen_the_view(pen):
     assert pen.host("x", env=env) == "SECRET\n"
     for project in [pen.project, pen.folder / "next"]:
         pen.sh("! x && ! test -e ~/private", env=env, cwd=project)
+
+
+def test_git_hooks_may_be_a_link_into_the_project(pen):
+    pen.host("git init -q; rm -r .git/hooks; mkdir ci; ln -s ../ci .git/hooks")
+    assert pen.sh("readlink .git/hooks").stdout == "../ci\n"
