@@ -484,13 +484,14 @@ def test_package_managers_need_no_configuration(net, command, made, origin):
 @pytest.mark.parametrize("origin",
                          ["http://example.org", "http://127.0.0.1", "https://example.org"])
 def test_nodes_fetch_needs_no_configuration(net, origin):
-    node = shutil.which("node", path=f"{BIN.parent}/node:{net.env['PATH']}")
+    node = shutil.which("node", path=f"{BIN.parent}/node/bin:{net.env['PATH']}")
     if not node or subprocess.check_output([node, "-v"]).split(b".")[0] < b"v24":
         pytest.skip("Node 24 is not installed, and older ones ignore proxies")
     site = net.serve(tls=origin.startswith("https"))
     net("secret", "set", "TOKEN", "--host", "example.org", input="a-long-token")
     url = f"{origin}:{site.port}"
-    done = net("run", *([] if node.startswith("/usr/") else ["--ro", node]), "--secret", "TOKEN",
+    shared = [] if node.startswith("/usr/") else ["--ro", node.removesuffix("/bin/node")]
+    done = net("run", *shared, "--secret", "TOKEN",
                "--env", f"U={url}", *allow(url.partition("//")[2]),
                "--", node, "-e", "fetch(process.env.U).then(r=>console.log(r.status))",
                env={"SSL_CERT_FILE": str(net.network.certificate[0])})
