@@ -12,7 +12,7 @@ static json_t *dispatch(fp_http_request *request)
 
 static void call_tool(fp_http_request *request)
 {
-    fp_error err;
+    fp_error err = { 0 };
     bool replayed = false;
     const char *key = fp_http_header(request, "Idempotency-Key");
     const char *wait = fp_http_query(request, "wait");

@@ -99,8 +99,9 @@ int fp_keeper_start(fp_instance *instance, const fp_launch *launch, const fp_lim
         if (launch->streams[stream] >= 0)
             streams[count++] = launch->streams[stream];
     fp_workspace_expose(&instance->workspace);
-    const int *given = only ? &instance->socket : launch->keeper;
-    fp_autoclose int keeper = given ? fcntl(*given, F_DUPFD_CLOEXEC, 0) : fp_keeper_order(instance);
+    fp_autoclose int keeper = only             ? fcntl(instance->socket, F_DUPFD_CLOEXEC, 0)
+                              : launch->keeper ? fcntl(*launch->keeper, F_DUPFD_CLOEXEC, 0)
+                                               : fp_keeper_order(instance);
     /* If init could not fork, the send may fail with the reason already waiting to be read. */
     if (keeper < 0 ||
         (fp_wire_send_fds(keeper, FP_ISOLATE_SPAWN, message->str, message->len, streams, count) <
