@@ -7,6 +7,7 @@
 
 enum {
     MOST_ADDRESSES = 16,
+    MOST_LOOKUPS = 1024, /* at once, with those that their callers have given up on */
     NEXT_ADDRESS_AFTER_S = 3,
     SLOWEST_S = 30,
 };
@@ -19,9 +20,12 @@ typedef struct {
     struct addrinfo *found;
 } lookup;
 
+static int lookups;
+
 static void clear_lookup(void *data)
 {
     lookup *query = data;
+    g_atomic_int_add(&lookups, -1);
     g_free(query->name);
     fp_close(&query->done);
     g_clear_pointer(&query->found, freeaddrinfo);
@@ -51,6 +55,10 @@ static int await_within(const fp_patience *patience, double seconds, struct poll
 
 static int run_lookup(lookup *query, const fp_patience *patience)
 {
+    if (g_atomic_int_add(&lookups, 1) >= MOST_LOOKUPS) {
+        errno = EAGAIN;
+        return -1;
+    }
     if ((query->done = eventfd(0, EFD_CLOEXEC)) < 0)
         return -1;
     GThread *thread = g_thread_try_new("resolver", look_up, g_atomic_rc_box_acquire(query), NULL);
@@ -69,7 +77,7 @@ GArray *fp_resolve(const fp_destination *destination, const fp_patience *patienc
     if (destination->is_address)
         return g_array_append_vals(g_steal_pointer(&addresses), &destination->address, 1);
     g_autoptr(lookup) query = g_atomic_rc_box_new0(lookup);
-    query->name = g_strdup(destination->host);
+    *query = (lookup){ g_strdup(destination->host), .done = -1 };
     if (run_lookup(query, patience) < 0) {
         fp_error_set_errno(err, "resolve %s", destination->host);
         return NULL;
