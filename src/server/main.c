@@ -139,6 +139,8 @@ int main(int argc, char **argv)
         return 2;
     }
     leave_parent_behind();
+    /* GLib's first parse of a number takes a lock, and can fail if another thread wants it too. */
+    g_ascii_strtoull("", NULL, 10);
     fp_registry_set(fp_all_tools);
     fp_audit_set_writer(fp_record_connection);
     g_autoptr(fp_connection) first = fp_connection_accept(FP_FIRST_CONNECTION);
