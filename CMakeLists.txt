@@ -21,13 +21,13 @@ include_directories(src)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  glib-2.0>=2.74 jansson sqlite3 libcrypto libssl libgit2 libmicrohttpd zlib yaml-0.1)
+  glib-2.0>=2.74 jansson sqlite3 libcrypto libssl libgit2 libmicrohttpd zlib yaml-0.1 libcurl
+  libarchive)
 find_library(HTTP_PARSER http_parser REQUIRED)
 
-# Everything that runs inside the server. A new file in one of these folders is picked up.
-file(GLOB_RECURSE server_sources CONFIGURE_DEPENDS
-  src/base/*.c src/git/*.c src/transfer/*.c src/store/*.c src/view/*.c src/limits/*.c src/providers/*.c
-  src/history/*.c src/quota/*.c src/sandbox/*.c src/net/*.c src/live/*.c src/jobs/*.c src/shell/*.c src/ledger/*.c src/policy/*.c src/approvals/*.c src/core/*.c src/doctor/*.c src/tenants/*.c src/tools/*.c src/fronts/*.c)
+# Everything runs inside the server but these folders, which are programs of their own.
+file(GLOB_RECURSE server_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR} src/*.c)
+list(FILTER server_sources EXCLUDE REGEX "^src/(client|inside|isolate|library|lora|lua|server)/")
 add_library(forkpen_server STATIC ${server_sources})
 target_link_libraries(forkpen_server PUBLIC PkgConfig::LIBRARIES ${HTTP_PARSER} m)
 if(FORKPEN_SANITIZE)

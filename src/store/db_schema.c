@@ -104,5 +104,24 @@ static const char first_format[] =
     "CREATE TABLE ledger_started("
     "  request_id TEXT NOT NULL UNIQUE, entry TEXT NOT NULL, tenant TEXT, part INTEGER NOT NULL);";
 
-const char *const fp_db_migrations[] = { first_format };
+static const char second_format[] =
+    /* Skills and assets. */
+    ""
+
+    /* Custom tools. */
+    ""
+
+    /* Images. */
+    ""
+
+    /* Providers. */
+    ""
+
+    /* Storage. */
+    ""
+
+    /* Tasks and rollouts. */
+    "";
+
+const char *const fp_db_migrations[] = { first_format, second_format };
 const size_t fp_db_format = G_N_ELEMENTS(fp_db_migrations);
