@@ -40,6 +40,7 @@ endif()
 
 include(cmake/grammar.cmake)
 include(cmake/programs.cmake)
+include(cmake/toml.cmake)
 include(cmake/web.cmake)
 
 include(CTest)
