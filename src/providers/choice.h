@@ -1,0 +1,20 @@
+/* From what `--provider` says to a provider and its configuration. */
+#pragma once
+
+#include "providers/provider.h"
+
+typedef struct {
+    const fp_provider *provider;
+    char *name;     /* as it is to be asked for again */
+    json_t *config; /* an object, with its secrets in the clear */
+} fp_provider_choice;
+
+void fp_provider_choice_clear(fp_provider_choice *choice);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_provider_choice, fp_provider_choice_clear)
+
+/*
+ * `name` is one that the tenant has stored, or for the administrator also a provider's own; NULL is
+ * the tenant's default. It is called for each new sandbox, and again whenever one needs a place.
+ */
+int fp_provider_choose(const char *tenant, const char *name, fp_provider_choice *choice,
+                       fp_error *err);
