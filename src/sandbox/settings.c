@@ -101,6 +101,7 @@ fp_pool_request fp_settings_pool_request(const fp_settings *settings)
 {
     uid_t uid = geteuid();
     return (fp_pool_request){ .system = { .project = &settings->project,
+                                          .image = settings->image.reference,
                                           .home = settings->home,
                                           .environment = settings->host_environment,
                                           .read_only = settings->read_only,
@@ -119,6 +120,9 @@ static void clear(void *data)
     g_strfreev(settings->host_environment);
     g_strfreev(settings->added_names);
     fp_project_clear(&settings->project);
+    g_free(settings->image.reference);
+    g_free(settings->image.digest);
+    g_free(settings->image.workdir);
     g_free(settings->home);
     g_free(settings->user);
     g_free(settings->soft.action);

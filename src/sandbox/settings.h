@@ -15,6 +15,12 @@ typedef struct {
 typedef struct {
     fp_owner owner;
     fp_project project;
+    struct {
+        char *reference; /* by which to get it again; NULL for the host's system folders */
+        /* The rest are set for a native sandbox alone. */
+        char *digest;
+        char *workdir; /* takes the place of a project, as a folder of the image; or NULL */
+    } image;
     bool frozen;
     bool offline; /* no connection leaves or is published, whatever the rules say */
     char *home;

@@ -21,6 +21,9 @@ typedef struct {
 static const field fields[] = {
     { "project", TEXT, AT(project.path) },
     { "git_dir", TEXT, AT(project.git_dir) },
+    { "image", TEXT, AT(image.reference), "image" },
+    { "image_digest", TEXT, AT(image.digest), "image_digest" },
+    { "image_workdir", TEXT, AT(image.workdir), "workdir" },
     { "tenant", TEXT, AT(owner.tenant), "tenant" },
     { "for_user", TEXT, AT(owner.user), "user" },
     { "app", TEXT, AT(owner.app), "app" },

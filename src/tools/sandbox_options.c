@@ -14,6 +14,10 @@ const fp_arg fp_sandbox_options[] = {
       .role = FP_OPERATOR, .means = FP_IS_PROJECT },
     { "empty", FP_BOOLEAN, "Whether to leave out the project that the caller was given" },
     { "frozen", FP_BOOLEAN, "Copy the project once, so that later edits on the host are not seen" },
+    { "image", FP_STRING,
+      "An OCI image in place of the host's system folders. The administrator may name a registry "
+      "reference, or the path of an OCI layout or `docker save` archive; others, an image that "
+      "the administrator has shared" },
     { "policy", FP_STRING, "A policy file of the host, read once; by default the operator's own",
       .role = FP_OPERATOR, .means = FP_IS_POLICY },
     { "env", FP_STRING_MAP, "Environment variables to add", .secret = true,
@@ -162,6 +166,7 @@ fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_erro
     settings->umask = call->caller->umask;
     settings->hide = fp_json_strv(json_object_get(call->args, "hide"));
     settings->added_names = list_added_names(call);
+    settings->image.reference = g_strdup(fp_arg_string(call, "image"));
     if (read_owner(call, &settings->owner, err) < 0 ||
         fp_call_project(call, &settings->project, &start, err) < 0 ||
         read_shared_paths(call, settings, err) < 0 ||

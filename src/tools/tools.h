@@ -58,6 +58,7 @@
     X(network_allow)    \
     X(network_remove)   \
     X(network_list)     \
+    X(image_build)      \
     X(secret_set)       \
     X(secret_list)      \
     X(secret_remove)    \

@@ -28,6 +28,7 @@ typedef struct {
 
 typedef struct {
     const fp_project *project;
+    const char *image; /* its digest; NULL for the host's system folders */
     const char *home;
     char **environment; /* the caller's */
     char **read_only;   /* canonical --ro paths */

@@ -60,7 +60,8 @@ LISTING = {
     "secret_set": {"name": "KEY", "value": "12345678", "hosts": ["example.org"]},
 }
 ADMINISTRATORS = set("""sandbox_apply sandbox_revert copy_in copy_out doctor server_stop tenant_add
-    tenant_set tenant_list tenant_remove""".split())
+    tenant_set tenant_list tenant_remove
+    image_pull image_list image_remove image_build""".split())
 # Of all the arguments that an agent cannot pass to its tools, those that a tenant's operator can.
 RIGHTS = {"allow_net", "secrets", "user"}
 HOST_ARGUMENTS = {"project", "policy", "ro", "show", "publish", "file", "tenant", "save"}

@@ -5,6 +5,9 @@
 const fp_option fp_sandbox_flags[] = {
     { "--empty", .help = "Start in an empty folder, with no project" },
     { "--frozen", .arg = "frozen" },
+    { "--image", "REF", "image",
+      "Run in an OCI image: a registry reference, or the path of an OCI layout or `docker save` "
+      "archive" },
     { "--policy", "FILE", "policy" },
     { "--env", "NAME[=VALUE]", "env", "Set a variable; with no value, pass yours if it is set" },
     { "--ro", "PATH", "ro" },

@@ -189,6 +189,10 @@ static fp_pool *find_or_add(const fp_pool_request *request)
 
 fp_pool *fp_pool_acquire(const fp_pool_request *request, fp_error *err)
 {
+    if (request->system.image) {
+        fp_error_set(err, FP_UNSUPPORTED, "native sandboxes take no image");
+        return NULL;
+    }
     for (;;) {
         fp_pool *pool = find_or_add(request);
         g_mutex_lock(&pool->building);
