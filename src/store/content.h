@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#include "base/files.h"
+#include "base/overlay.h"
 
 static inline bool fp_has_content(mode_t mode)
 {
@@ -27,21 +27,6 @@ int fp_version_at(int dir, const char *path, fp_version *version);
 /* Whether both are one entry in one state. The first disregards ctime, which a rename changes. */
 bool fp_version_same_file(const fp_version *a, const fp_version *b);
 bool fp_version_equal(const fp_version *a, const fp_version *b);
-
-/* An entry of a layer, given the owner's permissions that it lacks until the scope ends. */
-typedef struct {
-    int fd; /* O_PATH */
-    struct stat st;
-    bool loosened;
-} fp_unlocked;
-
-int fp_unlock(int dir, const char *path, mode_t needed, fp_unlocked *entry);
-void fp_relock(fp_unlocked *entry);
-#define fp_autorelock __attribute__((cleanup(fp_relock)))
-
-/* Whether a layer's folder covers all that lies below it, in place of merging with it. */
-bool fp_is_opaque(int folder);
-int fp_make_opaque(int folder);
 
 /* Follows no link. Anything but a file or a link is EINVAL. */
 int fp_content_open(int dir, const char *path);

@@ -1,7 +1,5 @@
 #include "store/flatten.h"
 
-#include <sys/xattr.h>
-
 #include "base/state.h"
 #include "store/attributes.h"
 #include "store/content.h"
@@ -64,14 +62,6 @@ static int move(fp_unlocked *cursor, const char *name)
         return -1;
     fp_relock(cursor);
     return fp_unlock(next, "", S_IRUSR | S_IXUSR, cursor);
-}
-
-/* Where a folder merges with no other, overlayfs lists its whiteouts unless it has an origin. */
-int fp_make_whiteout(int folder, const char *name)
-{
-    if (setxattr(fp_name_of_fd(folder).text, "user.overlay.origin", "", 0, 0) < 0)
-        return -1;
-    return mknodat(folder, name, S_IFCHR, 0);
 }
 
 static int copy_attributes(int folder, const char *name, const struct stat *st)

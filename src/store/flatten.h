@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "base/overlay.h"
 #include "store/layer.h"
 
 /* A layer's overlay folders besides the trees. They have no record. Ends with NULL. */
@@ -24,5 +25,3 @@ int fp_carry_file(fp_new_layer *layer, int from, const char *name, int to);
  * in `stack` do, unless none has one. Returns how many entries it holds.
  */
 int64_t fp_flatten(const fp_stack *stack, const char *folder, fp_new_layer *layer);
-
-int fp_make_whiteout(int folder, const char *name);
