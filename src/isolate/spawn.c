@@ -9,6 +9,7 @@
 
 #include "base/fd.h"
 #include "isolate/listed.h"
+#include "isolate/warm.h"
 
 fp_spawn fp_spawn_read(fp_request *request)
 {
@@ -90,6 +91,16 @@ static int become_command(const fp_spawn *cmd, fp_exit_report *report)
     return 127;
 }
 
+static pid_t fork_warm(const fp_spawn *cmd)
+{
+    pid_t child = fork();
+    if (child != 0)
+        return child;
+    if (set_up_child(cmd) == 0 && chdir(cmd->folder) == 0)
+        fp_warm_resume(cmd);
+    _exit(127);
+}
+
 /*
  * On a terminal the command leads a process group, as under an interactive shell. Otherwise it must
  * not, or it could not call setsid: it stays in its keeper's. Init is safe from the signals sent to
@@ -108,8 +119,8 @@ __attribute__((noinline)) pid_t fp_spawn_start(const fp_spawn *cmd, fp_exit_repo
     pid_t child = -1;
     /* execvp searches the PATH of the process that calls it. */
     environ = cmd->variables;
-    if (make_session(cmd) == 0)
-        child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+    if (make_session(cmd) == 0) /* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork) */
+        child = fp_warm_takes(cmd) ? fork_warm(cmd) : vfork();
     if (child == 0)
         _exit(become_command(cmd, report)); /* NOLINT(clang-analyzer-unix.Vfork) */
     environ = NULL;

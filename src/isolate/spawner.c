@@ -3,6 +3,8 @@
  * It builds one root from the server's plan, then clones itself into an init for each sandbox. It
  * never hears from a sandbox, and exits when the server closes its socket.
  */
+#include "isolate/spawner.h"
+
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <signal.h>
@@ -14,6 +16,7 @@
 #include "isolate/request.h"
 #include "isolate/root.h"
 #include "isolate/seccomp.h"
+#include "isolate/warm.h"
 
 static pid_t clone_init(const fp_create_request *request, const fp_message *create)
 {
@@ -49,15 +52,22 @@ static void volunteer_for_oom(void)
         fp_write_all(score, "1000", 4);
 }
 
-int main(void)
+void fp_spawner_serve(const fp_plan *plan)
+{
+    /* The server watches each init through a pidfd; nobody waits for them here. */
+    signal(SIGCHLD, SIG_IGN);
+    MUST(fp_wire_send(fp_server_socket, FP_ISOLATE_READY, NULL, 0), "reach the server");
+    for (;;)
+        create_sandbox(plan);
+}
+
+int main(int argc, char **argv)
 {
     volunteer_for_oom();
     fp_plan plan = fp_plan_receive();
     fp_root_build(&plan);
     fp_seccomp_install_shared();
-    /* The server watches each init through a pidfd; nobody waits for them here. */
-    signal(SIGCHLD, SIG_IGN);
-    MUST(fp_wire_send(fp_server_socket, FP_ISOLATE_READY, NULL, 0), "reach the server");
-    for (;;)
-        create_sandbox(&plan);
+    if (argc > 1)
+        fp_warm_become(argv + 1);
+    fp_spawner_serve(&plan);
 }

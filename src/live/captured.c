@@ -103,7 +103,8 @@ static size_t collect(fp_captured *self, uint32_t stream)
         return 0;
     ssize_t size = read(self->ends[stream], chunk, sizeof chunk);
     if (size > 0) {
-        fp_capture_add(&self->output[stream - 1], chunk, (size_t)size);
+        if (!self->diverted)
+            fp_capture_add(&self->output[stream - 1], chunk, (size_t)size);
         if (self->wrote)
             self->wrote(self->context, (int)stream - 1, chunk, (size_t)size);
         announce(self);

@@ -11,6 +11,7 @@ typedef struct {
     void (*progressed)(void *context);
     void (*wrote)(void *context, int stream, const char *data, size_t size); /* or NULL */
     void *context;
+    bool diverted; /* `wrote` alone gets the output */
 
     GMutex lock; /* for the rest */
     int ends[3]; /* of its streams. On a terminal the first two are the master */

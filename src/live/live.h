@@ -55,6 +55,7 @@ typedef struct {
     uint64_t swept_generation;
     GList *visits;
     unsigned running; /* commands */
+    unsigned resting; /* of those, interpreters that wait between calls of run_code */
     bool lingering;   /* one that has ended may have left processes */
     bool killed;      /* no process is left, and none can start */
     bool closed;      /* and the sandbox has moved on without it */

@@ -25,7 +25,8 @@ fp_visit *fp_visit_begin_held(fp_sandbox *held, const char *tool, const char *co
                               fp_error *err)
 {
     g_autoptr(fp_claim) claim = NULL;
-    bool runs_command = g_strcmp0(tool, "run") == 0 || g_strcmp0(tool, "shell") == 0;
+    bool runs_command = g_strcmp0(tool, "run") == 0 || g_strcmp0(tool, "shell") == 0 ||
+                        g_strcmp0(tool, "run_code") == 0;
     if (runs_command && fp_claim_take(held, &claim, err) < 0)
         return NULL;
     fp_live *live =
@@ -58,8 +59,9 @@ static departure depart(fp_visit *visit)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
     live->visits = g_list_remove(live->visits, visit);
     visit->over = true;
-    return (departure){ !live->visits, live->lingering || live->resident.left_processes ||
-                                           live->running > (live->resident.data != NULL) };
+    return (departure){ !live->visits,
+                        live->lingering || live->resident.left_processes ||
+                            live->running > live->resting + (live->resident.data != NULL) };
 }
 
 static int record(fp_visit *visit, fp_sandbox *held, departure left, int exit_code,

@@ -109,6 +109,7 @@ fp_pool_request fp_settings_pool_request(const fp_settings *settings)
                                           .user = settings->user,
                                           .uid = uid == 0 ? STAND_IN_ID : uid,
                                           .gid = uid == 0 ? STAND_IN_ID : getegid() },
+                              .warm = settings->warm,
                               .hide = settings->hide,
                               .show = settings->show,
                               .read_only = settings->policy->paths.read_only };
@@ -138,6 +139,8 @@ static void clear(void *data)
     g_free(settings->network.publisher);
     fp_policy_cleanup(&settings->policy);
     g_free(settings->realm);
+    g_strfreev(settings->warm.command);
+    g_free(settings->warm.key);
     g_free(settings->owner.tenant);
     g_free(settings->owner.user);
     g_free(settings->owner.app);

@@ -43,6 +43,7 @@ typedef struct {
     char *realm;
     bool widened;  /* the operator gave it something that an agent could not */
     bool on_trial; /* a fork that holds a command under review; no call lists or reaches it */
+    fp_warm warm;  /* never stored: only for a sandbox that runs one command and is not kept */
 } fp_settings;
 
 /* With the home folder, the user, and the few variables that a sandbox takes from its creator. */

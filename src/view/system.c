@@ -56,13 +56,20 @@ static void add_runtime_folders(fp_system_view *view, const fp_system_request *r
 }
 
 /* A copy is made once for all of a spawner's sandboxes, where a mount would cost each of them. */
-static void add_file_tools(fp_system_view *view)
+static void add_program(fp_system_view *view, const char *name, const char *path)
 {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *folder = g_path_get_dirname(self ? self : "");
-    g_autofree char *program = g_build_filename(folder, "forkpen-files", NULL);
+    g_autofree char *program = g_build_filename(folder, name, NULL);
     if (access(program, R_OK) == 0)
-        fp_plan_add(view, FP_VIEW_COPY, FP_FILES_PROGRAM, program);
+        fp_plan_add(view, FP_VIEW_COPY, path, program);
+}
+
+static void add_programs(fp_system_view *view)
+{
+    add_program(view, "forkpen-files", FP_FILES_PROGRAM);
+    add_program(view, "forkpen-lua", FP_LUA_PROGRAM);
+    add_program(view, "forkpen-warm.so", FP_WARM_LIBRARY);
 }
 
 static const char *objection_to_read_only(const char *path, const fp_system_request *request)
@@ -119,7 +126,7 @@ fp_system_view *fp_system_view_plan(const fp_system_request *request, fp_error *
         fp_plan_toolchains(view, request);
     }
     add_runtime_folders(view, request);
-    add_file_tools(view);
+    add_programs(view);
     fp_plan_finish(view, request->read_only);
     return view;
 }

@@ -45,6 +45,7 @@ static GString *key_for(const fp_pool_request *request)
     fp_channel_add(key, system->project->git_dir);
     fp_channel_add(key, system->home);
     fp_channel_add(key, system->user);
+    fp_channel_add(key, request->warm.key);
     fp_channel_add(key, system->is_guest ? "guest" : NULL);
     fp_channel_add(key, system->bundle ? FP_BUNDLE_PATH : NULL);
     for (const char *const *name = fp_system_view_variables; *name; name++)
@@ -110,6 +111,7 @@ static int start_spawner(fp_pool *pool, const fp_pool_request *request, bool cop
                          fp_failure_cause *cause, fp_error *err)
 {
     fp_spawner_plan plan = { .request = &request->system,
+                             .warm_command = request->warm.command,
                              .entries = fp_system_view_entries(pool->view),
                              .map_tree_owners = geteuid() == 0 && !copy_all };
     close_watches(pool);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "providers/native/instance.h"
+#include "providers/native/warm.h"
 #include "view/watch.h"
 
 typedef struct {
@@ -12,6 +13,7 @@ typedef struct {
     char **hide;
     char **show;
     char **read_only; /* patterns for paths of the project */
+    fp_warm warm;     /* or zeroes */
 } fp_pool_request;
 
 typedef struct fp_pool fp_pool;

@@ -15,7 +15,7 @@ struct fp_spawner {
     int socket;
 };
 
-static int launch(fp_spawner *spawner, fp_error *err)
+static int launch(fp_spawner *spawner, char **warm_command, fp_error *err)
 {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *folder = g_path_get_dirname(self ? self : "");
@@ -40,8 +40,12 @@ static int launch(fp_spawner *spawner, fp_error *err)
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    int errnum = posix_spawn(&spawner->pid, program, &files, &attributes,
-                             (char *[]){ "forkpen-init", NULL }, (char *[]){ NULL });
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_strv_builder_add(words, "forkpen-init");
+    if (warm_command)
+        g_strv_builder_addv(words, (const char **)warm_command);
+    g_auto(GStrv) argv = g_strv_builder_end(words);
+    int errnum = posix_spawn(&spawner->pid, program, &files, &attributes, argv, (char *[]){ NULL });
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     errno = errnum;
@@ -101,8 +105,10 @@ static int hand_over(fp_spawner *spawner, const fp_spawner_plan *plan, fp_failur
                      fp_error *err)
 {
     g_autoptr(GString) encoded = encode(plan);
-    if (fp_wire_send(spawner->socket, FP_ISOLATE_PLAN, encoded->str, encoded->len) < 0)
-        return fp_fail_errno(err, "reach forkpen-init");
+    /* One that becomes an interpreter reads it again afterwards. */
+    for (int copies = plan->warm_command ? 2 : 1; copies > 0; copies--)
+        if (fp_wire_send(spawner->socket, FP_ISOLATE_PLAN, encoded->str, encoded->len) < 0)
+            return fp_fail_errno(err, "reach forkpen-init");
     fp_automessage fp_message answer = { 0 };
     return fp_channel_await(spawner->socket, &answer, cause, err);
 }
@@ -111,10 +117,12 @@ fp_spawner *fp_spawner_start(const fp_spawner_plan *plan, fp_failure_cause *caus
 {
     fp_spawner *spawner = g_new0(fp_spawner, 1);
     spawner->socket = -1;
-    if (launch(spawner, err) == 0 && hand_over(spawner, plan, cause, err) == 0)
+    if (launch(spawner, plan->warm_command, err) == 0 && hand_over(spawner, plan, cause, err) == 0)
         return spawner;
     fp_spawner_stop(spawner);
-    return NULL;
+    fp_spawner_plan cold = *plan;
+    cold.warm_command = NULL;
+    return plan->warm_command ? fp_spawner_start(&cold, cause, err) : NULL;
 }
 
 void fp_spawner_stop(fp_spawner *spawner)

@@ -11,6 +11,7 @@ typedef struct {
     const GArray *entries; /* of fp_view_entry */
     const char *shims[FP_TREE_COUNT];
     bool map_tree_owners;
+    char **warm_command; /* as in fp_warm, or NULL. If it fails, the spawner is a plain one */
 } fp_spawner_plan;
 
 typedef struct fp_spawner fp_spawner;
