@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 
+#define FP_CACHE_FOLDER "cache" /* see assets/cache.h */
+
 typedef struct {
     char *path; /* canonical */
     int fd;

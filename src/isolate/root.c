@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 
 #include "base/fd.h"
+#include "base/path.h"
 #include "isolate/failure.h"
 #include "isolate/mounts.h"
 
@@ -96,12 +97,21 @@ static void make_file(const builder *build, const fp_plan_step *step)
         bind_own(build, step->path, step->path);
 }
 
+/* The new root covers the state folder, so a folder of its cache is found on the stage. */
+static int clone_source(const builder *build, const char *source)
+{
+    if (!fp_path_within(source, build->plan->state))
+        return fp_clone_mount(AT_FDCWD, source, AT_RECURSIVE, READ_ONLY);
+    char staged[PATH_MAX];
+    snprintf(staged, sizeof staged, FP_STAGE_STATE "%s", source + strlen(build->plan->state));
+    return fp_clone_mount(build->root, staged + 1, 0, READ_ONLY);
+}
+
 static void share(const builder *build, const fp_plan_step *step)
 {
     const fp_plan *plan = build->plan;
     bool is_folder = fp_step_shares_folder(step);
-    int clone = MUST(fp_clone_mount(AT_FDCWD, step->source, AT_RECURSIVE, READ_ONLY), "share %s",
-                     step->source);
+    int clone = MUST(clone_source(build, step->source), "share %s", step->source);
     /* Where the file system cannot map owners, only what all may read is readable. */
     if (plan->privileged && step->as_owner)
         fp_map_owner(clone, plan->head.host_uid, plan->head.host_gid);
@@ -242,7 +252,7 @@ static void leave_host_root(int root)
 void fp_root_build(const fp_plan *plan)
 {
     enter_namespaces(plan);
-    /* The new root is assembled on top of the state folder, which nothing shared lies under. */
+    /* The new root is assembled on top of the state folder. */
     int state = MUST(fp_clone_mount(AT_FDCWD, plan->state, 0, INERT), "share %s", plan->state);
     MUST_FOR(FP_CAUSE_NAMESPACES,
              mount("tmpfs", plan->state, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755"),

@@ -17,6 +17,7 @@
 
 typedef struct {
     fp_id sandbox;
+    fp_initializer initializer;
     gint cancelled; /* atomic */
 } start;
 
@@ -34,6 +35,8 @@ static start *start_of(const fp_id *sandbox)
 
 static void end_start(start *ended)
 {
+    if (ended->initializer.context)
+        ended->initializer.release(ended->initializer.context);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     starts = g_list_remove(starts, ended);
     g_free(ended);
@@ -59,16 +62,25 @@ static int import_if_frozen(start *attempt, fp_error *err)
     return -1;
 }
 
+static int initialize(start *attempt, fp_error *err)
+{
+    const fp_initializer *work = &attempt->initializer;
+    if (work->context &&
+        work->run(work->context, &attempt->sandbox, is_cancelled, attempt, err) < 0)
+        return -1;
+    return import_if_frozen(attempt, err);
+}
+
 /* Mounting shows that it can run, and leaves it ready for its first command. */
 static void bring_up(start *attempt)
 {
     fp_error err, ignored;
-    int imported = import_if_frozen(attempt, &err);
+    int initialized = initialize(attempt, &err);
     g_autoptr(fp_sandbox) held = fp_sandbox_hold(attempt->sandbox.text, &ignored);
     if (!held)
         return;
-    bool is_up =
-        imported == 0 && fp_mounted_enter(held, false, &err) && fp_mounted_leave(held, &err) == 0;
+    bool is_up = initialized == 0 && fp_mounted_enter(held, false, &err) &&
+                 fp_mounted_leave(held, &err) == 0;
     fp_sandbox_state state = is_cancelled(attempt) ? FP_CANCELLED : is_up ? FP_READY : FP_FAILED;
     if (state == FP_CANCELLED)
         fp_mounted_drop(held, NULL);
@@ -83,16 +95,15 @@ static void run_start(void *attempt)
     end_start(attempt);
 }
 
-int fp_sandbox_start(fp_sandbox *held, fp_error *err)
+int fp_sandbox_start(fp_sandbox *held, fp_initializer initializer, fp_error *err)
 {
     g_autoptr(fp_sandbox) sandbox = held;
-    if (fp_sandbox_save(sandbox, FP_STARTING, err) < 0)
-        return -1;
-    start *attempt = g_memdup2(&(start){ sandbox->id }, sizeof(start));
+    start *attempt = g_memdup2(&(start){ sandbox->id, initializer }, sizeof(start));
     g_mutex_lock(&lock);
     starts = g_list_prepend(starts, attempt);
     g_mutex_unlock(&lock);
-    if (fp_thread_start(run_start, attempt, err) == 0)
+    if (fp_sandbox_save(sandbox, FP_STARTING, err) == 0 &&
+        fp_thread_start(run_start, attempt, err) == 0)
         return 0;
     fp_error ignored;
     end_start(attempt);

@@ -4,8 +4,16 @@
 
 #include "sandbox/sandbox.h"
 
-/* Takes over a new, held sandbox, saves it as starting, and starts it on a thread of its own. */
-int fp_sandbox_start(fp_sandbox *held, fp_error *err);
+/* Work to do before a sandbox is first mounted. If it fails, so does the start. */
+typedef struct {
+    int (*run)(void *context, const fp_id *sandbox, bool (*is_cancelled)(void *attempt),
+               void *attempt, fp_error *err);
+    GDestroyNotify release;
+    void *context; /* NULL for no work */
+} fp_initializer;
+
+/* Takes over both, saves the new, held sandbox as starting, and starts it on its own thread. */
+int fp_sandbox_start(fp_sandbox *held, fp_initializer initializer, fp_error *err);
 
 /* The record, once it is no longer starting or this long has passed; 0 waits for ever. */
 fp_sandbox *fp_sandbox_await(const char *name_or_id, double timeout_s, fp_error *err);

@@ -7,9 +7,14 @@ static const char *const words[] = { [FP_DESTINATION_PUBLIC] = "public",
                                      [FP_DESTINATION_PACKAGES] = "packages" };
 
 /* clang-format off */
+#define PYTHON_HOSTS "pypi.org", "files.pythonhosted.org"
+#define NPM_HOST "registry.npmjs.org"
+const char *const fp_python_default_hosts[] = { PYTHON_HOSTS, NULL };
+const char *const fp_npm_default_hosts[] = { NPM_HOST, NULL };
+
 static const char *const package_hosts[] = {
-    "pypi.org", "files.pythonhosted.org", "conda.anaconda.org", "repo.anaconda.com",
-    "registry.npmjs.org", "registry.yarnpkg.com", "repo.yarnpkg.com", "nodejs.org", "jsr.io",
+    PYTHON_HOSTS, "conda.anaconda.org", "repo.anaconda.com",
+    NPM_HOST, "registry.yarnpkg.com", "repo.yarnpkg.com", "nodejs.org", "jsr.io",
     "npm.jsr.io", "crates.io", "index.crates.io", "static.crates.io", "static.rust-lang.org",
     "proxy.golang.org", "sum.golang.org", "repo.maven.apache.org", "repo1.maven.org",
     "plugins.gradle.org", "plugins-artifacts.gradle.org", "services.gradle.org", "rubygems.org",

@@ -44,6 +44,9 @@ typedef struct {
     unsigned bits;        /* for a subnet */
 } fp_destination_rule;
 
+/* Of the hosts of `packages`, those that pip and uv, and npm, use unless told otherwise. */
+extern const char *const fp_python_default_hosts[], *const fp_npm_default_hosts[];
+
 /* Any of the forms above, with or without :PORT. `rule` may be NULL, to check only. */
 int fp_destination_rule_parse(const char *text, fp_destination_rule *rule, fp_error *err);
 

@@ -105,6 +105,7 @@ fp_pool_request fp_settings_pool_request(const fp_settings *settings)
                                           .home = settings->home,
                                           .environment = settings->host_environment,
                                           .read_only = settings->read_only,
+                                          .cached = settings->furnishing.mounts,
                                           .is_guest = settings->owner.tenant != NULL,
                                           .user = settings->user,
                                           .uid = uid == 0 ? STAND_IN_ID : uid,
@@ -139,6 +140,9 @@ static void clear(void *data)
     g_free(settings->network.publisher);
     fp_policy_cleanup(&settings->policy);
     g_free(settings->realm);
+    g_strfreev(settings->furnishing.mounts);
+    g_free(settings->furnishing.requirements);
+    g_clear_pointer(&settings->furnishing.pins, g_ptr_array_unref);
     g_strfreev(settings->warm.command);
     g_free(settings->warm.key);
     g_free(settings->owner.tenant);

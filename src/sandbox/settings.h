@@ -38,6 +38,11 @@ typedef struct {
         char *publisher;      /* the id of the one sandbox that has the published ports */
         GStrv host_variables; /* the creator's upstream proxy and trust, which never go inside */
     } network;
+    struct {
+        GStrv mounts;       /* as in fp_system_request, or NULL */
+        char *requirements; /* for a provider to install: see packages/requirements.h; or NULL */
+        GPtrArray *pins;    /* keep those folders in the cache until it is saved; never stored */
+    } furnishing;
     const fp_policy *policy; /* a reference; never NULL */
     /* Whose agents may reach it, and whose "always" answers hold in it: a project's path, or "". */
     char *realm;

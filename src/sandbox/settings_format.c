@@ -43,6 +43,8 @@ static const field fields[] = {
     { "ro", TEXTS, AT(read_only), "ro" },
     { "hide", TEXTS, AT(hide), "hide" },
     { "show", TEXTS, AT(show), "show" },
+    { "mounts", TEXTS, AT(furnishing.mounts), "mounts" },
+    { "requirements", TEXT, AT(furnishing.requirements) },
     { "allow_net", TEXTS, AT(network.allow), "allow_net" },
     { "first_allow_net", TEXTS, AT(network.made_with) },
     { "publish", TEXTS, AT(network.publish), "publish" },

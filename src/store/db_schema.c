@@ -105,8 +105,18 @@ static const char first_format[] =
     "  request_id TEXT NOT NULL UNIQUE, entry TEXT NOT NULL, tenant TEXT, part INTEGER NOT NULL);";
 
 static const char second_format[] =
-    /* Skills and assets. */
-    ""
+    /* Skills and assets. No tenant, app or skill is ''; assets/shelf.h says what they mean. */
+    "CREATE TABLE bundles("
+    "  revision TEXT PRIMARY KEY, tenant TEXT NOT NULL, app TEXT NOT NULL, skill TEXT NOT NULL,"
+    "  published INTEGER NOT NULL, files INTEGER NOT NULL, bytes INTEGER NOT NULL,"
+    "  changed_us INTEGER NOT NULL, UNIQUE (tenant, app, skill, published));"
+    "CREATE TABLE bundle_entries("
+    "  revision TEXT NOT NULL REFERENCES bundles ON DELETE CASCADE ON UPDATE CASCADE,"
+    "  path TEXT NOT NULL, mode INTEGER NOT NULL, data BLOB NOT NULL, UNIQUE (revision, path));"
+    "CREATE TABLE cache("
+    "  key TEXT PRIMARY KEY, tenant TEXT NOT NULL, label TEXT NOT NULL, bytes INTEGER NOT NULL,"
+    "  used_us INTEGER NOT NULL) WITHOUT ROWID;"
+    "CREATE TABLE install_settings(name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;"
 
     /* Custom tools. */
     ""

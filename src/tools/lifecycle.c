@@ -34,7 +34,7 @@ static int create(fp_call *call, fp_error *err)
     if (!held)
         return -1;
     fp_id id = held->id;
-    if (fp_sandbox_start(held, err) < 0)
+    if (fp_sandbox_start(held, (fp_initializer){ 0 }, err) < 0)
         return -1;
     return report_start(call,
                         fp_arg_boolean(call, "no_wait") ? fp_sandbox_find(id.text, err)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/files.h"
+#include "base/id.h"
 #include "base/state.h"
 #include "transfer/protocol.h"
 #include "view/places.h"
@@ -100,6 +101,34 @@ static int add_read_only(fp_system_view *view, const char *path, const fp_system
     return 0;
 }
 
+static int add_cached(fp_system_view *view, const char *mount, fp_error *err)
+{
+    g_auto(GStrv) parts = g_strsplit(mount, ":", 2);
+    fp_id key;
+    if (g_strv_length(parts) != 2 || !fp_id_parse(parts[0], &key))
+        return fp_fail(err, FP_CORRUPT, "the sandbox's record is damaged; remove it");
+    g_autofree char *source = g_build_filename(fp_state.path, FP_CACHE_FOLDER, key.text, NULL);
+    fp_plan_depend(view, source, FP_DEPENDS_ON_IDENTITY);
+    if (access(source, F_OK) < 0)
+        return fp_fail(err, FP_NOT_FOUND,
+                       "what belongs at %s is not in this machine's cache; make another sandbox "
+                       "from the same skill or app to put it back",
+                       parts[1]);
+    fp_plan_add(view, FP_VIEW_SHARE, parts[1], source);
+    return 0;
+}
+
+static int add_requested(fp_system_view *view, const fp_system_request *request, fp_error *err)
+{
+    for (char **path = request->read_only; path && *path; path++)
+        if (add_read_only(view, *path, request, err) < 0)
+            return -1;
+    for (char **mount = request->cached; mount && *mount; mount++)
+        if (add_cached(view, *mount, err) < 0)
+            return -1;
+    return 0;
+}
+
 static int mark_projects(const fp_project *project, fp_error *err)
 {
     if (project && ((project->path && fp_place_mark_project(project->path) < 0) ||
@@ -113,11 +142,9 @@ fp_system_view *fp_system_view_plan(const fp_system_request *request, fp_error *
     if (mark_projects(request->project, err) < 0)
         return NULL;
     fp_system_view *view = fp_plan_new();
-    for (char **path = request->read_only; path && *path; path++) {
-        if (add_read_only(view, *path, request, err) < 0) {
-            fp_system_view_free(view);
-            return NULL;
-        }
+    if (add_requested(view, request, err) < 0) {
+        fp_system_view_free(view);
+        return NULL;
     }
     add_system_folders(view);
     fp_plan_etc(view, request);

@@ -32,6 +32,7 @@ typedef struct {
     const char *home;
     char **environment; /* the caller's */
     char **read_only;   /* canonical --ro paths */
+    char **cached;      /* "KEY:PATH" shows the state folder's cache/KEY at PATH; or NULL */
     /* The account that the sandbox finds in /etc/passwd. */
     const char *user;
     uid_t uid;

@@ -50,6 +50,8 @@ static GString *key_for(const fp_pool_request *request)
     fp_channel_add(key, system->bundle ? FP_BUNDLE_PATH : NULL);
     for (const char *const *name = fp_system_view_variables; *name; name++)
         fp_channel_add(key, g_environ_getenv(system->environment, *name));
+    for (char **mount = system->cached; mount && *mount; mount++)
+        fp_channel_add(key, *mount);
     char **const lists[] = { system->read_only, request->hide, request->show, request->read_only };
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
         g_string_append_printf(key, "%u:", g_strv_length(lists[i]));

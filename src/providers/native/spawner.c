@@ -63,6 +63,8 @@ static fp_step_kind step_for(const fp_view_entry *entry, char **read_only)
         return kinds[entry->kind];
     if (g_file_test(entry->source, G_FILE_TEST_IS_REGULAR))
         return FP_STEP_SINGLE_FILE;
+    if (fp_path_within(entry->source, fp_state.path))
+        return FP_STEP_DATA;
     return g_strv_contains((const char *const *)read_only, entry->source) ? FP_STEP_DATA
                                                                           : FP_STEP_TOOLCHAIN;
 }
