@@ -21,13 +21,13 @@ include_directories(src)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  glib-2.0>=2.74 jansson sqlite3 libcrypto libssl libgit2 libmicrohttpd zlib yaml-0.1 libcurl
+  glib-2.0>=2.74 libcmark jansson sqlite3 libcrypto libssl libgit2 libmicrohttpd zlib yaml-0.1 libcurl
   libarchive)
 find_library(HTTP_PARSER http_parser REQUIRED)
 
 # Everything runs inside the server but these folders, which are programs of their own.
 file(GLOB_RECURSE server_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR} src/*.c)
-list(FILTER server_sources EXCLUDE REGEX "^src/(client|inside|isolate|library|lora|lua|server)/")
+list(FILTER server_sources EXCLUDE REGEX "^src/(call|client|inside|isolate|library|lora|lua|server)/")
 add_library(forkpen_server STATIC ${server_sources})
 target_link_libraries(forkpen_server PUBLIC PkgConfig::LIBRARIES ${HTTP_PARSER} m)
 if(FORKPEN_SANITIZE)
@@ -38,6 +38,7 @@ else()
   target_compile_options(forkpen_server PUBLIC -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 endif()
 
+include(cmake/call.cmake)
 include(cmake/grammar.cmake)
 include(cmake/programs.cmake)
 include(cmake/toml.cmake)
