@@ -124,6 +124,14 @@ static const char second_format[] =
     /* Images. */
     ""
 
+    /* Stored settings of providers and storage targets. */
+    "CREATE TABLE services("
+    "  tenant TEXT NOT NULL, name TEXT NOT NULL, kind TEXT NOT NULL, purpose INTEGER NOT NULL,"
+    "  trusted INTEGER NOT NULL, sealed BLOB NOT NULL, is_default INTEGER NOT NULL,"
+    "  PRIMARY KEY (tenant, name));"
+    "CREATE TRIGGER services_go_with_their_tenant AFTER DELETE ON tenants BEGIN"
+    "  DELETE FROM services WHERE tenant = old.name; END;"
+
     /* Providers. */
     ""
 

@@ -62,6 +62,12 @@
     X(secret_set)       \
     X(secret_list)      \
     X(secret_remove)    \
+    X(provider_add)     \
+    X(provider_test)    \
+    X(provider_list)    \
+    X(provider_default) \
+    X(provider_remove)  \
+    X(provider_kinds)   \
     X(event_position)   \
     X(manifest)         \
     X(policy_check)     \

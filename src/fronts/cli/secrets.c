@@ -1,3 +1,5 @@
+#include "fronts/cli/secrets.h"
+
 #include <poll.h>
 #include <termios.h>
 
@@ -37,6 +39,27 @@ static int prompt(fp_invocation *cli, int input, GString *value)
     return status;
 }
 
+GString *fp_cli_read_secret(fp_invocation *cli)
+{
+    fp_error err;
+    g_autoptr(GString) value = g_string_new(NULL);
+    fp_autoclose int input = fp_session_open_stdin(cli->session, &err);
+    if (input < 0)
+        fp_cli_fail(cli, "%s", err.message);
+    else if (prompt(cli, input, value) < 0)
+        fp_cli_fail(cli, "cannot read the value: %s", g_strerror(errno));
+    else
+        return g_steal_pointer(&value);
+    return NULL;
+}
+
+void fp_cli_chomp(GString *text)
+{
+    for (const char *end = "\n\r"; *end; end++)
+        if (text->len > 0 && text->str[text->len - 1] == *end)
+            g_string_truncate(text, text->len - 1);
+}
+
 static int report(fp_invocation *cli)
 {
     g_autoptr(json_t) result = fp_cli_call(cli);
@@ -47,20 +70,14 @@ static int report(fp_invocation *cli)
 
 static int set(fp_invocation *cli)
 {
-    fp_error err;
-    g_autoptr(GString) value = g_string_new(NULL);
     if (fp_cli_operand(cli, 1))
         return fp_cli_misuse(cli, "other users can read a command line; give the value on stdin");
     if (!fp_cli_option(cli, "--host"))
         return fp_cli_misuse(cli, "say who may receive the secret, as in --host api.example.org");
-    fp_autoclose int input = fp_session_open_stdin(cli->session, &err);
-    if (input < 0)
-        return fp_cli_fail(cli, "%s", err.message);
-    if (prompt(cli, input, value) < 0)
-        return fp_cli_fail(cli, "cannot read the value: %s", g_strerror(errno));
-    for (const char *end = "\n\r"; *end; end++)
-        if (value->len > 0 && value->str[value->len - 1] == *end)
-            g_string_truncate(value, value->len - 1);
+    g_autoptr(GString) value = fp_cli_read_secret(cli);
+    if (!value)
+        return FP_EXIT_FAILURE;
+    fp_cli_chomp(value);
     json_object_set_new(cli->args, "value", json_stringn_nocheck(value->str, value->len));
     return report(cli);
 }

@@ -1,33 +1,16 @@
 #include "net/secrets/vault.h"
 
-#include <openssl/evp.h>
-#include <openssl/rand.h>
-
-#include "base/files.h"
-#include "base/state.h"
 #include "history/query.h"
-#include "net/io/tls.h"
 #include "quota/tenant.h"
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_CIPHER_CTX, EVP_CIPHER_CTX_free)
+#include "store/cipher.h"
 
 #define OWNED "tenant = ifnull(?1, '')"
-#define KEY_FILE "secrets.key"
 #define NO_SUCH_SECRET "no secret is named '%.80s'; `forkpen secret ls` lists them"
 
 enum {
-    FORMAT = 1, /* AES-256-GCM over the value, with the name and hosts as associated data */
-    KEY_SIZE = 32,
     MOST_HOSTS = 100,
     LONGEST_NAME = 128,
 };
-
-/* The sealed value follows. */
-typedef struct {
-    unsigned char format, nonce[12], tag[16];
-} envelope;
-
-static GMutex key_lock;
 
 fp_placeholder fp_placeholder_of(const char *name)
 {
@@ -39,9 +22,7 @@ fp_placeholder fp_placeholder_of(const char *name)
 
 void fp_secret_clear(fp_secret *secret)
 {
-    if (secret->value)
-        explicit_bzero(secret->value, strlen(secret->value));
-    g_free(secret->value);
+    fp_secret_free(secret->value);
     g_free(secret->name);
     g_strfreev(secret->hosts);
 }
@@ -55,50 +36,6 @@ bool fp_secret_is_bound_to(const fp_secret *secret, const fp_destination *destin
             fp_destination_rule_matches(&rule, destination))
             return true;
     return false;
-}
-
-/* The key must be on disk before anything that it seals. */
-static int create_key(void)
-{
-    unsigned char key[KEY_SIZE];
-    g_autofree char *path = g_build_filename(fp_state.path, KEY_FILE, NULL);
-    bool written = RAND_priv_bytes(key, sizeof key) == 1 &&
-                   g_file_set_contents_full(
-                       path, (char *)key, sizeof key,
-                       G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600, NULL);
-    return written ? 0 : -1;
-}
-
-static GString *read_key(bool create, fp_error *err)
-{
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&key_lock);
-    g_autoptr(GString) key = fp_read_file(fp_state.fd, KEY_FILE, KEY_SIZE);
-    if (!key && errno == ENOENT && create && create_key() == 0)
-        key = fp_read_file(fp_state.fd, KEY_FILE, KEY_SIZE);
-    if (key && key->len == KEY_SIZE)
-        return g_steal_pointer(&key);
-    fp_error_set(err, FP_CORRUPT,
-                 KEY_FILE " in forkpen's state folder is lost or damaged; restore it, or remove it "
-                          "and set each secret again");
-    return NULL;
-}
-
-/* Seals or opens `data` in place. */
-static bool run_cipher(bool seal, const GString *key, envelope *wrap, const char *name,
-                       const char *hosts, unsigned char *data, int size)
-{
-    g_autoptr(EVP_CIPHER_CTX) cipher = EVP_CIPHER_CTX_new();
-    g_autofree char *bound = g_strconcat(name, " ", hosts, NULL);
-    int done;
-    return cipher &&
-           EVP_CipherInit(cipher, EVP_aes_256_gcm(), (guchar *)key->str, wrap->nonce, seal) &&
-           (seal ||
-            EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_SET_TAG, sizeof wrap->tag, wrap->tag)) &&
-           EVP_CipherUpdate(cipher, NULL, &done, (guchar *)bound, (int)strlen(bound)) &&
-           EVP_CipherUpdate(cipher, data, &done, data, size) &&
-           EVP_CipherFinal_ex(cipher, data + done, &done) &&
-           (!seal ||
-            EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_GET_TAG, sizeof wrap->tag, wrap->tag));
 }
 
 static int check_secret(const char *name, const char *value, fp_error *err)
@@ -144,8 +81,8 @@ static char *join_hosts(char **hosts, fp_error *err)
     return g_string_free(g_steal_pointer(&joined), FALSE);
 }
 
-static int write_row(const char *tenant, const char *name, const char *hosts, const void *sealed,
-                     size_t size, fp_error *err)
+static int write_row(const char *tenant, const char *name, const char *hosts, GBytes *sealed,
+                     fp_error *err)
 {
     g_autoptr(fp_query) query =
         fp_query_new("REPLACE INTO secrets VALUES (?, ?, ?, ifnull(?, ''))", err);
@@ -154,27 +91,24 @@ static int write_row(const char *tenant, const char *name, const char *hosts, co
     fp_query_bind_text(query, 1, name);
     fp_query_bind_text(query, 2, hosts);
     fp_query_bind_text(query, 4, tenant);
-    sqlite3_bind_blob(query, 3, sealed, (int)size, SQLITE_STATIC);
+    sqlite3_bind_blob(query, 3, g_bytes_get_data(sealed, NULL), (int)g_bytes_get_size(sealed),
+                      SQLITE_STATIC);
     return fp_query_step(query, err);
+}
+
+static char *binding_of(const char *tenant, const char *name, const char *hosts)
+{
+    g_autofree char *qualified = fp_tenant_qualify(tenant, name);
+    return g_strconcat(qualified, " ", hosts, NULL);
 }
 
 int fp_vault_store(const char *tenant, const char *name, const char *value, char **hosts,
                    fp_error *err)
 {
     g_autofree char *joined = check_secret(name, value, err) < 0 ? NULL : join_hosts(hosts, err);
-    g_autoptr(GString) key = joined ? read_key(true, err) : NULL;
-    if (!key)
-        return -1;
-    size_t size = strlen(value);
-    g_autofree char *qualified = fp_tenant_qualify(tenant, name);
-    g_autofree envelope *wrap = g_malloc(sizeof *wrap + size + 1);
-    wrap->format = FORMAT;
-    memcpy(wrap + 1, value, size + 1);
-    if (RAND_bytes(wrap->nonce, sizeof wrap->nonce) != 1 ||
-        !run_cipher(true, key, wrap, qualified, joined, (unsigned char *)(wrap + 1), (int)size))
-        return fp_tls_fail(err, "seal the secret");
-    return write_row(tenant, name, joined, wrap, sizeof *wrap + size, err) < 0 ? -1
-                                                                               : fp_db_sync(err);
+    g_autofree char *binding = joined ? binding_of(tenant, name, joined) : NULL;
+    g_autoptr(GBytes) sealed = binding ? fp_cipher_seal(value, binding, err) : NULL;
+    return !sealed || write_row(tenant, name, joined, sealed, err) < 0 ? -1 : fp_db_sync(err);
 }
 
 int fp_vault_load(const char *tenant, const char *name, fp_secret *secret, fp_error *err)
@@ -184,19 +118,15 @@ int fp_vault_load(const char *tenant, const char *name, fp_secret *secret, fp_er
     int found = query ? fp_query_step(query, err) : -1;
     if (found <= 0)
         return found < 0 ? -1 : fp_fail(err, FP_NOT_FOUND, NO_SUCH_SECRET, name);
-    g_autoptr(GString) key = read_key(false, err);
-    if (!key)
-        return -1;
     const char *hosts = fp_query_text(query, 0);
-    const envelope *stored = sqlite3_column_blob(query, 1);
-    int size = sqlite3_column_bytes(query, 1) - (int)sizeof *stored;
-    g_autofree char *value = size > 0 ? g_malloc0((size_t)size + 1) : NULL;
-    g_autofree char *qualified = fp_tenant_qualify(tenant, name);
-    envelope wrap = value ? *stored : (envelope){ 0 };
-    if (wrap.format != FORMAT || !run_cipher(false, key, &wrap, qualified, hosts,
-                                             memcpy(value, stored + 1, (size_t)size), size))
-        return fp_fail(err, FP_CORRUPT, "the secret %s was damaged or altered; set it again", name);
-    *secret = (fp_secret){ g_strdup(name), g_steal_pointer(&value), g_strsplit(hosts, " ", -1) };
+    const void *sealed = sqlite3_column_blob(query, 1);
+    g_autofree char *binding = binding_of(tenant, name, hosts);
+    g_autofree char *what = g_strconcat("the secret ", name, NULL);
+    char *value =
+        fp_cipher_open(sealed, (size_t)sqlite3_column_bytes(query, 1), binding, what, err);
+    if (!value)
+        return -1;
+    *secret = (fp_secret){ g_strdup(name), value, g_strsplit(hosts, " ", -1) };
     return 0;
 }
 
