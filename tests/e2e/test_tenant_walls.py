@@ -33,6 +33,9 @@ NAMING = {
     "network_allow": [{**BOX, "rules": ["example.org"]}],
     "network_remove": [{**BOX, "rules": ["example.org"]}],
     "network_list": [BOX],
+    "provider_default": [{"name": "zebra-cloud", "unset": True}],
+    "provider_test": [{"name": "zebra-here"}],
+    "provider_remove": [{"name": "zebra-cloud"}],
     "secret_remove": [{"name": "ZEBRA_KEY"}],
     "sandbox_create": [{"from": "zebra-snap"}, {"from": "{box}@zebra-snap"}],
     "sandbox_restore": [{**BOX, "snapshot": "zebra-snap"},
@@ -57,6 +60,9 @@ LISTING = {
     **{tool: {} for tool in """sandbox_list snapshot_list job_list approval_list approval_rules
         secret_list token_list dashboard resources tenant_usage ledger_list ledger_export
         ledger_verify""".split()},
+    "provider_list": {},
+    "provider_kinds": {},
+    "provider_add": {"name": "cloud", "kind": "e2b", "settings": {"api_key": "12345678"}},
     "secret_set": {"name": "KEY", "value": "12345678", "hosts": ["example.org"]},
 }
 ADMINISTRATORS = set("""sandbox_apply sandbox_revert copy_in copy_out doctor server_stop tenant_add
@@ -97,6 +103,9 @@ def furnish(served, token):
     served.call("write_file", token, sandbox=box, path="plan", content="zebra")
     served.call("sandbox_snapshot", token, sandbox=box, snapshot="zebra-snap")
     served.call("secret_set", token, name="ZEBRA_KEY", value="12345678", hosts=["example.org"])
+    served.call("provider_add", token, **{**LISTING["provider_add"], "name": "zebra-cloud"})
+    served.call("provider_add", served.token, tenant="zebra", name="zebra-here", kind="e2b",
+                settings={"api_key": "12345678", "api_url": f"http://127.0.0.1:{served.port}/no"})
     served.call("approval_approve", token, approval_id=ask("uname", "zebra"), always=True)
     return {
         "box": box,
