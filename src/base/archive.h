@@ -23,7 +23,8 @@ int fp_packer_add_data(fp_packer *packer, const char *name, mode_t mode, const v
 
 typedef struct {
     const char *prefix; /* the folder in the archive, or NULL */
-    /* Or NULL. `path` is relative to the tree; leaving out a folder leaves out all that it holds. */
+    /* Or NULL. `path` is relative to the tree; leaving out a folder leaves out all that it holds.
+     */
     bool (*admits)(void *context, const char *path, const struct stat *status);
     void *context;
     bool as_layer; /* keep overlayfs's whiteouts and opaque folders */
@@ -47,6 +48,7 @@ typedef struct {
 
 typedef struct {
     int64_t max_bytes, max_entries; /* of all that has been read; 0 for 64 GiB and 2,000,000 */
+    bool is_rooted; /* an absolute path starts at the folder, as in an image's layer */
 } fp_archive_limits;
 
 typedef struct fp_unpacker fp_unpacker;

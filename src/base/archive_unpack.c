@@ -40,6 +40,7 @@ fp_unpacker *fp_unpacker_new(int fd, fp_archive_limits limits, fp_error *err)
     g_autoptr(fp_unpacker) unpacker = g_new0(fp_unpacker, 1);
     unpacker->archive = archive_read_new();
     unpacker->folders = g_tree_new_full(in_reverse, NULL, g_free, g_free);
+    unpacker->limits.is_rooted = limits.is_rooted;
     unpacker->limits.max_bytes = limits.max_bytes ? limits.max_bytes : INT64_C(64) << 30;
     unpacker->limits.max_entries = limits.max_entries ? limits.max_entries : 2000000;
     unpacker->is_zip = pread(fd, magic, sizeof magic, 0) == 2 && memcmp(magic, "PK", 2) == 0;
@@ -56,14 +57,15 @@ fp_unpacker *fp_unpacker_new(int fd, fp_archive_limits limits, fp_error *err)
 }
 
 /* The top folder itself is "". */
-static char *clean_path(const char *name, fp_error *err)
+static char *clean_path(const fp_unpacker *unpacker, const char *name, fp_error *err)
 {
     if (!name || strlen(name) >= PATH_MAX) {
         fp_error_set(err, FP_INVALID_ARGS, "the archive has a name that is too long or unreadable");
         return NULL;
     }
     g_auto(GStrv) parts = g_strsplit(name, "/", -1);
-    if (*name == '/' || g_strv_contains((const char *const *)parts, "..")) {
+    if ((*name == '/' && !unpacker->limits.is_rooted) ||
+        g_strv_contains((const char *const *)parts, "..")) {
         fp_error_set(err, FP_INVALID_ARGS, "the archive has a path that leaves its folder: %.300s",
                      name);
         return NULL;
@@ -113,8 +115,8 @@ static int read_header(fp_unpacker *unpacker, struct archive_entry **header, fp_
     g_clear_pointer(&unpacker->path, g_free);
     g_clear_pointer(&unpacker->hard_link, g_free);
     const char *linked = archive_entry_hardlink(*header);
-    if (!(unpacker->path = clean_path(archive_entry_pathname(*header), err)) ||
-        (linked && !(unpacker->hard_link = clean_path(linked, err))))
+    if (!(unpacker->path = clean_path(unpacker, archive_entry_pathname(*header), err)) ||
+        (linked && !(unpacker->hard_link = clean_path(unpacker, linked, err))))
         return -1;
     return count_bytes(unpacker, archive_entry_size(*header), err) < 0 ? -1 : 1;
 }

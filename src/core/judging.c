@@ -195,7 +195,7 @@ void fp_rule_on_call(fp_ruling *ruling, const fp_policy *policy, const fp_call *
         fp_rule_on_tool(policy, fp_caller_judged_as(call->caller, tool), tool) == FP_VERDICT_ALLOW)
         return;
     g_autofree char *realm = fp_target_realm(target, call->caller);
-    const char *root = settings ? settings->project.path : target->project.path;
+    const char *root = settings ? fp_settings_root(settings) : target->project.path;
     hearing court = {
         ruling,
         call,

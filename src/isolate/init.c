@@ -18,6 +18,7 @@
 #include "base/fd.h"
 #include "isolate/dispatch.h"
 #include "isolate/failure.h"
+#include "isolate/image.h"
 #include "isolate/landlock.h"
 #include "isolate/layers.h"
 #include "isolate/privileges.h"
@@ -150,6 +151,8 @@ void fp_init_main(const fp_plan *plan, const fp_create_request *request, fp_mess
     /* Only now, because changing user clears it. */
     MUST(prctl(PR_SET_PDEATHSIG, SIGKILL), "follow the spawner");
     fp_landlock_restrict(plan);
+    if (plan->head.has_image)
+        fp_image_make_folders(plan);
     fp_keeper_events events = { .renames = fp_seccomp_seal(), .children = listen_for_children() };
     events.sockets = report_ready();
     fp_init_dispatch(&events);

@@ -45,6 +45,19 @@ static void allow(int ruleset, const char *path, uint64_t access)
              "allow %s in Landlock", path);
 }
 
+static void allow_own_places(int ruleset, const fp_plan *plan, uint64_t anything)
+{
+    uint64_t writing = anything & (LANDLOCK_ACCESS_FS_WRITE_FILE | ACCESS_TRUNCATE);
+    allow(ruleset, "/", READ);
+    allow(ruleset, "/dev", writing);
+    allow(ruleset, "/proc", writing);
+    allow(ruleset, "/dev/shm", anything);
+    allow(ruleset, "/tmp", anything);
+    allow(ruleset, plan->home, anything);
+    for (size_t i = 0; i < plan->head.tree_count; i++)
+        allow(ruleset, plan->trees[i].path, anything);
+}
+
 void fp_landlock_restrict(const fp_plan *plan)
 {
     int abi = MUST_FOR(FP_CAUSE_LANDLOCK, landlock_abi(), "use Landlock");
@@ -63,13 +76,9 @@ void fp_landlock_restrict(const fp_plan *plan)
         "create a Landlock ruleset");
 
     uint64_t anything = attributes.handled_access_fs & ~NEVER;
-    allow(ruleset, "/", READ);
-    allow(ruleset, "/dev", LANDLOCK_ACCESS_FS_WRITE_FILE | truncation);
-    allow(ruleset, "/proc", LANDLOCK_ACCESS_FS_WRITE_FILE | truncation);
-    allow(ruleset, "/dev/shm", anything);
-    allow(ruleset, "/tmp", anything);
-    allow(ruleset, plan->home, anything);
-    for (size_t i = 0; i < plan->head.tree_count; i++)
-        allow(ruleset, plan->trees[i].path, anything);
+    if (plan->head.has_image)
+        allow(ruleset, "/", anything);
+    else
+        allow_own_places(ruleset, plan, anything);
     MUST_FOR(FP_CAUSE_LANDLOCK, syscall(SYS_landlock_restrict_self, ruleset, 0), "enter Landlock");
 }

@@ -9,6 +9,7 @@
 #include "base/fd.h"
 #include "base/wire.h"
 #include "isolate/failure.h"
+#include "isolate/image.h"
 #include "isolate/mounts.h"
 #include "isolate/request.h"
 
@@ -37,7 +38,13 @@ static int open_staged(const char *folder, const char *name)
     return MUST(fp_look_up(parent, name, NO_LINKS), "open %s/%s", folder, name);
 }
 
-static size_t open_lower_layers(const placement *item, char *const *sealed, int *lowers)
+static bool is_root(const placement *item)
+{
+    return strcmp(item->path, "/") == 0;
+}
+
+static size_t open_lower_layers(const fp_plan *plan, const placement *item, char *const *sealed,
+                                int *lowers)
 {
     size_t count = 0;
     for (; *sealed; sealed++) {
@@ -49,6 +56,10 @@ static size_t open_lower_layers(const placement *item, char *const *sealed, int 
         lowers[count++] = open_staged(FP_STAGE_STATE, item->tree->shim);
     if (item->tree)
         lowers[count++] = open_staged(FP_STAGE, item->folder);
+    if (is_root(item))
+        lowers[count++] = open_staged("/", ".");
+    for (char **layer = plan->image_layers; is_root(item) && *layer; layer++)
+        lowers[count++] = open_staged(FP_STAGE_STATE, *layer);
     return count;
 }
 
@@ -57,18 +68,19 @@ static size_t open_lower_layers(const placement *item, char *const *sealed, int 
  * the one page that mount options may take.
  */
 static void mount_overlay(int target, int upper, int work, const int *lowers, size_t count,
-                          const char *path)
+                          const placement *item)
 {
     char options[4096];
+    /* A root's layers lie on two file systems, which would otherwise show in st_dev. */
     int length =
         snprintf(options, sizeof options,
-                 "userxattr,volatile,index=off,uuid=off,upperdir=%d,workdir=%d,lowerdir=%d", upper,
-                 work, lowers[0]);
+                 "userxattr,volatile,index=off,uuid=off,%supperdir=%d,workdir=%d,lowerdir=%d",
+                 is_root(item) ? "xino=on," : "", upper, work, lowers[0]);
     for (size_t i = 1; i < count; i++)
         length += snprintf(options + length, sizeof options - (size_t)length, ":%d", lowers[i]);
     MUST_FOR(FP_CAUSE_OVERLAY,
              mount("overlay", fp_name_of_fd(target).text, "overlay", MS_NOSUID | MS_NODEV, options),
-             "mount an overlay on %s", path);
+             "mount an overlay on %s", item->path);
 }
 
 /*
@@ -99,11 +111,16 @@ static int make_mount_point(const fp_plan *plan, const char *path, bool is_folde
     return point;
 }
 
+static const char *mount_point_of(const placement *item)
+{
+    return is_root(item) ? FP_NEXT_ROOT : item->path;
+}
+
 static void mount_writable(const fp_plan *plan, const placement *item, char *const *layers)
 {
-    int lowers[FP_ISOLATE_MAX_LAYERS + 2];
-    size_t count = open_lower_layers(item, layers + 1, lowers);
-    fp_autoclose int target = make_mount_point(plan, item->path, true);
+    int lowers[FP_ISOLATE_MAX_LAYERS + FP_ISOLATE_MAX_IMAGE_LAYERS + 2];
+    size_t count = open_lower_layers(plan, item, layers + 1, lowers);
+    fp_autoclose int target = make_mount_point(plan, mount_point_of(item), true);
     fp_autoclose int upper = MUST(open_in_layer(layers[0], "", item->folder), "open a new layer");
     if (count == 0) {
         MUST(mount(fp_name_of_fd(upper).text, fp_name_of_fd(target).text, NULL, MS_BIND, NULL),
@@ -112,7 +129,7 @@ static void mount_writable(const fp_plan *plan, const placement *item, char *con
     }
     fp_autoclose int work =
         MUST(open_in_layer(layers[0], "work-", item->folder), "open a new layer");
-    mount_overlay(target, upper, work, lowers, count, item->path);
+    mount_overlay(target, upper, work, lowers, count, item);
     while (count > 0)
         close(lowers[--count]);
 }
@@ -137,7 +154,8 @@ static void carry_over(const fp_plan *plan, const placement *item)
 {
     char parent[4096];
     snprintf(parent, sizeof parent, "%s", item->path);
-    *strrchr(parent, '/') = '\0';
+    char *slash = strrchr(parent, '/');
+    slash[slash == parent] = '\0';
     close(make_mount_point(plan, item->step->kind == FP_STEP_FOLDER ? item->path : parent, true));
     if (item->step->kind == FP_STEP_LINK && symlink(item->step->source, item->path) < 0 &&
         errno != EEXIST)
@@ -152,8 +170,8 @@ static void place(const fp_plan *plan, const placement *item, uint32_t number, c
 {
     bool is_share = item->step && fp_step_shares_folder(item->step);
     if (item->reused) {
-        close(make_mount_point(plan, item->path, true));
-        fp_attach(item->reused, AT_FDCWD, item->path, NO_LINKS);
+        close(make_mount_point(plan, mount_point_of(item), true));
+        fp_attach(item->reused, AT_FDCWD, mount_point_of(item), NO_LINKS);
         close(item->reused);
     } else if (is_share) {
         is_share = mount_share(plan, item->step);
@@ -161,6 +179,10 @@ static void place(const fp_plan *plan, const placement *item, uint32_t number, c
         carry_over(plan, item);
     } else {
         mount_writable(plan, item, layers);
+    }
+    if (is_root(item)) {
+        offer_overlay(FP_NEXT_ROOT, (fp_overlay_tag){ number, .is_root = true });
+        fp_image_enter();
     }
     if (is_share || item->tree)
         offer_overlay(item->path, (fp_overlay_tag){ number, !is_share, item->tree == plan->trees });
@@ -179,12 +201,17 @@ void fp_layers_mount(const fp_plan *plan, char *const *layers, const fp_mount_he
     if (!items)
         fp_give_up(FP_CAUSE_OTHER, "list the mounts");
     size_t count = 0;
-    items[count++] = (placement){ .path = "/tmp", .folder = "tmp" };
-    items[count++] = (placement){ .path = plan->home, .folder = "home" };
+    if (plan->head.has_image) {
+        items[count++] = (placement){ .path = "/", .folder = "root" };
+    } else {
+        items[count++] = (placement){ .path = "/tmp", .folder = "tmp" };
+        items[count++] = (placement){ .path = plan->home, .folder = "home" };
+    }
     for (const fp_plan_tree *tree = plan->trees; tree < plan->trees + plan->head.tree_count; tree++)
-        items[count++] = (placement){ .path = tree->path,
-                                      .folder = tree->folder,
-                                      .tree = head->frozen ? NULL : tree };
+        if (*tree->folder)
+            items[count++] = (placement){ .path = tree->path,
+                                          .folder = tree->folder,
+                                          .tree = head->frozen ? NULL : tree };
     for (const fp_plan_step *step = plan->steps; step->path; step++) {
         if (!step->carried && !fp_step_shares_folder(step))
             continue;

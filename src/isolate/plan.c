@@ -14,15 +14,25 @@ static const char *deeper_holder(const char *path, const char *holder, const cha
                : holder;
 }
 
+static const char *own_mount_above(const fp_plan *plan, const char *path)
+{
+    const char *holder = plan->head.has_image
+                             ? NULL
+                             : deeper_holder(path, deeper_holder(path, NULL, "/tmp"), plan->home);
+    for (size_t i = 0; i < plan->head.tree_count; i++)
+        if (*plan->trees[i].folder)
+            holder = deeper_holder(path, holder, plan->trees[i].path);
+    return holder;
+}
+
 /* Finds the nearest mount above a step: a sandbox's own, a shared folder, or another step's. */
 static void place_step(fp_plan *plan, int index)
 {
     fp_plan_step *step = &plan->steps[index];
-    const char *holder =
-        deeper_holder(step->path, deeper_holder(step->path, NULL, "/tmp"), plan->home);
-    for (size_t i = 0; i < plan->head.tree_count; i++)
-        holder = deeper_holder(step->path, holder, plan->trees[i].path);
-    step->carried = holder != NULL;
+    const char *holder = own_mount_above(plan, step->path);
+    /* Beneath an image's writable root, what is to stay read-only needs a mount of its own. */
+    bool stays_fixed = step->kind == FP_STEP_COPY || step->kind == FP_STEP_SINGLE_FILE;
+    step->carried = holder || (plan->head.has_image && stays_fixed);
     step->share = -1;
     for (int i = 0; i < index; i++) {
         const fp_plan_step *earlier = &plan->steps[i];
@@ -44,8 +54,10 @@ fp_plan fp_plan_receive(void)
     size_t trees = plan.head.tree_count, steps = plan.head.step_count;
     char **strings = fp_request_strings(&request, 2 + 4 * trees + 3 * steps);
     plan.steps = calloc(steps + 1, sizeof *plan.steps);
-    if (!plan.steps || trees > FP_ISOLATE_MAX_TREES)
+    if (!plan.steps || trees > FP_ISOLATE_MAX_TREES ||
+        plan.head.image_layer_count > FP_ISOLATE_MAX_IMAGE_LAYERS)
         fp_give_up(FP_CAUSE_OTHER, "hold the plan");
+    plan.image_layers = fp_request_strings(&request, plan.head.image_layer_count);
 
     char **next = strings;
     plan.state = *next++;

@@ -12,6 +12,7 @@
 #define FP_STAGE "/dev/shm"
 #define FP_STAGE_STATE FP_STAGE "/state"
 #define FP_STAGE_EMPTY FP_STAGE "/empty"
+#define FP_STAGE_OLD_ROOT FP_STAGE "/old-root" /* once init has entered an image */
 
 typedef struct {
     const char *folder, *path, *host_path, *shim;
@@ -32,6 +33,7 @@ typedef struct {
     const char *state, *home;
     fp_plan_tree trees[FP_ISOLATE_MAX_TREES];
     fp_plan_step *steps;
+    char **image_layers;
 } fp_plan;
 
 fp_plan fp_plan_receive(void);

@@ -27,6 +27,7 @@ enum {
     FP_ISOLATE_MAX_REQUEST = 8 << 20,
     FP_ISOLATE_MAX_TREES = 2,
     FP_ISOLATE_MAX_LAYERS = 256,
+    FP_ISOLATE_MAX_IMAGE_LAYERS = 200, /* overlayfs takes 500 of both kinds together */
 };
 
 typedef enum {
@@ -67,15 +68,18 @@ typedef enum {
 #define FP_STEP_AS_OWNER '+'
 
 /*
- * Followed by strings: the state folder and the home folder; for each tree its folder in a layer,
- * its path inside, its path on the host ("" for none) and its shim, relative to the state folder;
- * and three for each step.
+ * Followed by strings: the state folder and the home folder; for each tree its folder in a layer
+ * ("" if it is only a folder of the image), its path inside, its path on the host ("" for none) and
+ * its shim, relative to the state folder; three for each step; and the image's layers, newest first
+ * and relative to the state folder.
  */
 typedef struct {
     uint32_t uid, gid;           /* inside */
     uint32_t host_uid, host_gid; /* outside */
     uint32_t tree_count;
     uint32_t step_count;
+    uint32_t image_layer_count;
+    bool has_image;
     bool map_tree_owners; /* under root */
 } fp_plan_header;
 
@@ -96,7 +100,7 @@ typedef struct {
 
 typedef struct {
     uint32_t place; /* the same for every sandbox of one spawner */
-    uint16_t is_tree, is_project;
+    uint8_t is_tree, is_project, is_root;
 } fp_overlay_tag;
 
 /* The descriptors that come with init's READY. */

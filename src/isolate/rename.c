@@ -29,7 +29,7 @@ typedef struct {
 
 static int rename_unheard(int from, const char *name, int to, const char *new_name, unsigned flags)
 {
-    return (int)syscall(SYS_renameat2, from, name, to, new_name, flags, FP_RENAME_PASS);
+    return (int)syscall(SYS_renameat2, from, name, to, new_name, flags, FP_PASS);
 }
 
 static int rebuild(int parent, const char *name, int depth);
@@ -95,7 +95,8 @@ static void copy_up_entries(int parent, const char *name, int depth)
     if (!listing)
         return;
     for (const struct dirent *entry; (entry = next_entry(listing));)
-        if (fchownat(folder, entry->d_name, (uid_t)-1, (gid_t)-1, AT_SYMLINK_NOFOLLOW) == 0 &&
+        if (syscall(SYS_fchownat, folder, entry->d_name, -1, -1, AT_SYMLINK_NOFOLLOW, FP_PASS) ==
+                0 &&
             entry->d_type == DT_DIR)
             copy_up_entries(folder, entry->d_name, depth + 1);
     closedir(listing);

@@ -13,6 +13,7 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "isolate/failure.h"
+#include "isolate/image.h"
 #include "isolate/mounts.h"
 
 #define INSIDE (RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS)
@@ -215,11 +216,17 @@ static void stage_tree(const builder *build, const fp_plan_tree *tree)
     attach_and_close(build, clone, path);
 }
 
+static void mount_tmpfs(const builder *build, const char *path)
+{
+    fp_autoclose int folder = place(build, path, true);
+    MUST(mount("tmpfs", fp_name_of_fd(folder).text, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755"),
+         "mount a tmpfs");
+}
+
 static void make_stage(const builder *build, int state)
 {
-    fp_autoclose int stage = place(build, FP_STAGE, true);
-    MUST(mount("tmpfs", fp_name_of_fd(stage).text, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755"),
-         "mount a tmpfs");
+    mount_tmpfs(build, FP_STAGE);
+    close(place(build, FP_STAGE_OLD_ROOT, true));
     close(place(build, FP_STAGE_EMPTY, true));
     close(place(build, STAGE_EMPTY_FILE, false));
     attach_and_close(build, state, FP_STAGE_STATE);
@@ -227,16 +234,19 @@ static void make_stage(const builder *build, int state)
     if (!build->plan->privileged)
         bind_host(build, "/proc", FP_STAGE "/proc", 0);
     for (size_t i = 0; i < build->plan->head.tree_count; i++)
-        stage_tree(build, &build->plan->trees[i]);
+        if (*build->plan->trees[i].folder)
+            stage_tree(build, &build->plan->trees[i]);
 }
 
 static void make_mount_points(const builder *build)
 {
     close(place(build, "/proc", true));
     close(place(build, "/tmp", true));
-    close(place(build, build->plan->home, true));
+    if (!build->plan->head.has_image)
+        close(place(build, build->plan->home, true));
     for (size_t i = 0; i < build->plan->head.tree_count; i++)
-        close(place(build, build->plan->trees[i].path, true));
+        if (*build->plan->trees[i].folder)
+            close(place(build, build->plan->trees[i].path, true));
 }
 
 static void leave_host_root(int root)
@@ -260,10 +270,14 @@ void fp_root_build(const fp_plan *plan)
     fp_autoclose int root = MUST(fp_look_up(AT_FDCWD, plan->state, 0), "open the root");
     builder build = { plan, root };
 
+    if (plan->head.has_image) /* so that init can move all of it at once */
+        mount_tmpfs(&build, "/dev");
     make_stage(&build, state);
     make_devices(&build);
     make_mount_points(&build);
     for (size_t i = 0; i < plan->head.step_count; i++)
         take_step(&build, &plan->steps[i]);
+    if (plan->head.has_image)
+        fp_image_prepare_top(plan, root);
     leave_host_root(root);
 }

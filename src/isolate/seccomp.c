@@ -30,6 +30,11 @@ void fp_seccomp_install_shared(void)
     INSTALL(dangerous_filter, 0);
 }
 
+void fp_seccomp_pretend(void)
+{
+    INSTALL(pretending_filter, 0);
+}
+
 int fp_seccomp_seal(void)
 {
     /* Once init has heard of a rename, a signal must not make the caller try it a second time. */

@@ -7,6 +7,9 @@
 /* The large filters, which still allow set-up. The spawner installs them once, for all. */
 void fp_seccomp_install_shared(void);
 
+/* For an image: changing a file's owner, or one's own user or groups, succeeds and does nothing. */
+void fp_seccomp_pretend(void);
+
 /* Takes away the calls that set-up needed. Returns the listener that hears of renames. */
 int fp_seccomp_seal(void);
 

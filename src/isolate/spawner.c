@@ -67,6 +67,8 @@ int main(int argc, char **argv)
     fp_plan plan = fp_plan_receive();
     fp_root_build(&plan);
     fp_seccomp_install_shared();
+    if (plan.head.has_image)
+        fp_seccomp_pretend();
     if (argc > 1)
         fp_warm_become(argv + 1);
     fp_spawner_serve(&plan);

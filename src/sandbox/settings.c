@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "images/store.h"
+
 #define STAND_IN_USER "forkpen"
 #define STAND_IN_HOME "/home/" STAND_IN_USER
 #define STAND_IN_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -94,22 +96,29 @@ fp_settings *fp_settings_new(char **creator_environment)
 
 const char *fp_settings_root(const fp_settings *settings)
 {
-    return settings->project.path ? settings->project.path : FP_EMPTY_WORKSPACE;
+    if (settings->project.path)
+        return settings->project.path;
+    return settings->image.workdir ? settings->image.workdir : FP_EMPTY_WORKSPACE;
 }
 
 fp_pool_request fp_settings_pool_request(const fp_settings *settings)
 {
-    uid_t uid = geteuid();
+    bool is_root = geteuid() == 0, has_image = settings->image.digest;
     return (fp_pool_request){ .system = { .project = &settings->project,
-                                          .image = settings->image.reference,
+                                          .image = settings->image.digest,
+                                          .workdir = settings->image.workdir,
                                           .home = settings->home,
                                           .environment = settings->host_environment,
                                           .read_only = settings->read_only,
                                           .cached = settings->furnishing.mounts,
                                           .is_guest = settings->owner.tenant != NULL,
                                           .user = settings->user,
-                                          .uid = uid == 0 ? STAND_IN_ID : uid,
-                                          .gid = uid == 0 ? STAND_IN_ID : getegid() },
+                                          .uid = has_image ? 0
+                                                 : is_root ? STAND_IN_ID
+                                                           : geteuid(),
+                                          .gid = has_image ? 0
+                                                 : is_root ? STAND_IN_ID
+                                                           : getegid() },
                               .warm = settings->warm,
                               .hide = settings->hide,
                               .show = settings->show,
@@ -125,6 +134,7 @@ static void clear(void *data)
     g_free(settings->image.reference);
     g_free(settings->image.digest);
     g_free(settings->image.workdir);
+    g_clear_pointer(&settings->image.held, fp_image_release);
     g_free(settings->home);
     g_free(settings->user);
     g_free(settings->soft.action);

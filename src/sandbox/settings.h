@@ -19,7 +19,8 @@ typedef struct {
         char *reference; /* by which to get it again; NULL for the host's system folders */
         /* The rest are set for a native sandbox alone. */
         char *digest;
-        char *workdir; /* takes the place of a project, as a folder of the image; or NULL */
+        char *workdir;         /* takes the place of a project, as a folder of the image; or NULL */
+        struct fp_image *held; /* keeps it here until the sandbox is saved; never stored */
     } image;
     bool frozen;
     bool offline; /* no connection leaves or is published, whatever the rules say */
@@ -58,7 +59,7 @@ fp_settings *fp_settings_ref(fp_settings *settings);
 void fp_settings_unref(fp_settings *settings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_settings, fp_settings_unref)
 
-/* The project's folder inside the sandbox. */
+/* The project's folder inside the sandbox, or the image's that takes its place. */
 const char *fp_settings_root(const fp_settings *settings);
 
 /* Borrows from the settings. */

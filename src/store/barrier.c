@@ -31,6 +31,30 @@ void fp_barrier_add_folder(fp_barrier *set, int dir, const char *path)
     fp_barrier_add(set, fd);
 }
 
+/* What has no content is synced with the folder that holds it. */
+static void gather(fp_barrier *set, int dir, const char *name, int depth)
+{
+    g_autoptr(DIR) listing = depth < FP_BARRIER_CAPACITY ? fp_open_listing(dir, name) : NULL;
+    bool is_empty = true;
+    set->too_many |= !listing;
+    for (const struct dirent *entry; !set->too_many && (entry = fp_next_entry(listing));
+         is_empty = false) {
+        if (entry->d_type == DT_DIR) {
+            gather(set, dirfd(listing), entry->d_name, depth + 1);
+        } else if (entry->d_type == DT_REG) {
+            fp_autoclose int file = fp_open_regular(dirfd(listing), entry->d_name);
+            fp_barrier_add(set, file);
+        }
+    }
+    if (!is_empty)
+        fp_barrier_add(set, dirfd(listing));
+}
+
+void fp_barrier_add_tree(fp_barrier *set, int dir, const char *name)
+{
+    gather(set, dir, name, 0);
+}
+
 int fp_barrier_wait(const fp_barrier *set, const int *roots, size_t count)
 {
     if (set->too_many) {

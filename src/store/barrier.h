@@ -29,6 +29,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_barrier, fp_barrier_clear)
 /* Borrows `fd`, which is not O_PATH. */
 void fp_barrier_add(fp_barrier *set, int fd);
 void fp_barrier_add_folder(fp_barrier *set, int dir, const char *path);
+void fp_barrier_add_tree(fp_barrier *set, int dir, const char *name);
 
 /* `roots` stand for the file systems that it lies on; -1 is skipped. Returns -1 with errno set. */
 int fp_barrier_wait(const fp_barrier *set, const int *roots, size_t count);

@@ -122,7 +122,24 @@ static const char second_format[] =
     ""
 
     /* Images. */
-    ""
+    "CREATE TABLE images("
+    "  digest TEXT PRIMARY KEY, source BLOB, config TEXT NOT NULL, workdir BLOB,"
+    "  shared INTEGER NOT NULL, created_us INTEGER NOT NULL, used_us INTEGER NOT NULL);"
+    "CREATE TABLE image_layers(id TEXT PRIMARY KEY, key TEXT UNIQUE, bytes INTEGER NOT NULL);"
+    "CREATE TABLE image_parts("
+    "  image TEXT NOT NULL REFERENCES images ON DELETE CASCADE, position INTEGER NOT NULL,"
+    "  layer TEXT NOT NULL, PRIMARY KEY (image, position)) WITHOUT ROWID;"
+    /* One with a stamp is only the path that the image was read from. */
+    "CREATE TABLE image_names("
+    "  name BLOB PRIMARY KEY, image TEXT NOT NULL REFERENCES images ON DELETE CASCADE,"
+    "  stamp TEXT NOT NULL, chosen INTEGER NOT NULL) WITHOUT ROWID;"
+    "CREATE TRIGGER image_name_moved AFTER UPDATE ON image_names WHEN old.image != new.image BEGIN"
+    "  UPDATE images SET shared = 0 WHERE digest = old.image"
+    "  AND digest NOT IN (SELECT image FROM image_names WHERE stamp = ''); END;"
+    "CREATE VIEW image_needs AS SELECT * FROM ("
+    "  SELECT settings ->> 'image_digest' AS image, 'the sandbox ' || name AS needer FROM sandboxes"
+    "  UNION ALL SELECT settings ->> 'image_digest', 'the snapshot ' || sandbox_name || '@' || name"
+    "  FROM snapshots) WHERE image NOT NULL;"
 
     /* Stored settings of providers and storage targets. */
     "CREATE TABLE services("

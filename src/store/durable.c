@@ -5,32 +5,13 @@
 #include "store/barrier.h"
 #include "store/changelog.h"
 
-/* What has no content is synced with the folder that holds it. */
-static void gather(fp_barrier *set, int dir, const char *name, int depth)
-{
-    g_autoptr(DIR) listing = depth < FP_BARRIER_CAPACITY ? fp_open_listing(dir, name) : NULL;
-    bool is_empty = true;
-    set->too_many |= !listing;
-    for (const struct dirent *entry; !set->too_many && (entry = fp_next_entry(listing));
-         is_empty = false) {
-        if (entry->d_type == DT_DIR) {
-            gather(set, dirfd(listing), entry->d_name, depth + 1);
-        } else if (entry->d_type == DT_REG) {
-            fp_autoclose int file = fp_open_regular(dirfd(listing), entry->d_name);
-            fp_barrier_add(set, file);
-        }
-    }
-    if (!is_empty)
-        fp_barrier_add(set, dirfd(listing));
-}
-
 static int sync_content(const GArray *layers)
 {
     g_auto(fp_barrier) set = { FP_BARRIER_CAPACITY };
     for (guint i = 0; i < layers->len; i++) {
         const fp_id *layer = &g_array_index(layers, fp_id, i);
         if (!fp_layer_is_marked_synced(layer))
-            gather(&set, fp_state.layers_fd, layer->text, 0);
+            fp_barrier_add_tree(&set, fp_state.layers_fd, layer->text);
     }
     fp_barrier_add(&set, fp_state.layers_fd);
     return fp_barrier_wait(&set, &fp_state.layers_fd, 1);

@@ -4,7 +4,7 @@
 #include "store/attributes.h"
 #include "store/content.h"
 
-const char *const fp_private_folders[] = { "home", "tmp", NULL };
+const char *const fp_private_folders[] = { "home", "tmp", "root", NULL };
 
 enum {
     LARGEST_COPIED = 16 << 20,

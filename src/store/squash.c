@@ -26,7 +26,8 @@ static int write_record(const fp_stack *run, const fp_id *layer, fp_error *err)
 static int64_t merge_folders(const fp_stack *run, const fp_id *layer)
 {
     const char *const folders[] = { fp_tree_folder(FP_TREE_PROJECT), fp_tree_folder(FP_TREE_GIT),
-                                    fp_private_folders[0], fp_private_folders[1] };
+                                    fp_private_folders[0], fp_private_folders[1],
+                                    fp_private_folders[2] };
     fp_new_layer made = { layer };
     int64_t weight = 1;
     if (mkdirat(fp_state.layers_fd, layer->text, 0700) < 0)

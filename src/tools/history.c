@@ -141,7 +141,9 @@ static char *find_key(const fp_sandbox *sandbox, const char *path, fp_error *err
     const fp_settings *settings = sandbox->settings;
     fp_stack trees = { { fp_settings_root(settings), settings->project.git_dir } };
     g_autofree char *absolute = g_canonicalize_filename(path, trees.roots[FP_TREE_PROJECT]);
-    char *key = fp_key_of(&trees, absolute);
+    char *key = settings->image.workdir ? NULL : fp_key_of(&trees, absolute);
+    if (!key && settings->image.digest)
+        key = g_build_filename("root", absolute, NULL);
     if (!key && fp_path_within(absolute, settings->home))
         key = g_strconcat("home", absolute + strlen(settings->home), NULL);
     if (!key && fp_path_within(absolute, "/tmp"))

@@ -4,6 +4,7 @@
 #include "core/confine.h"
 #include "core/target.h"
 #include "sandbox/names.h"
+#include "tools/image_option.h"
 #include "tools/network.h"
 
 const fp_arg fp_sandbox_options[] = {
@@ -171,6 +172,7 @@ fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_erro
         fp_call_project(call, &settings->project, &start, err) < 0 ||
         read_shared_paths(call, settings, err) < 0 ||
         read_shown_paths(call, settings, start, err) < 0 ||
+        fp_image_option_apply(call, settings, err) < 0 ||
         fp_network_options_read(call, settings, err) < 0 ||
         fp_add_variables(call, &settings->environment, err) < 0 ||
         read_limits(call, &settings->limits, err) < 0 || fp_confine(call, settings, err) < 0 ||
@@ -178,7 +180,7 @@ fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_erro
         return NULL;
     settings->frozen = settings->project.path && fp_arg_boolean(call, "frozen");
     if (folder)
-        *folder = g_steal_pointer(&start);
+        *folder = g_strdup(settings->image.workdir ? settings->image.workdir : start);
     return g_steal_pointer(&settings);
 }
 

@@ -58,6 +58,9 @@
     X(network_allow)    \
     X(network_remove)   \
     X(network_list)     \
+    X(image_pull)       \
+    X(image_list)       \
+    X(image_remove)     \
     X(image_build)      \
     X(secret_set)       \
     X(secret_list)      \

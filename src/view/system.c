@@ -56,6 +56,24 @@ static void add_runtime_folders(fp_system_view *view, const fp_system_request *r
     fp_plan_add(view, FP_VIEW_LINK, "/var/lock", "../run/lock");
 }
 
+static void add_host(fp_system_view *view, const fp_system_request *request)
+{
+    add_system_folders(view);
+    fp_plan_etc(view, request);
+    if (!request->is_guest) {
+        fp_plan_git_identity(view, request);
+        fp_plan_toolchains(view, request);
+    }
+    add_runtime_folders(view, request);
+}
+
+static void add_over_image(fp_system_view *view, const fp_system_request *request)
+{
+    fp_plan_network_files(view, request);
+    if (!request->is_guest && request->project && request->project->path)
+        fp_plan_git_identity(view, request);
+}
+
 /* A copy is made once for all of a spawner's sandboxes, where a mount would cost each of them. */
 static void add_program(fp_system_view *view, const char *name, const char *path)
 {
@@ -146,13 +164,10 @@ fp_system_view *fp_system_view_plan(const fp_system_request *request, fp_error *
         fp_system_view_free(view);
         return NULL;
     }
-    add_system_folders(view);
-    fp_plan_etc(view, request);
-    if (!request->is_guest) {
-        fp_plan_git_identity(view, request);
-        fp_plan_toolchains(view, request);
-    }
-    add_runtime_folders(view, request);
+    if (request->image)
+        add_over_image(view, request);
+    else
+        add_host(view, request);
     add_programs(view);
     fp_plan_finish(view, request->read_only);
     return view;

@@ -28,7 +28,6 @@ typedef struct {
 
 typedef struct {
     const fp_project *project;
-    const char *image; /* its digest; NULL for the host's system folders */
     const char *home;
     char **environment; /* the caller's */
     char **read_only;   /* canonical --ro paths */
@@ -39,6 +38,8 @@ typedef struct {
     gid_t gid;
     bool is_guest;      /* a tenant's, which gets no git identity and no toolchains of the host's */
     const char *bundle; /* PEM text for FP_BUNDLE_PATH, the same in every request; or NULL */
+    const char *image;  /* its digest; NULL for the host's system folders */
+    const char *workdir; /* a folder of the image that takes the project's place, or NULL */
 } fp_system_request;
 
 typedef struct fp_system_view fp_system_view;

@@ -20,8 +20,8 @@ static fp_system_view *try_plan(const char *project_name, const char *variables,
     g_string_append(text, " HOME=@/home GIT_CONFIG_NOSYSTEM=1");
     g_string_replace(text, "@", here, 0);
     g_auto(GStrv) environment = g_strsplit(text->str, " ", -1);
-    fp_system_request request = { &project, home, environment, (char *[]){ shared, NULL },
-                                  "me",     1000, 1000 };
+    fp_system_request request = { &project,     home, environment, (char *[]){ shared, NULL },
+                                  .user = "me", 1000, 1000 };
     return fp_system_view_plan(&request, err);
 }
 

@@ -4,6 +4,7 @@
 
 static int create(fp_invocation *cli)
 {
+    fp_cli_listen(cli);
     g_autoptr(json_t) sandbox = fp_cli_choose_project(cli) < 0 ? NULL : fp_cli_call(cli);
     if (!sandbox)
         return FP_EXIT_FAILURE;

@@ -36,6 +36,22 @@ const fp_option fp_sandbox_flags[] = {
     { 0 },
 };
 
+static void show_line(void *context, const char *line, bool is_passing)
+{
+    const fp_invocation *cli = context;
+    if (cli->session->err_is_terminal)
+        fprintf(cli->session->err, "%s\033[K\r", is_passing ? line : "");
+    if (!is_passing)
+        fp_cli_note(cli, "%s", line);
+    fflush(cli->session->err);
+}
+
+void fp_cli_listen(fp_invocation *cli)
+{
+    cli->caller.tell = show_line;
+    cli->caller.progress_context = cli;
+}
+
 int fp_cli_choose_project(fp_invocation *cli)
 {
     fp_error err;

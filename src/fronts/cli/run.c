@@ -18,6 +18,7 @@ static void hint_at_review(const fp_invocation *cli, const json_t *result)
 
 static int run(fp_invocation *cli)
 {
+    fp_cli_listen(cli);
     if (fp_cli_choose_project(cli) < 0)
         return FP_EXIT_NOT_RUN;
     if (!fp_cli_option(cli, "--rm"))

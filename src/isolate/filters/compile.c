@@ -35,6 +35,7 @@
           name)
 /* The kernel ignores the upper half of an int argument, so a rule must too. */
 #define INT_IS(index, value) SCMP_CMP(index, SCMP_CMP_MASKED_EQ, 0xffffffff, value)
+#define WITHOUT_PASS SCMP_A5(SCMP_CMP_NE, FP_PASS)
 
 static const struct {
     const char *name;
@@ -131,7 +132,7 @@ static void compile_sealed(void)
     /* Its flags are in memory, where a filter cannot see them; libc then uses clone. */
     add_calls(filter, ABSENT, "clone3");
     for (size_t i = 0; i < COUNT(renames); i++)
-        RULE(filter, SCMP_ACT_NOTIFY, renames[i].name, SCMP_A5(SCMP_CMP_NE, FP_RENAME_PASS));
+        RULE(filter, SCMP_ACT_NOTIFY, renames[i].name, WITHOUT_PASS);
     emit(filter, "sealed");
 }
 
@@ -140,6 +141,31 @@ static void compile_pinned(void)
     scmp_filter_ctx filter = begin(SCMP_ACT_ALLOW);
     add_calls(filter, REFUSE, "sched_setaffinity");
     emit(filter, "pinned");
+}
+
+/*
+ * An image's sandbox has one user, root. Installers give files to others and become them, and stop
+ * if that fails, so those calls do nothing and succeed.
+ */
+static void compile_pretending(void)
+{
+    static const char *const becoming[] = {
+        "setuid",   "setgid",   "setreuid",    "setregid",    "setresuid", "setresgid",
+        "setuid32", "setgid32", "setresuid32", "setresgid32", "setgroups",
+    };
+    static const struct {
+        const char *name;
+        unsigned owner; /* the argument; the group follows it */
+    } giving[] = { { "chown", 1 },   { "fchown", 1 },   { "lchown", 1 },  { "fchownat", 2 },
+                   { "chown32", 1 }, { "fchown32", 1 }, { "lchown32", 1 } };
+    const uint32_t succeed = SCMP_ACT_ERRNO(0);
+    scmp_filter_ctx filter = begin(SCMP_ACT_ALLOW);
+    for (size_t i = 0; i < COUNT(becoming); i++)
+        RULE(filter, succeed, becoming[i], WITHOUT_PASS);
+    for (size_t i = 0; i < COUNT(giving); i++)
+        for (unsigned id = giving[i].owner; id <= giving[i].owner + 1; id++)
+            RULE(filter, succeed, giving[i].name, SCMP_CMP(id, SCMP_CMP_NE, 0), WITHOUT_PASS);
+    emit(filter, "pretending");
 }
 
 static void list_renames(void)
@@ -163,6 +189,7 @@ int main(int argc, char **argv)
     compile_dangerous();
     compile_sealed();
     compile_pinned();
+    compile_pretending();
     list_renames();
     return fclose(stdout) != 0;
 }

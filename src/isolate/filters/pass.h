@@ -1,7 +1,7 @@
 #pragma once
 
 /*
- * In a rename's unused sixth argument, this lets the call through without asking init, so that init
- * can rename too. It is no secret: a command that passes it only loses init's help.
+ * In a call's unused sixth argument, this lets it through to the kernel where a filter would have
+ * asked init or pretended. It is no secret: a command that passes it only loses that help.
  */
-#define FP_RENAME_PASS 0x666f726bUL
+#define FP_PASS 0x666f726bUL

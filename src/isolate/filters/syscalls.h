@@ -57,7 +57,7 @@ static const char ordinary_calls[] =
     "utimensat_time64 waitpid";
 
 /* Init needs these to build a sandbox. They answer EPERM once it is sealed. */
-static const char setup_calls[] = "fspick mount move_mount open_tree sethostname umount2";
+static const char setup_calls[] = "fspick mount move_mount open_tree pivot_root sethostname umount2";
 
 /* Large attack surfaces and machine-wide settings. They answer EPERM. */
 static const char dangerous_calls[] =
@@ -65,7 +65,7 @@ static const char dangerous_calls[] =
     "fanotify_mark finit_module fsconfig fsmount fsopen init_module io_uring_enter "
     "io_uring_register io_uring_setup ioperm iopl kexec_file_load kexec_load keyctl migrate_pages "
     "modify_ldt mount_setattr move_pages name_to_handle_at open_by_handle_at "
-    "perf_event_open pivot_root quotactl quotactl_fd reboot request_key setdomainname setns "
+    "perf_event_open quotactl quotactl_fd reboot request_key setdomainname setns "
     "settimeofday swapoff swapon syslog umount userfaultfd vhangup";
 
 /* clang-format on */

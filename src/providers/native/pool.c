@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/later.h"
+#include "images/store.h"
 #include "providers/native/channel.h"
 #include "providers/native/protected.h"
 
@@ -27,6 +28,8 @@ struct fp_pool {
     fp_spawner *spawner;
     GStrv protected;
     char *protected_stamp;
+    GStrv image_layers;
+    unsigned image_removals; /* by the time that they were listed */
 };
 
 static GMutex lock;
@@ -43,6 +46,8 @@ static GString *key_for(const fp_pool_request *request)
     GString *key = g_string_sized_new(512);
     fp_channel_add(key, system->project->path);
     fp_channel_add(key, system->project->git_dir);
+    fp_channel_add(key, system->image);
+    fp_channel_add(key, system->workdir);
     fp_channel_add(key, system->home);
     fp_channel_add(key, system->user);
     fp_channel_add(key, request->warm.key);
@@ -75,6 +80,7 @@ static void destroy(fp_pool *pool)
     g_clear_pointer(&pool->spawner, fp_spawner_stop);
     g_clear_pointer(&pool->view, fp_system_view_free);
     close_watches(pool);
+    g_strfreev(pool->image_layers);
     g_strfreev(pool->protected);
     g_free(pool->protected_stamp);
     g_string_free(pool->key, TRUE);
@@ -115,6 +121,7 @@ static int start_spawner(fp_pool *pool, const fp_pool_request *request, bool cop
     fp_spawner_plan plan = { .request = &request->system,
                              .warm_command = request->warm.command,
                              .entries = fp_system_view_entries(pool->view),
+                             .image_layers = pool->image_layers,
                              .map_tree_owners = geteuid() == 0 && !copy_all };
     close_watches(pool);
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++) {
@@ -139,9 +146,24 @@ static int start_spawner(fp_pool *pool, const fp_pool_request *request, bool cop
     return pool->spawner ? 0 : -1;
 }
 
+/* A pool does not hold its image: each of its sandboxes does. */
+static int list_image_layers(fp_pool *pool, const char *digest, fp_error *err)
+{
+    pool->image_removals = fp_image_removals();
+    g_autoptr(fp_image) image = fp_image_hold(digest, err);
+    g_autoptr(fp_image_layers) layers = image ? fp_image_layers_of(image, err) : NULL;
+    if (!layers)
+        return -1;
+    g_strfreev(pool->image_layers);
+    pool->image_layers = fp_image_layers_folders(layers);
+    return 0;
+}
+
 static int build(fp_pool *pool, const fp_pool_request *request, fp_error *err)
 {
     fp_failure_cause cause = FP_CAUSE_OTHER;
+    if (request->system.image && list_image_layers(pool, request->system.image, err) < 0)
+        return -1;
     g_clear_pointer(&pool->view, fp_system_view_free);
     if (!(pool->view = fp_system_view_plan(&request->system, err)))
         return -1;
@@ -152,6 +174,8 @@ static int build(fp_pool *pool, const fp_pool_request *request, fp_error *err)
 
 bool fp_pool_is_current(const fp_pool *pool, const fp_project *project)
 {
+    if (pool->image_layers && pool->image_removals != fp_image_removals())
+        return false;
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++) {
         const struct stat *then = &pool->roots[tree];
         struct stat now;
@@ -193,10 +217,6 @@ static fp_pool *find_or_add(const fp_pool_request *request)
 
 fp_pool *fp_pool_acquire(const fp_pool_request *request, fp_error *err)
 {
-    if (request->system.image) {
-        fp_error_set(err, FP_UNSUPPORTED, "native sandboxes take no image");
-        return NULL;
-    }
     for (;;) {
         fp_pool *pool = find_or_add(request);
         g_mutex_lock(&pool->building);
@@ -222,7 +242,8 @@ static fp_instance *order(fp_pool *pool, const fp_limits *limits, const fp_lower
 {
     fp_workspace workspace = { .fd = -1,
                                .shape = { .tree_modes[FP_TREE_PROJECT] = 0755,
-                                          .over_sealed_layers = lower->count > 0 } };
+                                          .over_sealed_layers = lower->count > 0,
+                                          .has_image = pool->image_layers != NULL } };
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++)
         if (pool->watches[tree])
             workspace.shape.tree_modes[tree] = pool->roots[tree].st_mode;

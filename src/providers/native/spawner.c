@@ -77,6 +77,13 @@ static void add_tree(GString *message, fp_tree tree, const char *path, const cha
     fp_channel_add(message, shim ? shim + strlen(fp_state.path) + 1 : NULL);
 }
 
+static void add_workdir(GString *message, const char *path)
+{
+    const char *const as_tree[] = { NULL, path, NULL, NULL };
+    for (size_t i = 0; i < G_N_ELEMENTS(as_tree); i++)
+        fp_channel_add(message, as_tree[i]);
+}
+
 static GString *encode(const fp_spawner_plan *plan)
 {
     const fp_project *project = plan->request->project;
@@ -86,11 +93,17 @@ static GString *encode(const fp_spawner_plan *plan)
                             .host_gid = fp_state.sandbox_gid,
                             .tree_count = project->git_dir ? 2 : 1,
                             .step_count = plan->entries->len,
+                            .image_layer_count =
+                                plan->image_layers ? g_strv_length(plan->image_layers) : 0,
+                            .has_image = plan->image_layers != NULL,
                             .map_tree_owners = plan->map_tree_owners };
     GString *message = fp_channel_compose(&head, sizeof head);
     fp_channel_add(message, fp_state.path);
     fp_channel_add(message, plan->request->home);
-    add_tree(message, FP_TREE_PROJECT, project->path, plan->shims[FP_TREE_PROJECT]);
+    if (plan->request->workdir)
+        add_workdir(message, plan->request->workdir);
+    else
+        add_tree(message, FP_TREE_PROJECT, project->path, plan->shims[FP_TREE_PROJECT]);
     if (project->git_dir)
         add_tree(message, FP_TREE_GIT, project->git_dir, plan->shims[FP_TREE_GIT]);
     for (guint i = 0; i < plan->entries->len; i++) {
@@ -100,6 +113,8 @@ static GString *encode(const fp_spawner_plan *plan)
         fp_channel_add(message, entry->path);
         fp_channel_add(message, entry->source);
     }
+    for (uint32_t i = 0; i < head.image_layer_count; i++)
+        fp_channel_add(message, plan->image_layers[i]);
     return message;
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     const fp_system_request *request;
     const GArray *entries; /* of fp_view_entry */
     const char *shims[FP_TREE_COUNT];
+    char **image_layers; /* folders in the state folder, newest first; NULL for no image */
     bool map_tree_owners;
     char **warm_command; /* as in fp_warm, or NULL. If it fails, the spawner is a plain one */
 } fp_spawner_plan;

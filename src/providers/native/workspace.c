@@ -19,13 +19,17 @@ enum {
 static size_t list_folders(const fp_workspace_shape *shape, folder folders[MOST_FOLDERS])
 {
     size_t count = 0;
-    folders[count++] = (folder){ .name = "home", .mode = 0700 };
-    folders[count++] = (folder){ .name = "tmp", .mode = 01777 };
+    if (shape->has_image) {
+        folders[count++] = (folder){ .name = "root", .mode = 0755 };
+    } else {
+        folders[count++] = (folder){ .name = "home", .mode = 0700 };
+        folders[count++] = (folder){ .name = "tmp", .mode = 01777 };
+    }
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++)
         if (shape->tree_modes[tree])
             folders[count++] =
                 (folder){ .name = fp_tree_folder(tree), .mode = shape->tree_modes[tree] & 0777 };
-    for (size_t i = shape->over_sealed_layers ? 0 : 2; i < count; i++)
+    for (size_t i = shape->over_sealed_layers || shape->has_image ? 0 : 2; i < count; i++)
         snprintf(folders[i].work, sizeof folders[i].work, "work-%s", folders[i].name);
     return count;
 }
@@ -89,8 +93,9 @@ static void count_entries(int dir, const char *name, size_t most, size_t *count)
 static size_t count_private_entries(const fp_workspace *workspace, size_t most)
 {
     size_t count = 0;
-    count_entries(workspace->fd, "home", most, &count);
-    count_entries(workspace->fd, "tmp", most, &count);
+    count_entries(workspace->fd, workspace->shape.has_image ? "root" : "home", most, &count);
+    if (!workspace->shape.has_image)
+        count_entries(workspace->fd, "tmp", most, &count);
     return count;
 }
 
@@ -110,7 +115,7 @@ int fp_workspace_refresh(const fp_workspace *workspace, bool trees, bool shared,
     for (guint i = 0; workspace->overlays && i < workspace->overlays->len; i++) {
         const fp_overlay *overlay = &g_array_index(workspace->overlays, fp_overlay, i);
         bool is_tree = overlay->tag.is_tree;
-        if (is_tree ? !trees : !shared)
+        if (overlay->tag.is_root || (is_tree ? !trees : !shared))
             continue;
         /* Reconfiguring a file system, even to what it was, drops its cache of names. */
         if ((!is_tree && fsconfig(overlay->context, FSCONFIG_SET_FLAG, "ro", NULL, 0) < 0) ||

@@ -10,6 +10,7 @@
 typedef struct {
     mode_t tree_modes[FP_TREE_COUNT]; /* of each tree's root; 0 where there is no tree */
     bool over_sealed_layers;
+    bool has_image; /* then `root` takes the place of `home` and `tmp` */
 } fp_workspace_shape;
 
 typedef struct {
@@ -25,7 +26,7 @@ typedef struct {
     GArray *overlays;   /* of fp_overlay: those over it, and the shared folders' */
     int64_t exposed_ns; /* the least ctime that a change by a command could have */
     int64_t clock_offset_us;
-    size_t mount_points; /* entries that init made in home and tmp */
+    size_t mount_points; /* entries that init made outside the trees */
 } fp_workspace;
 
 int fp_workspace_create(fp_workspace *workspace, const fp_workspace_shape *shape, fp_error *err);

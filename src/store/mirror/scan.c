@@ -199,7 +199,7 @@ int fp_mirror_scan(fp_mirror *mirror)
     g_auto(fp_entry) layer = { .fd = fcntl(mirror->layer, F_DUPFD_CLOEXEC, 0) };
     if (layer.fd < 0)
         return -1;
-    const char *roots[] = { "home", "tmp", fp_tree_folder(FP_TREE_PROJECT),
+    const char *roots[] = { "home", "tmp", "root", fp_tree_folder(FP_TREE_PROJECT),
                             fp_tree_folder(FP_TREE_GIT) };
     for (size_t i = 0; whole && i < G_N_ELEMENTS(roots); i++)
         fp_item_suspect(top, roots[i]);

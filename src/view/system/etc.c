@@ -137,20 +137,24 @@ static void add_accounts(fp_system_view *view, const fp_system_request *request)
     fp_plan_add(view, FP_VIEW_FILE, "/etc/group", group->str);
 }
 
-void fp_plan_etc(fp_system_view *view, const fp_system_request *request)
+void fp_plan_network_files(fp_system_view *view, const fp_system_request *request)
 {
-    add_accounts(view, request);
     fp_plan_add(view, FP_VIEW_FILE, "/etc/hostname", "forkpen\n");
     fp_plan_add(view, FP_VIEW_FILE, "/etc/hosts",
                 "127.0.0.1\tlocalhost\n127.0.1.1\tforkpen\n::1\tlocalhost ip6-localhost\n");
-    fp_plan_add(view, FP_VIEW_FILE, "/etc/nsswitch.conf",
-                "passwd: files\ngroup: files\nhosts: files\nnetworks: files\n"
-                "protocols: files\nservices: files\nrpc: files\n");
     fp_plan_add(view, FP_VIEW_FILE, "/etc/resolv.conf", "");
     if (request->bundle)
         fp_plan_add(view, FP_VIEW_FILE, FP_BUNDLE_PATH, request->bundle);
     fp_plan_add(view, FP_VIEW_LINK, "/etc/mtab", "../proc/self/mounts");
+}
 
+void fp_plan_etc(fp_system_view *view, const fp_system_request *request)
+{
+    add_accounts(view, request);
+    fp_plan_network_files(view, request);
+    fp_plan_add(view, FP_VIEW_FILE, "/etc/nsswitch.conf",
+                "passwd: files\ngroup: files\nhosts: files\nnetworks: files\n"
+                "protocols: files\nservices: files\nrpc: files\n");
     fp_plan_depend(view, "/etc", FP_DEPENDS_ON_CONTENT);
     g_auto(GStrv) names = fp_plan_list("/etc");
     for (const char *const *pattern = copied; *pattern; pattern++)

@@ -166,7 +166,7 @@ void fp_plan_git_identity(fp_system_view *view, const fp_system_request *request
     if (found.email)
         fp_git_append_setting(text, "email", found.email);
     /* Inside root's sandboxes files have another owner, which would make git read them all. */
-    if (request->uid != geteuid())
+    if (request->image || request->uid != geteuid())
         g_string_append(text, "[core]\n\tcheckStat = minimal\n");
     fp_plan_add(view, FP_VIEW_FILE, "/etc/gitconfig", text->str);
     g_free(found.name);

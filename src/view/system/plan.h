@@ -31,6 +31,7 @@ GStrv fp_plan_list(const char *folder);
 
 /* The parts of a plan. */
 void fp_plan_etc(fp_system_view *view, const fp_system_request *request);
+void fp_plan_network_files(fp_system_view *view, const fp_system_request *request); /* part of it */
 void fp_plan_git_identity(fp_system_view *view, const fp_system_request *request);
 void fp_plan_toolchains(fp_system_view *view, const fp_system_request *request);
 
