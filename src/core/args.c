@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "core/schema.h"
 
 enum {
     BYTES_PER_VALUE = 32 /* so that the size limit also bounds a long list of small things */
@@ -30,6 +31,7 @@ static const struct {
                      "{\"type\":\"array\",\"items\":{\"type\":\"string\"}}" },
     [FP_STRING_MAP] = { "string map", "an object whose values are strings with no NUL",
                         "{\"type\":\"object\",\"additionalProperties\":{\"type\":\"string\"}}" },
+    [FP_OBJECT] = { "object", "an object", "{\"type\":\"object\"}" },
 };
 
 const char *fp_arg_type_name(fp_arg_type type)
@@ -136,6 +138,8 @@ static json_t *of_type(fp_arg_type type, json_t *value)
         return json_is_array(value) && holds_c_strings(value) ? json_copy(value) : NULL;
     case FP_STRING_MAP:
         return json_is_object(value) && holds_c_strings(value) ? json_copy(value) : NULL;
+    case FP_OBJECT:
+        return json_is_object(value) ? json_incref(value) : NULL;
     }
     return NULL;
 }
@@ -213,14 +217,53 @@ static int convert_all(const fp_tool *tool, fp_role role, json_t *args, json_t *
     return 0;
 }
 
+static json_t *wrap_input(const fp_tool *tool, json_t *args)
+{
+    json_t *input = json_copy(args);
+    json_object_del(input, "sandbox");
+    return json_pack("{sO* so sO*}", "sandbox", json_object_get(args, "sandbox"), "input", input,
+                     "argv", tool->custom->argv);
+}
+
 json_t *fp_args_validate(const fp_tool *tool, fp_role role, json_t *args, fp_error *err)
 {
     g_autoptr(json_t) valid = json_object();
+    g_autoptr(json_t) wrapped =
+        tool->custom && json_is_object(args) ? wrap_input(tool, args) : NULL;
+    if (wrapped && fp_schema_check(tool->custom->schema, json_object_get(wrapped, "input"),
+                                   tool->name, err) < 0)
+        return NULL;
+    args = wrapped ? wrapped : args;
     return convert_all(tool, role, args, valid, err) < 0 ? NULL : g_steal_pointer(&valid);
+}
+
+static json_t *custom_schema(const fp_tool *tool)
+{
+    const fp_arg *sandbox = fp_tool_arg(tool, "sandbox");
+    json_t *schema = json_deep_copy(tool->custom->schema);
+    json_object_update_missing_new(schema, json_pack("{s{} s[]}", "properties", "required"));
+    json_object_set_new(json_object_get(schema, "properties"), "sandbox",
+                        json_pack("{ss ss}", "type", "string", "description", sandbox->help));
+    if (sandbox->required)
+        json_array_append_new(json_object_get(schema, "required"), json_string("sandbox"));
+    return schema;
+}
+
+bool fp_tool_shows_arg(const fp_tool *tool, const char *name)
+{
+    if (tool->custom && !g_str_equal(name, "sandbox")) {
+        const json_t *property =
+            json_object_get(json_object_get(tool->custom->schema, "properties"), name);
+        return property && !json_is_true(json_object_get(property, "writeOnly"));
+    }
+    const fp_arg *arg = fp_tool_arg(tool, name);
+    return arg && !arg->secret;
 }
 
 json_t *fp_args_schema(const fp_tool *tool, fp_role role)
 {
+    if (tool->custom)
+        return custom_schema(tool);
     json_t *properties = json_object(), *required = json_array();
     const fp_arg *arg;
     for (size_t i = 0; (arg = fp_tool_arg_at(tool, i)); i++) {

@@ -16,6 +16,9 @@ const fp_arg *fp_tool_arg(const fp_tool *tool, const char *name);
 const fp_arg *fp_tool_arg_meaning(const fp_tool *tool, fp_meaning meaning);
 json_t *fp_arg_meaning(const fp_call *call, fp_meaning meaning);
 
+/* Whether the ledger may hold what a caller passed under this name. */
+bool fp_tool_shows_arg(const fp_tool *tool, const char *name);
+
 int fp_args_check_size(json_t *args, fp_error *err);
 
 /* One value as its tool sees it, or NULL. Errors call it `label`. */

@@ -95,6 +95,10 @@ int fp_confine(const fp_call *call, fp_settings *settings, fp_error *err)
         return 0;
     if (caller->scope && caller->scope->lineage)
         return fp_fail(err, FP_DENIED, "this token is for one sandbox; use or fork that");
+    if (caller->role == FP_AGENT && caller->scope &&
+        (caller->scope->is_inside || fp_scope_grant(caller->scope)))
+        return fp_fail(err, FP_DENIED,
+                       "this caller has one sandbox, and can make no other; use that");
     settings->policy = fp_policy_ref(call->policy);
     g_free(settings->realm);
     settings->realm = fp_caller_realm(caller, &settings->project);

@@ -32,6 +32,41 @@ const fp_tool *fp_registry_find(const char *name)
     return *tool;
 }
 
+static const fp_tool_source *custom_tools;
+
+void fp_registry_set_source(const fp_tool_source *source)
+{
+    custom_tools = source;
+}
+
+const fp_tool *fp_registry_find_for(const char *tenant, const char *name)
+{
+    const fp_tool *tool = fp_registry_find(name);
+    return tool || !custom_tools ? tool : custom_tools->find(tenant, name);
+}
+
+void fp_tool_release(const fp_tool **tool)
+{
+    if (*tool && (*tool)->custom)
+        (*tool)->custom->free(*tool);
+}
+
+static void release_listed(void *listed)
+{
+    const fp_tool *tool = listed;
+    fp_tool_release(&tool);
+}
+
+GPtrArray *fp_registry_list_for(const char *tenant)
+{
+    GPtrArray *tools = g_ptr_array_new_with_free_func(release_listed);
+    for (const fp_tool *const *tool = registry; *tool; tool++)
+        g_ptr_array_add(tools, (void *)*tool);
+    if (custom_tools)
+        custom_tools->add_all(tenant, tools);
+    return tools;
+}
+
 const char *fp_role_name(fp_role role)
 {
     return role == FP_OPERATOR ? "operator" : "agent";
@@ -50,15 +85,11 @@ const char *fp_effect_name(fp_effect effect)
 const char *fp_family_name(fp_family family)
 {
     static const char *const names[] = {
-        [FP_FAMILY_NONE] = "operator",
-        [FP_FAMILY_COMMANDS] = "commands",
-        [FP_FAMILY_READS] = "reads",
-        [FP_FAMILY_WRITES] = "writes",
-        [FP_FAMILY_LUA] = "lua",
-        [FP_FAMILY_NETWORK] = "network",
-        [FP_FAMILY_WEIGHTS] = "weights",
-        [FP_FAMILY_JOBS] = "jobs",
-        [FP_FAMILY_SANDBOXES] = "sandboxes",
+        [FP_FAMILY_NONE] = "operator",   [FP_FAMILY_COMMANDS] = "commands",
+        [FP_FAMILY_READS] = "reads",     [FP_FAMILY_WRITES] = "writes",
+        [FP_FAMILY_LUA] = "lua",         [FP_FAMILY_NETWORK] = "network",
+        [FP_FAMILY_WEIGHTS] = "weights", [FP_FAMILY_CUSTOM] = "custom",
+        [FP_FAMILY_JOBS] = "jobs",       [FP_FAMILY_SANDBOXES] = "sandboxes",
         [FP_FAMILY_INFO] = "info",
     };
     return names[family];
@@ -67,9 +98,10 @@ const char *fp_family_name(fp_family family)
 static int fail_unknown(const char *name, const fp_caller *caller, fp_error *err)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (const fp_tool *const *tool = registry; *tool; tool++)
-        if (fp_caller_may_call(caller, *tool))
-            g_ptr_array_add(names, (void *)(*tool)->name);
+    g_autoptr(GPtrArray) tools = fp_registry_list_for(caller->tenant);
+    for (guint i = 0; i < tools->len; i++)
+        if (fp_caller_may_call(caller, tools->pdata[i]))
+            g_ptr_array_add(names, (void *)((const fp_tool *)tools->pdata[i])->name);
     g_ptr_array_add(names, NULL);
     const char *nearest = fp_nearest(name, (const char *const *)names->pdata);
     if (nearest)
@@ -96,6 +128,10 @@ static int run_tool(fp_call *call, const char *name, json_t *args, fp_error *err
         return fail_unknown(name, call->caller, err);
     if (call->caller->role < call->tool->role)
         return fp_fail(err, FP_DENIED, "only the operator may call %s", name);
+    if (!fp_scope_offers(call->caller->scope, call->tool))
+        return fp_fail(err, FP_DENIED,
+                       "%s cannot be called from inside a sandbox; `manifest` lists what can",
+                       name);
     if (!fp_caller_may_call(call->caller, call->tool))
         return fp_fail(err, FP_DENIED, "only the administrator may call %s", name);
     g_autoptr(json_t) all = with_default_sandbox(call, args);
@@ -162,7 +198,8 @@ static json_t *dispatch(const fp_caller *caller, const char *name, json_t *args,
     g_auto(fp_record) record = { 0 };
     g_autoptr(json_t) result = json_object();
     g_autoptr(json_t) details = json_object();
-    fp_call call = { .tool = fp_registry_find(name),
+    fp_autotool tool = fp_registry_find_for(caller->tenant, name);
+    fp_call call = { .tool = tool,
                      .caller = caller,
                      .request_id = fp_id_new(),
                      .result = result,

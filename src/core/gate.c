@@ -2,14 +2,16 @@
 
 #include "core/caps.h"
 #include "core/effects.h"
+#include "core/privilege.h"
 #include "core/record.h"
 #include "core/scope.h"
 #include "core/tenancy.h"
+#include "core/visitors.h"
 
 fp_verdict fp_gate_tool_verdict(const fp_call *call, const fp_tool *tool)
 {
     fp_role role = fp_caller_judged_as(call->caller, tool);
-    if (!fp_caller_may_call(call->caller, tool))
+    if (!fp_caller_may_call(call->caller, tool) || !fp_skill_permits(call, tool))
         return FP_VERDICT_DENY;
     fp_verdict verdict = fp_rule_on_tool(call->policy, role, tool);
     return call->caller_policy ? MAX(verdict, fp_rule_on_tool(call->caller_policy, role, tool))
@@ -30,9 +32,21 @@ static void take_effect(fp_call *call, const fp_target *target)
     if (!settings)
         return;
     call->sandbox = target->sandbox;
+    call->grant = fp_grant_limits(&settings->skill.grant) ? &settings->skill.grant : NULL;
     fp_record_concern(call, settings->owner.tenant);
     for (char **name = settings->added_names; name && *name; name++)
         fp_call_add_secret(call, g_environ_getenv(settings->environment, *name));
+}
+
+/* A job would outlive the timeout of the command that made the call. */
+static int refuse_jobs_from_inside(const fp_call *call, fp_error *err)
+{
+    const fp_scope *scope = call->caller->scope;
+    return scope && scope->is_inside &&
+                   (fp_arg_boolean(call, "detach") || json_object_get(call->args, "detach_after_s"))
+               ? fp_fail(err, FP_DENIED,
+                         "code inside a sandbox starts no jobs; start the process itself")
+               : 0;
 }
 
 static int run_if_approved(fp_petition *petition, fp_error *err)
@@ -62,15 +76,22 @@ int fp_gate_pass(fp_call *call, fp_error *err)
 {
     g_auto(fp_target) target = { 0 };
     g_auto(fp_ruling) ruling = { 0 };
+    fp_autopolicy skill_rules = NULL;
     call->policy = fp_policy_default();
     if (fp_target_find(&target, call, err) < 0)
         return -1;
     if (!target.policy)
         return call->tool->run(call, err);
     take_effect(call, &target);
+    if (refuse_jobs_from_inside(call, err) < 0 ||
+        fp_skill_judge(call, &target, &skill_rules, err) < 0)
+        return -1;
     fp_rule_on_call(&ruling, call->policy, call, &target);
     if (call->caller_policy)
         fp_rule_on_call(&ruling, call->caller_policy, call, &target);
+    if (call->caller_policy && target.settings && !call->tenant && call->tool->effect != FP_READS &&
+        ruling.verdict != FP_VERDICT_DENY)
+        fp_visitors_note(&target.sandbox, call->caller_policy);
     if (fp_caps_impose(call, &target, err) < 0 || follow_ruling(call, &target, &ruling, err) < 0)
         return -1;
     return fp_caps_check_result(call, err);

@@ -4,6 +4,7 @@
 #include "core/args.h"
 #include "core/tenancy.h"
 #include "policy/judge.h"
+#include "policy/tool_names.h"
 
 typedef struct {
     fp_ruling *ruling;
@@ -121,9 +122,19 @@ static void weigh_what_runs(const hearing *court)
               g_strdup("the policy lists programs, and only `run` can be held to that list"), NULL);
 }
 
+static bool is_covered(const fp_tool *tool, char **names)
+{
+    const char *const *listed = (const char *const *)names;
+    if (g_strv_contains(listed, fp_family_name(tool->family)))
+        return true;
+    g_autofree char *own = tool->custom ? g_strconcat(FP_CUSTOM_TOOL_LEAD, tool->name, NULL) : NULL;
+    return own && (g_strv_contains(listed, own) ||
+                   (!tool->custom->is_shipped &&
+                    g_strv_contains(listed, fp_family_name(FP_FAMILY_CUSTOM))));
+}
+
 fp_verdict fp_rule_on_tool(const fp_policy *policy, fp_role role, const fp_tool *tool)
 {
-    const char *family = fp_family_name(tool->family);
     bool is_declared = tool->family != FP_FAMILY_NONE;
     if (role == FP_OPERATOR && (is_declared ? tool->family >= FP_FAMILY_JOBS : tool->role == role))
         return FP_VERDICT_ALLOW;
@@ -133,9 +144,9 @@ fp_verdict fp_rule_on_tool(const fp_policy *policy, fp_role role, const fp_tool 
     if (!is_declared)
         return role == FP_OPERATOR && policy == fp_policy_default() ? FP_VERDICT_ALLOW
                                                                     : FP_VERDICT_DENY;
-    if (g_strv_contains((const char *const *)policy->denied_tools, family))
+    if (is_covered(tool, policy->denied_tools))
         return FP_VERDICT_DENY;
-    bool is_asked = g_strv_contains((const char *const *)policy->asked_tools, family);
+    bool is_asked = is_covered(tool, policy->asked_tools);
     fp_verdict named = fp_policy_tool_verdict(policy, tool->name);
     return MAX(named, is_asked ? FP_VERDICT_ASK : FP_VERDICT_ALLOW);
 }
@@ -177,16 +188,17 @@ static bool is_readonly(const fp_policy *policy)
 /* Only a mount keeps a command from writing, and a sandbox that was given may have none. */
 static void weigh_mounts(const hearing *court, const fp_settings *settings)
 {
-    if (settings && court->call->tool->family == FP_FAMILY_COMMANDS &&
-        is_readonly(court->judge.policy) && !is_readonly(settings->policy))
+    bool runs =
+        court->call->tool->family == FP_FAMILY_COMMANDS || fp_arg_meaning(court->call, FP_IS_ARGV);
+    if (settings && runs && is_readonly(court->judge.policy) && !is_readonly(settings->policy))
         weigh(court->ruling, FP_VERDICT_DENY,
               g_strdup("it is readonly, and a command could write to this sandbox's project; use "
                        "a sandbox that was made under it"),
               NULL);
 }
 
-void fp_rule_on_call(fp_ruling *ruling, const fp_policy *policy, const fp_call *call,
-                     const fp_target *target)
+static void hear(fp_ruling *ruling, const fp_policy *policy, const fp_call *call,
+                 const fp_target *target, bool heeds_approvals)
 {
     const fp_settings *settings = target->settings;
     const fp_tool *tool = call->tool;
@@ -204,7 +216,7 @@ void fp_rule_on_call(fp_ruling *ruling, const fp_policy *policy, const fp_call *
           .project = root ? root : FP_EMPTY_WORKSPACE,
           .cwd = target->shell_folder ? target->shell_folder : fp_target_folder(target, call),
           .home = settings ? settings->home : g_environ_getenv(call->caller->environment, "HOME"),
-          .is_approved = is_approved,
+          .is_approved = heeds_approvals ? is_approved : NULL,
           .data = realm }
     };
     weigh_tool(&court);
@@ -213,4 +225,23 @@ void fp_rule_on_call(fp_ruling *ruling, const fp_policy *policy, const fp_call *
     const fp_arg *arg;
     for (size_t i = 0; (arg = fp_tool_arg_at(tool, i)); i++)
         weigh_argument(&court, arg, json_object_get(call->args, arg->name));
+}
+
+void fp_rule_on_call(fp_ruling *ruling, const fp_policy *policy, const fp_call *call,
+                     const fp_target *target)
+{
+    hear(ruling, policy, call, target, true);
+}
+
+char *fp_objection_to_call(const fp_policy *policy, const fp_call *call, const fp_target *target)
+{
+    g_auto(fp_ruling) ruling = { 0 };
+    hear(&ruling, policy, call, target, false);
+    if (ruling.verdict == FP_VERDICT_ALLOW)
+        return NULL;
+    GString *why = g_string_new(ruling.why);
+    /* They speak of a policy file that nobody wrote. */
+    g_string_replace(why, "tools.ask covers it", "no rule matches", 0);
+    g_string_replace(why, " on line 1", "", 0);
+    return g_string_free(why, FALSE);
 }

@@ -13,7 +13,7 @@ static GHashTable *tallies; /* by the tool's name */
 
 void fp_metrics_count(const fp_tool *tool, const char *outcome, double seconds)
 {
-    const char *name = tool ? tool->name : "unknown";
+    const char *name = !tool ? "unknown" : tool->custom ? "custom" : tool->name;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     if (!tallies)
         tallies = g_hash_table_new(NULL, NULL);

@@ -74,10 +74,10 @@ static json_t *redacted_args(fp_redactor *redactor, const fp_tool *tool, json_t 
     const char *name;
     json_t *value;
     json_object_foreach (args, name, value) {
-        const fp_arg *arg = tool ? fp_tool_arg(tool, name) : NULL;
         json_object_set_new_nocheck(open, name,
-                                    arg && !arg->secret ? json_incref(value)
-                                                        : fp_redact_whole(redactor, value));
+                                    tool && fp_tool_shows_arg(tool, name)
+                                        ? json_incref(value)
+                                        : fp_redact_whole(redactor, value));
     }
     if (!says_base64(args))
         return fp_redact(redactor, open);

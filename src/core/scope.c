@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "base/state.h"
+#include "core/visitors.h"
 
 #define POLICY_FILE "policy.yaml"
 
@@ -76,6 +77,7 @@ static int give_sandbox(fp_scope *scope, const char *name, fp_error *err)
     if (!given)
         return name ? -1 : 0;
     scope->sandbox = g_strdup(id.text);
+    scope->given = fp_settings_ref(given);
     scope->sandbox_settings = fp_settings_encode_original(given);
     scope->lineage = g_strdup(given->owner.lineage);
     return 0;
@@ -107,12 +109,42 @@ int fp_scope_open_for_tenant(fp_scope *scope, const char *tenant, const char *on
     return give_sandbox(scope, only, err);
 }
 
+int fp_scope_open_inside(fp_scope *scope, const fp_id *sandbox, fp_settings *settings,
+                         fp_error *err)
+{
+    const char *tenant = settings->owner.tenant;
+    if (!tenant)
+        *scope = (fp_scope){ .realm = g_strdup(settings->realm) };
+    else if (fp_scope_open_for_tenant(scope, tenant, NULL, err) < 0)
+        return -1;
+    scope->is_inside = true;
+    scope->sandbox = g_strdup(sandbox->text);
+    scope->given = fp_settings_ref(settings);
+    return tenant || (scope->policy = fp_visitors_policy(sandbox, settings->policy, err)) ? 0 : -1;
+}
+
+/* The shell is not, because it may be the very thing that waits for the call. */
+bool fp_scope_offers(const fp_scope *scope, const fp_tool *tool)
+{
+    static const char *const describing[] = { "manifest", "sandbox_info", "sandbox_log", NULL };
+    return !scope || !scope->is_inside || g_strv_contains(describing, tool->name) ||
+           ((fp_family_binds_operator(tool->family) || tool->family == FP_FAMILY_JOBS) &&
+            !g_str_equal(tool->name, "shell"));
+}
+
+const fp_grant *fp_scope_grant(const fp_scope *scope)
+{
+    const fp_grant *grant = scope && scope->given ? &scope->given->skill.grant : NULL;
+    return grant && fp_grant_limits(grant) ? grant : NULL;
+}
+
 void fp_scope_clear(fp_scope *scope)
 {
     g_free(scope->realm);
     fp_project_clear(&scope->project);
     fp_policy_cleanup(&scope->policy);
     g_free(scope->sandbox);
+    g_clear_pointer(&scope->given, fp_settings_unref);
     g_free(scope->sandbox_settings);
     g_free(scope->lineage);
 }
@@ -166,6 +198,8 @@ static bool is_within(const fp_settings *settings, const fp_policy *ceiling)
 /* Forks and snapshots of the sandbox that was given have the very same settings. */
 static bool is_like_the_given(const fp_scope *scope, const fp_settings *settings)
 {
+    if (settings == scope->given)
+        return true;
     g_autofree char *stored = scope->sandbox ? fp_settings_encode_original(settings) : NULL;
     return stored && g_str_equal(stored, scope->sandbox_settings);
 }
@@ -187,6 +221,13 @@ bool fp_caller_reaches(const fp_caller *caller, const fp_settings *settings)
         return true;
     if (!scope)
         return false;
+    if (scope->is_inside) {
+        g_autofree char *own = fp_settings_encode_original(scope->given);
+        g_autofree char *other = fp_settings_encode_original(settings);
+        return g_str_equal(own, other); /* core/target.c tells it from its forks */
+    }
+    if (fp_scope_grant(scope) && !scope->lineage)
+        return is_like_the_given(scope, settings);
     if (scope->lineage)
         return g_strcmp0(scope->lineage, settings->owner.lineage) == 0;
     return (g_str_equal(settings->realm, scope->realm) &&

@@ -9,8 +9,10 @@ struct fp_scope {
     fp_project project;      /* that new sandboxes lie over; it may have no path */
     const fp_policy *policy; /* holds for every call, beside the sandbox's own */
     char *sandbox;           /* the default sandbox's id, or NULL */
-    char *sandbox_settings;  /* and its settings, as they are stored */
+    fp_settings *given;      /* and its settings */
+    char *sandbox_settings;  /* the same, as they are stored */
     char *lineage;           /* if set, only that sandbox and its forks are in reach */
+    bool is_inside;          /* the caller is code in that sandbox, and reaches no other */
 };
 
 typedef struct {
@@ -28,6 +30,16 @@ int fp_scope_open_for_tenant(fp_scope *scope, const char *tenant, const char *on
 
 /* The realm of all its sandboxes, which no project's path can equal; NULL for no tenant. */
 char *fp_tenant_realm(const char *tenant);
+
+/* For code inside a sandbox that is mounted. */
+int fp_scope_open_inside(fp_scope *scope, const fp_id *sandbox, fp_settings *settings,
+                         fp_error *err);
+
+/* Whether the tool is of a kind that can be called from there. `scope` may be NULL. */
+bool fp_scope_offers(const fp_scope *scope, const fp_tool *tool);
+
+/* That of the given sandbox's skill, if it limits the tools. `scope` may be NULL. */
+const fp_grant *fp_scope_grant(const fp_scope *scope);
 
 void fp_scope_clear(fp_scope *scope);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_scope, fp_scope_clear)

@@ -52,14 +52,17 @@ static int follow(fp_target *target, fp_call *call, const fp_arg *arg, fp_error 
     const char *text = fp_arg_string(call, arg->name);
     bool is_owned = arg->find_owner != NULL;
     bool is_known = !is_owned || arg->find_owner(call, text, &id, err) == 0;
-    if (is_owned && is_known && !*id.text)
+    const fp_scope *scope = call->caller->scope;
+    const char *only = scope && scope->is_inside ? scope->sandbox : NULL;
+    if (is_owned && is_known && !*id.text && !only)
         return 0;
     g_autofree char *key =
         is_owned ? g_strdup(id.text) : fp_sandbox_key(call->caller->tenant, text);
     g_autoptr(fp_settings) settings = is_known ? fp_sandbox_settings(key, &id, err) : NULL;
     if (!settings && (fp_caller_is_administrator(call->caller) || err->code == FP_UNAVAILABLE))
         return -1;
-    if (!settings || !fp_caller_reaches(call->caller, settings))
+    if (!settings || (only && !g_str_equal(only, id.text)) ||
+        !fp_caller_reaches(call->caller, settings))
         return fp_fail_out_of_scope(arg->name, text, err);
     /* From here on a name cannot come to mean another sandbox. */
     if (!is_owned)
@@ -103,8 +106,9 @@ static int choose_policy(fp_target *target, const fp_call *call, fp_error *err)
 static void find_shell(fp_target *target, const fp_call *call)
 {
     const fp_scope *scope = call->caller->scope;
-    bool is_judged =
-        target->policy != fp_policy_default() || (scope && scope->policy != fp_policy_default());
+    bool is_judged = target->policy != fp_policy_default() ||
+                     (scope && scope->policy != fp_policy_default()) ||
+                     fp_grant_limits(&target->settings->skill.grant);
     if (is_judged && fp_arg_meaning(call, FP_IS_SCRIPT))
         target->shell_folder = fp_shell_state_folder(&target->sandbox);
 }

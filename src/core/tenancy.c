@@ -1,6 +1,7 @@
 #include "core/tenancy.h"
 
 #include "core/args.h"
+#include "core/scope.h"
 #include "quota/quota.h"
 
 static bool is_for_tenants(const fp_tool *tool)
@@ -11,7 +12,8 @@ static bool is_for_tenants(const fp_tool *tool)
 
 bool fp_caller_may_call(const fp_caller *caller, const fp_tool *tool)
 {
-    return caller->role >= tool->role && (!caller->tenant || is_for_tenants(tool));
+    return caller->role >= tool->role && (!caller->tenant || is_for_tenants(tool)) &&
+           fp_scope_offers(caller->scope, tool);
 }
 
 bool fp_caller_may_pass(const fp_caller *caller, const fp_tool *tool, const fp_arg *arg)
@@ -48,7 +50,7 @@ int fp_tenancy_check(const fp_call *call, fp_error *err)
                            tool->name);
     bool takes_room = tool->effect != FP_READS &&
                       (tool->family == FP_FAMILY_COMMANDS || tool->family == FP_FAMILY_WRITES ||
-                       tool->family == FP_FAMILY_LUA);
+                       tool->family == FP_FAMILY_LUA || (tool->custom && tool->custom->argv));
     return takes_room &&
                    (fp_quota_check_disk(call->tenant, err) < 0 || fp_quota_check_machine(err) < 0)
                ? -1

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/id.h"
 #include "base/json.h"
+#include "policy/grant.h"
 #include "quota/tenant.h"
 
 typedef enum {
@@ -26,6 +27,7 @@ typedef enum {
     FP_SIZE,     /* bytes above 0, or text such as "2GiB"; the tool sees bytes */
     FP_STRINGS,  /* an array of FP_STRING */
     FP_STRING_MAP,
+    FP_OBJECT, /* any */
 } fp_arg_type;
 
 /* What the gate has to know of an argument. One named `sandbox` always names a sandbox. */
@@ -44,6 +46,7 @@ typedef enum {
     FP_IS_OWNER,       /* whom a new sandbox is for, which gives it no rights */
     FP_IS_PROJECT,     /* of a new sandbox */
     FP_IS_POLICY,      /* a file of the host. A tool that takes one needs no sandbox to act in */
+    FP_IS_SKILL,       /* a file of the host, which can only narrow a sandbox */
 } fp_meaning;
 
 typedef struct fp_call fp_call;
@@ -78,6 +81,7 @@ typedef enum {
     FP_FAMILY_LUA,
     FP_FAMILY_NETWORK,
     FP_FAMILY_WEIGHTS,
+    FP_FAMILY_CUSTOM,
     /* Only an agent's are. */
     FP_FAMILY_JOBS,      /* watching and ending what was started */
     FP_FAMILY_SANDBOXES, /* their lives and histories */
@@ -127,6 +131,7 @@ typedef struct {
     const fp_scope *scope;  /* see core/scope.h. An agent with none reaches no sandbox */
     fp_asker *asker;        /* or NULL */
     double approval_wait_s; /* with no asker, how long a call waits for an answer */
+    bool ignores_skill;     /* the call is forkpen's own, such as a grader's, and not the agent's */
 } fp_caller;
 
 /* The one caller who sees every tenant, and the host. */
@@ -159,11 +164,24 @@ struct fp_call {
     const fp_policy *policy, *caller_policy;
     int64_t write_bytes, project_files, response_bytes; /* the tighter of theirs; 0 for no limit */
     bool on_trial;                                      /* and so is a sandbox that it makes */
+    const fp_grant *grant;        /* of that sandbox's skill, if it limits the tools */
+    const fp_policy *skill_rules; /* or NULL: see fp_grant_rules */
     /* For the ledger: a tool that acts in a sandbox fills these in. */
     fp_id sandbox;
     const char *isolation;
     fp_record *record; /* the dispatcher's */
 };
+
+/*
+ * Of a tool that a manifest declares. A caller passes `sandbox` and what the schema describes; the
+ * gate and the tool see that as `input`, so that no name in a schema means anything to them.
+ */
+typedef struct {
+    json_t *schema; /* prepared: see core/schema.h */
+    json_t *argv;   /* joins the arguments, so that the policy judges it; or NULL */
+    bool is_shipped;
+    void (*free)(const fp_tool *tool);
+} fp_custom_part;
 
 struct fp_tool {
     const char *name;
@@ -184,6 +202,7 @@ struct fp_tool {
      * what the operator is to read, and sets arguments that tie the call to just that.
      */
     int (*propose)(fp_call *call, json_t *shown, fp_error *err);
+    const fp_custom_part *custom; /* NULL for a tool that is built in */
 };
 
 const char *fp_family_name(fp_family family);

@@ -43,14 +43,16 @@ static GStrv list_names(void)
 int fp_tool_name_check(const char *name, fp_error *err)
 {
     g_auto(GStrv) names = list_names();
-    if (g_strv_contains((const char *const *)names, name))
+    if (g_strv_contains((const char *const *)names, name) ||
+        g_str_has_prefix(name, FP_CUSTOM_TOOL_LEAD))
         return 0;
     const char *nearest = fp_nearest(name, (const char *const *)names);
     if (nearest)
         return fp_fail(err, FP_INVALID_ARGS, "unknown tool '%.40s'; did you mean '%s'?", name,
                        nearest);
     return fp_fail(err, FP_INVALID_ARGS,
-                   "unknown tool '%.40s'; use a name or a family from `forkpen call manifest`",
+                   "unknown tool '%.40s'; use a name or a family from `forkpen call manifest`, "
+                   "and " FP_CUSTOM_TOOL_LEAD "NAME for a registered tool",
                    name);
 }
 

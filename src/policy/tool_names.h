@@ -5,6 +5,9 @@
 
 #include "base/error.h"
 
+/* Before the name of a registered tool, which may come and go while a policy stays valid. */
+#define FP_CUSTOM_TOOL_LEAD "custom:"
+
 int fp_tool_name_check(const char *name, fp_error *err);
 
 /* Whether `names` has the tool or its family. `tool` may itself be a family. */

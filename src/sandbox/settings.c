@@ -148,6 +148,11 @@ static void clear(void *data)
     g_strfreev(settings->network.secrets);
     g_strfreev(settings->network.host_variables);
     g_free(settings->network.publisher);
+    g_free(settings->skill.name);
+    g_free(settings->skill.description);
+    g_free(settings->skill.prompt);
+    g_strfreev(settings->skill.grant.tools);
+    g_strfreev(settings->skill.grant.disallowed);
     fp_policy_cleanup(&settings->policy);
     g_free(settings->realm);
     g_strfreev(settings->furnishing.mounts);

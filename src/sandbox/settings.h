@@ -3,7 +3,7 @@
 #pragma once
 
 #include "limits/soft.h"
-#include "policy/policy.h"
+#include "policy/grant.h"
 #include "providers/native/pool.h"
 
 /* Whom a sandbox was made for. Each may be NULL; the administrator's have no tenant. */
@@ -44,6 +44,10 @@ typedef struct {
         char *requirements; /* for a provider to install: see packages/requirements.h; or NULL */
         GPtrArray *pins;    /* keep those folders in the cache until it is saved; never stored */
     } furnishing;
+    struct {
+        char *name, *description, *prompt; /* NULL if it has no skill */
+        fp_grant grant;
+    } skill;
     const fp_policy *policy; /* a reference; never NULL */
     /* Whose agents may reach it, and whose "always" answers hold in it: a project's path, or "". */
     char *realm;

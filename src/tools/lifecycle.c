@@ -3,6 +3,7 @@
 #include "tools/from_snapshot.h"
 #include "tools/sandbox_options.h"
 #include "tools/sandboxes.h"
+#include "tools/skill_option.h"
 #include "tools/snapshots.h"
 #include "tools/tools.h"
 
@@ -27,8 +28,12 @@ static int create(fp_call *call, fp_error *err)
     if (fp_arg_string(call, "from"))
         return report_start(call, fp_create_from_snapshot(call, err), err);
     g_autoptr(fp_settings) settings = fp_sandbox_options_read(call, NULL, err);
-    if (!settings)
+    g_autoptr(fp_skill) skill = NULL;
+    if (!settings || fp_skill_from_call(call, &skill, err) < 0 ||
+        (skill && fp_skill_settle(skill, settings, err) < 0))
         return -1;
+    if (skill)
+        fp_skill_report(call, skill);
     fp_sandbox_spec spec = fp_sandbox_options_spec(call, settings);
     fp_sandbox *held = fp_sandbox_new(&spec, err);
     if (!held)
@@ -51,6 +56,7 @@ const fp_tool fp_tool_sandbox_create = {
             { "from", FP_STRING,
               "A snapshot, or SANDBOX@SNAPSHOT, whose files and options it gets" },
             { "no_wait", FP_BOOLEAN, "Return while it is still starting" },
+            FP_SKILL_ARGS,
             { 0 },
         },
     .shared_args = fp_sandbox_options,

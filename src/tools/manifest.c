@@ -8,8 +8,9 @@
 static json_t *describe_tools(const fp_call *call)
 {
     json_t *tools = json_array();
-    for (const fp_tool *const *each = fp_registry_tools(); *each; each++) {
-        const fp_tool *tool = *each;
+    g_autoptr(GPtrArray) all = fp_registry_list_for(call->caller->tenant);
+    for (guint i = 0; i < all->len; i++) {
+        const fp_tool *tool = all->pdata[i];
         if (fp_gate_tool_verdict(call, tool) != FP_VERDICT_DENY)
             json_array_append_new(tools, json_pack("{ss ss ss ss ss so}", "name", tool->name,
                                                    "description", tool->help, "role",

@@ -3,6 +3,7 @@
 
 #include "base/later.h"
 #include "core/scope.h"
+#include "core/toolbox.h"
 #include "history/history.h"
 #include "store/changes.h"
 #include "tools/sandbox_options.h"
@@ -107,6 +108,7 @@ static int info(fp_call *call, fp_error *err)
         return -1;
     call->sandbox = sandbox->id;
     json_object_update_new(call->result, fp_sandbox_describe(sandbox));
+    fp_toolbox_report(sandbox->settings, call->result);
     return json_object_update_new(
         call->result,
         json_pack("{s:s, s:o, s:o}", "provider", "native", "options",

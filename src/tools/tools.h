@@ -73,6 +73,7 @@
     X(provider_kinds)   \
     X(event_position)   \
     X(manifest)         \
+    X(skill_inspect)    \
     X(policy_check)     \
     X(ledger_list)      \
     X(ledger_export)    \

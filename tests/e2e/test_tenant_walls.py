@@ -60,6 +60,7 @@ LISTING = {
     **{tool: {} for tool in """sandbox_list snapshot_list job_list approval_list approval_rules
         secret_list token_list dashboard resources tenant_usage ledger_list ledger_export
         ledger_verify""".split()},
+    "skill_inspect": {"skill_text": "# A"},
     "provider_list": {},
     "provider_kinds": {},
     "provider_add": {"name": "cloud", "kind": "e2b", "settings": {"api_key": "12345678"}},
@@ -70,7 +71,7 @@ ADMINISTRATORS = set("""sandbox_apply sandbox_revert copy_in copy_out doctor ser
     image_pull image_list image_remove image_build""".split())
 # Of all the arguments that an agent cannot pass to its tools, those that a tenant's operator can.
 RIGHTS = {"allow_net", "secrets", "user"}
-HOST_ARGUMENTS = {"project", "policy", "ro", "show", "publish", "file", "tenant", "save"}
+HOST_ARGUMENTS = {"project", "policy", "ro", "show", "publish", "file", "tenant", "save", "skill"}
 
 
 def tools_of(served, token):

@@ -35,6 +35,7 @@ const fp_command *const fp_all_commands[] = {
     &fp_command_approve,
     &fp_command_deny,
     &fp_command_call,
+    &fp_command_skill_inspect,
     &fp_command_policy_check,
     &fp_command_net_allow,
     &fp_command_net_remove,

@@ -54,6 +54,7 @@ extern const fp_command fp_command_secret_rm;
 extern const fp_command fp_command_secret_set;
 extern const fp_command fp_command_server_stop;
 extern const fp_command fp_command_show;
+extern const fp_command fp_command_skill_inspect;
 extern const fp_command fp_command_snapshot;
 extern const fp_command fp_command_snapshots;
 extern const fp_command fp_command_snapshots_rm;

@@ -1,5 +1,6 @@
 #include "fronts/cli/commands.h"
 #include "fronts/cli/options.h"
+#include "fronts/cli/skill.h"
 #include "tools/tools.h"
 
 static int create(fp_invocation *cli)
@@ -12,6 +13,7 @@ static int create(fp_invocation *cli)
         fp_cli_print_json(cli, sandbox);
     else if (!fp_cli_operand(cli, 0))
         fp_cli_print(cli, "%s", fp_cli_text(sandbox, "name"));
+    fp_cli_warn_of_skill(cli, sandbox);
     fp_cli_hint(cli, "forkpen: next: forkpen exec %s -- COMMAND", fp_cli_text(sandbox, "name"));
     return 0;
 }
@@ -19,6 +21,7 @@ static int create(fp_invocation *cli)
 static const fp_example create_examples[] = {
     { "forkpen create work", "Over the current project" },
     { "forkpen create scratch --empty --ttl 1h", "With no project, and gone in an hour" },
+    { "forkpen create research --skill SKILL.md", "With a skill's prompt, packages and tools" },
     { "forkpen create retry --from installed", "With the files and options of a snapshot" },
     { 0 },
 };
@@ -30,6 +33,7 @@ const fp_command fp_command_create = {
     .details = "Without a name it prints the one that it made up.",
     .examples = create_examples,
     .options = (const fp_option[]){ { "--from", "[NAME@]SNAPSHOT", "from" },
+                                    { "--skill", "FILE", "skill" },
                                     { "--no-wait", NULL, "no_wait" },
                                     { 0 } },
     .shared_options = fp_sandbox_flags,

@@ -123,6 +123,7 @@ static int describe(fp_invocation *cli)
         fp_cli_print_json(cli, sandbox);
         return 0;
     }
+    json_object_set(sandbox, "skill", json_object_get(json_object_get(sandbox, "skill"), "name"));
     g_autoptr(fp_table) table = fp_table_new(2);
     add_fields(table, sandbox);
     fp_table_print_whole(table, cli);

@@ -5,7 +5,7 @@
 
 static bool has_policy(const fp_call *call)
 {
-    return call->policy != fp_policy_default() || call->caller_policy;
+    return call->policy != fp_policy_default() || call->caller_policy || call->skill_rules;
 }
 
 static bool writes(const fp_call *call)
@@ -28,16 +28,20 @@ static char *absolute(const fp_file_session *session, const char *path)
 static fp_verdict verdict_on(const fp_file_session *session, const char *path)
 {
     const fp_call *call = session->call;
-    const fp_policy *policies[] = { call->policy, call->caller_policy };
+    const fp_policy *policies[] = { call->policy, call->caller_policy, call->skill_rules };
     g_autofree char *whole = absolute(session, path);
     fp_verdict verdict = FP_VERDICT_ALLOW;
-    for (size_t i = 0; i < G_N_ELEMENTS(policies) && policies[i]; i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(policies); i++) {
+        if (!policies[i])
+            continue;
         fp_judge judge = { .policy = policies[i],
                            .isolates = true,
                            .project = fp_settings_root(session->settings),
                            .home = session->settings->home };
         g_auto(fp_judgement) judgement =
             fp_judge_file(&judge, call->tool->name, whole, writes(call));
+        if (policies[i] == call->skill_rules && judgement.verdict != FP_VERDICT_ALLOW)
+            return FP_VERDICT_DENY;
         verdict = MAX(verdict, judgement.verdict);
     }
     return verdict;
