@@ -41,6 +41,7 @@ endif()
 include(cmake/call.cmake)
 include(cmake/grammar.cmake)
 include(cmake/programs.cmake)
+include(cmake/code.cmake)
 include(cmake/toml.cmake)
 include(cmake/web.cmake)
 

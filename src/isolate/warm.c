@@ -17,11 +17,16 @@ enum {
     EXIT_NOT_RUN = 125
 };
 
+/* The kernel's form of a sigaction. Zeroes are the default. */
+typedef struct {
+    unsigned long words[4];
+} handler;
+
 /* As it was when it called. */
 static struct {
     bool is_waiting;
     jmp_buf place;
-    struct sigaction handlers[NSIG];
+    handler handlers[NSIG];
     char name[16];
 } interpreter;
 
@@ -51,12 +56,17 @@ void fp_warm_become(char **command)
     fp_give_up(FP_CAUSE_OTHER, "start %s", command[0]);
 }
 
+/* Unlike sigaction, this reaches the signals that libc keeps for its threads. */
+static void swap_handler(int number, const handler *wanted, handler *before)
+{
+    syscall(SYS_rt_sigaction, number, wanted, before, NSIG / 8);
+}
+
 /* The kernel shields init from a sandbox's signals only if it has no handler for them. */
 static void set_handlers_aside(void)
 {
     for (int number = 1; number < NSIG; number++)
-        sigaction(number, &(struct sigaction){ .sa_handler = SIG_DFL },
-                  &interpreter.handlers[number]);
+        swap_handler(number, &(handler){ 0 }, &interpreter.handlers[number]);
 }
 
 char **fp_warm_serve(void)
@@ -107,7 +117,7 @@ void fp_warm_resume(const fp_spawn *cmd)
     forget_plan();
     prctl(PR_SET_NAME, interpreter.name);
     for (int number = 1; number < NSIG; number++)
-        sigaction(number, &interpreter.handlers[number], NULL);
+        swap_handler(number, &interpreter.handlers[number], NULL);
     arguments = cmd->arguments;
     longjmp(interpreter.place, 1);
 }

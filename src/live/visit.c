@@ -25,8 +25,9 @@ fp_visit *fp_visit_begin_held(fp_sandbox *held, const char *tool, const char *co
                               fp_error *err)
 {
     g_autoptr(fp_claim) claim = NULL;
-    bool runs_command = g_strcmp0(tool, "run") == 0 || g_strcmp0(tool, "shell") == 0 ||
-                        g_strcmp0(tool, "run_code") == 0;
+    bool runs_command =
+        tool && g_strv_contains(
+                    (const char *const[]){ "run", "shell", "run_code", "lua_eval", NULL }, tool);
     if (runs_command && fp_claim_take(held, &claim, err) < 0)
         return NULL;
     fp_live *live =

@@ -48,15 +48,23 @@ int fp_program_from_call(const fp_call *call, const fp_settings *settings, const
     return status;
 }
 
+int fp_output_limit(const fp_call *call, size_t *limit, fp_error *err)
+{
+    *limit = (size_t)fp_arg_integer(call, "max_output_bytes", DEFAULT_OUTPUT_BYTES);
+    return *limit <= MOST_OUTPUT_BYTES
+               ? 0
+               : fp_fail(err, FP_TOO_LARGE, "max_output_bytes may be %d at most",
+                         MOST_OUTPUT_BYTES);
+}
+
 fp_captured *fp_capture_for_call(const fp_call *call, fp_error *err)
 {
+    size_t limit;
     const json_t *input = json_object_get(call->args, "stdin");
-    int64_t limit = fp_arg_integer(call, "max_output_bytes", DEFAULT_OUTPUT_BYTES);
-    if (limit <= MOST_OUTPUT_BYTES)
-        return fp_captured_new(json_string_value(input), json_string_length(input), (size_t)limit,
-                               call->caller->connection, err);
-    fp_error_set(err, FP_TOO_LARGE, "max_output_bytes may be %d at most", MOST_OUTPUT_BYTES);
-    return NULL;
+    return fp_output_limit(call, &limit, err) < 0
+               ? NULL
+               : fp_captured_new(json_string_value(input), json_string_length(input), limit,
+                                 call->caller->connection, err);
 }
 
 void fp_note_taking_long(void *call)

@@ -25,6 +25,9 @@
 int fp_program_from_call(const fp_call *call, const fp_settings *settings, const char *start,
                          fp_program *program, fp_error *err);
 
+/* How much of each stream the call returns. */
+int fp_output_limit(const fp_call *call, size_t *limit, fp_error *err);
+
 /* For a caller that does not take the streams itself. */
 fp_captured *fp_capture_for_call(const fp_call *call, fp_error *err);
 

@@ -52,23 +52,6 @@ static int run_in_new(fp_call *call, fp_command_request *command, fp_capture *ou
     return 0;
 }
 
-static int refuse_creation_options(const fp_call *call, fp_error *err)
-{
-    static const char *const per_command[] = { "env", "timeout_s", "idle_timeout_s", NULL };
-    static const char *const keeping[] = { "keep", "rm", NULL };
-    const char *given = NULL;
-    for (const fp_arg *option = fp_sandbox_options; option->name; option++)
-        if (json_object_get(call->args, option->name) &&
-            !g_strv_contains(per_command, option->name))
-            given = option->name;
-    for (const char *const *name = keeping; *name; name++)
-        given = json_object_get(call->args, *name) ? *name : given;
-    return given ? fp_fail(err, FP_INVALID_ARGS,
-                           "%s is chosen when a sandbox is made; leave out either it or sandbox",
-                           given)
-                 : 0;
-}
-
 static fp_visit *visit_held(fp_call *call, fp_sandbox *held, const char *start, fp_program *program,
                             fp_error *err)
 {
@@ -81,7 +64,7 @@ static fp_visit *visit_held(fp_call *call, fp_sandbox *held, const char *start, 
 
 static fp_visit *visit_existing(fp_call *call, fp_program *program, fp_error *err)
 {
-    g_autoptr(fp_sandbox) held = refuse_creation_options(call, err) < 0
+    g_autoptr(fp_sandbox) held = fp_refuse_creation_options(call, err) < 0
                                      ? NULL
                                      : fp_sandbox_hold(fp_arg_string(call, "sandbox"), err);
     return held ? visit_held(call, held, NULL, program, err) : NULL;

@@ -190,6 +190,23 @@ fp_sandbox_spec fp_sandbox_options_spec(const fp_call *call, fp_settings *settin
                               json_object_get(call->args, "labels"), fp_confined_ttl(call) };
 }
 
+int fp_refuse_creation_options(const fp_call *call, fp_error *err)
+{
+    static const char *const per_command[] = { "env", "timeout_s", "idle_timeout_s", NULL };
+    static const char *const keeping[] = { "keep", "rm", NULL };
+    const char *given = NULL;
+    for (const fp_arg *option = fp_sandbox_options; option->name; option++)
+        if (json_object_get(call->args, option->name) &&
+            !g_strv_contains(per_command, option->name))
+            given = option->name;
+    for (const char *const *name = keeping; *name; name++)
+        given = json_object_get(call->args, *name) ? *name : given;
+    return given ? fp_fail(err, FP_INVALID_ARGS,
+                           "%s is chosen when a sandbox is made; leave out either it or sandbox",
+                           given)
+                 : 0;
+}
+
 void fp_call_enter(fp_call *call, const fp_id *sandbox, const fp_settings *settings)
 {
     call->sandbox = *sandbox;

@@ -17,6 +17,9 @@ fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_erro
 /* The name, labels and time to live of a new sandbox. Borrows from both arguments. */
 fp_sandbox_spec fp_sandbox_options_spec(const fp_call *call, fp_settings *settings);
 
+/* For a call that names a sandbox, and so makes none. */
+int fp_refuse_creation_options(const fp_call *call, fp_error *err);
+
 /* Adds the call's `env` to an environment. */
 int fp_add_variables(const fp_call *call, GStrv *environment, fp_error *err);
 

@@ -23,6 +23,11 @@ NAMING = {
     "approval_revoke": [{"rule_id": "{rule}"}],
     "run": [{**BOX, "argv": ["true"]}, {"argv": ["true"], "secrets": ["ZEBRA_KEY"]}],
     "shell": [{**BOX, "command": "true"}],
+    "run_code": [{**BOX, "language": "lua", "code": "x = 1", "context": "notes"}],
+    "lua_eval": [{**BOX, "code": "1", "context": "sums"}],
+    "code_context_list": [BOX],
+    **{"code_context_" + verb: [{**BOX, "context": "sums"}]
+       for verb in ("interrupt", "restart", "remove")},
     "read_file": [FILE],
     "write_file": [{**FILE, "content": "a"}],
     "edit_file": [{**FILE, "old": "a", "new": "b"}],
@@ -54,7 +59,8 @@ NAMING = {
 }
 # These get past the gate for the owner, and then fail for a reason of their own.
 OWNERS_ERRORS = {"sandbox_cancel": "conflict", "sandbox_sync": "invalid_args",
-                 "http_request": "denied", "job_input": "approval_required"}
+                 "http_request": "denied", "job_input": "approval_required",
+                 "run_code": "approval_required"}
 # Calls that name nothing, and so must show only the caller's own.
 LISTING = {
     **{tool: {} for tool in """sandbox_list snapshot_list job_list approval_list approval_rules

@@ -26,9 +26,9 @@ static const char *const copied[] = {
     "pki/tls/certs/ca-certificates.crt", "pki/java/cacerts", "crypto-policies/back-ends",
     "crypto-policies/config", "gnutls/config",
     /* Languages */
-    "python2*", "python3*", "maven/m2.conf", "maven/logging", "m2.conf", "fpc*.cfg", "gnucobol",
-    "R/Renviron", "R/Makeconf", "R/ldpaths", "R/javaconf", "R/repositories", "clang", "dotnet",
-    "ocamlfind.conf", "dpkg/origins", NULL
+    "python2*", "python3*", "matplotlibrc", "maven/m2.conf", "maven/logging", "m2.conf", "fpc*.cfg",
+    "gnucobol", "R/Renviron", "R/Makeconf", "R/ldpaths", "R/javaconf", "R/repositories", "clang",
+    "dotnet", "ocamlfind.conf", "dpkg/origins", NULL
 };
 
 /* These hold too many entries to copy before a first run. */
