@@ -70,6 +70,6 @@ int main(int argc, char **argv)
     if (plan.head.has_image)
         fp_seccomp_pretend();
     if (argc > 1)
-        fp_warm_become(argv + 1);
+        fp_warm_become(&plan, argv + 1);
     fp_spawner_serve(&plan);
 }

@@ -46,11 +46,14 @@ static void keep_capabilities(void)
         ;
 }
 
-void fp_warm_become(char **command)
+void fp_warm_become(const fp_plan *built, char **command)
 {
     /* With this home, an interpreter finds no packages of a user's. */
     char *const variables[] = { "LANG=C.UTF-8", "HOME=/dev/null", NULL };
-    if (geteuid() != 0)
+    errno = EPERM;
+    if (built->head.has_image)
+        fp_give_up(FP_CAUSE_OTHER, "trust an image's %s", command[0]);
+    if (!built->privileged)
         keep_capabilities();
     execve(command[0], command, variables);
     fp_give_up(FP_CAUSE_OTHER, "start %s", command[0]);

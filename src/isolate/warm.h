@@ -9,10 +9,11 @@
  */
 #pragma once
 
+#include "isolate/plan.h"
 #include "isolate/spawn.h"
 
-/* Becomes this command, keeping the spawner's capabilities. */
-_Noreturn void fp_warm_become(char **command);
+/* Becomes this command, keeping the spawner's capabilities. It fails in an image. */
+_Noreturn void fp_warm_become(const fp_plan *built, char **command);
 
 /*
  * What the interpreter calls. It returns only in a command, which is fully confined, with that

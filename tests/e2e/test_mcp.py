@@ -190,6 +190,15 @@ def test_a_picture_is_returned_as_one(pen, mcp):
     assert mcp.call("read_file", path="pointer.png", start_line=1)["content"] == "version 1\n"
 
 
+def test_figures_are_returned_as_pictures(mcp):
+    png = b"\x89PNG\r\n\x1a\n" + bytes(100)
+    code = f"class Figure:\n  def _repr_png_(self): return {png!r}\nFigure()"
+    result = mcp.ask("tools/call", name="run_code", arguments={"code": code})["result"]
+    text, picture = result["content"]
+    assert (picture["mimeType"], base64.b64decode(picture["data"])) == ("image/png", png)
+    assert picture["data"] not in text["text"] and "structuredContent" not in result
+
+
 def test_results_fit_a_model_and_its_client(pen, mcp):
     pen.write("long", "x" * 4_000_000)
     assert mcp.call("read_file", path="long")["next_offset"] == 32 << 10

@@ -270,9 +270,12 @@ def run_script(names, code):
 
 def write_files(files):
     for path, content in files.items():
-        os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-        with open(path, "wb") as file:
-            file.write(binascii.a2b_base64(content))
+        try:
+            os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+            with open(path, "wb") as file:
+                file.write(binascii.a2b_base64(content))
+        except OSError as error:
+            sys.exit("forkpen: cannot write %s: %s" % (path, error.strerror))
 
 
 def send_file(path):

@@ -60,7 +60,15 @@ static json_t *conclude(const fp_mcp_call *call, json_t *envelope, bool may_ask)
                          : NULL;
     if (result)
         return fp_mcp_result(request, result);
+    bool ran_code =
+        g_strcmp0(json_string_value(json_object_get(envelope, "tool")), "run_code") == 0;
+    g_autoptr(json_t) figures =
+        ran_code ? fp_mcp_take_figures(json_object_get(envelope, "result")) : NULL;
     result = present(envelope);
+    json_array_extend(json_object_get(result, "content"), figures);
+    /* Some clients would show that in place of the pictures. */
+    if (json_array_size(figures) > 0)
+        json_object_del(result, "structuredContent");
     const char *more = explanation(call, envelope);
     if (more)
         json_array_append_new(json_object_get(result, "content"),

@@ -24,6 +24,8 @@ static const entry short_list[] = {
     { "run", "argv cwd env stdin timeout_s detach",
       "With detach it starts a server or a watcher as a job. It also works while the shell is "
       "busy." },
+    { "run_code", "code language context timeout_s",
+      "Give a context to keep variables for later calls. Figures come back as pictures." },
     { "read_file", "path start_line end_line offset",
       "A PNG, JPEG, GIF or WebP file comes back as a picture." },
     { "edit_file", "path old new all" },

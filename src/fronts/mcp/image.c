@@ -70,3 +70,28 @@ json_t *fp_mcp_image_result(const json_t *read)
     return json_pack("{s[{ss so}] sb}", "content", "type", "text", "text", refusal, "isError",
                      true);
 }
+
+static void take_figure(json_t *forms, const char *name, json_t *blocks, size_t *room)
+{
+    json_t *data = json_object_get(forms, name);
+    const char *text = json_string_value(data);
+    if (!text)
+        return;
+    const char *type = strlen(text) <= *room ? type_of(text) : NULL;
+    *room -= type ? strlen(text) : 0;
+    if (type)
+        json_array_append_new(
+            blocks, json_pack("{ss sO ss}", "type", "image", "data", data, "mimeType", type));
+    json_object_set_new(forms, name, json_string(type ? "(attached)" : "(left out)"));
+}
+
+json_t *fp_mcp_take_figures(json_t *result)
+{
+    size_t index, room = LARGEST_IMAGE / 3 * 4;
+    json_t *forms, *blocks = json_array();
+    json_array_foreach (json_object_get(result, "results"), index, forms) {
+        take_figure(forms, "png", blocks, &room);
+        take_figure(forms, "jpeg", blocks, &room);
+    }
+    return blocks;
+}

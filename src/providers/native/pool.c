@@ -119,8 +119,7 @@ static int start_spawner(fp_pool *pool, const fp_pool_request *request, bool cop
                          fp_failure_cause *cause, fp_error *err)
 {
     fp_spawner_plan plan = { .request = &request->system,
-                             /* An image's interpreter must never have a spawner's privileges. */
-                             .warm_command = request->system.image ? NULL : request->warm.command,
+                             .warm_command = request->warm.command,
                              .entries = fp_system_view_entries(pool->view),
                              .image_layers = pool->image_layers,
                              .map_tree_owners = geteuid() == 0 && !copy_all };
