@@ -1,10 +1,8 @@
 #include "code/contexts.h"
 
-#include "base/files.h"
 #include "sandbox/belongings.h"
 
 #define FILE_NAME "contexts"
-#define NEW_FILE_NAME "contexts.new"
 #define NAME_CHARACTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "._-"
 
 enum {
@@ -18,8 +16,7 @@ json_t *fp_contexts_load(const fp_id *sandbox)
 {
     int format = 0;
     json_t *contexts = NULL;
-    fp_autoclose int folder = fp_belongings_open(sandbox, false);
-    g_autoptr(GString) text = folder < 0 ? NULL : fp_read_file(folder, FILE_NAME, LARGEST_FILE);
+    g_autoptr(GString) text = fp_belongings_read(sandbox, FILE_NAME, LARGEST_FILE);
     g_autoptr(json_t) stored = text ? json_loads(text->str, 0, NULL) : NULL;
     json_unpack(stored, "{si so}", "format", &format, "contexts", &contexts);
     return format == FORMAT && json_is_object(contexts) ? json_incref(contexts) : json_object();
@@ -39,12 +36,7 @@ static int save(const fp_sandbox *held, json_t *contexts, fp_error *err)
 {
     g_autoptr(json_t) stored = json_pack("{si sO}", "format", FORMAT, "contexts", contexts);
     g_autofree char *text = fp_json_text(stored, JSON_COMPACT);
-    fp_autoclose int folder = fp_belongings_open(&held->id, true);
-    fp_autoclose int file =
-        folder < 0 ? -1
-                   : fp_open_beneath(folder, NEW_FILE_NAME, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    if (file < 0 || fp_write_all(file, text, strlen(text)) < 0 ||
-        renameat(folder, NEW_FILE_NAME, folder, FILE_NAME) < 0)
+    if (fp_belongings_write(&held->id, FILE_NAME, text) < 0)
         return fp_fail_errno(err, "save the sandbox's contexts");
     return 0;
 }

@@ -1,18 +1,14 @@
 #include "sandbox/shell_state.h"
 
-#include "base/files.h"
 #include "isolate/protocol.h"
 #include "sandbox/belongings.h"
 
 #define FILE_NAME "shell"
-#define NEW_FILE_NAME "shell.new"
 #define FORMAT "# forkpen shell state 1\n"
 
 char *fp_shell_state_load(const fp_id *sandbox)
 {
-    fp_autoclose int folder = fp_belongings_open(sandbox, false);
-    g_autoptr(GString) text =
-        folder < 0 ? NULL : fp_read_file(folder, FILE_NAME, 2 * FP_LARGEST_SHELL_STATE);
+    g_autoptr(GString) text = fp_belongings_read(sandbox, FILE_NAME, 2 * FP_LARGEST_SHELL_STATE);
     return g_strdup(text && g_str_has_prefix(text->str, FORMAT) ? text->str + strlen(FORMAT) : "");
 }
 
@@ -42,22 +38,10 @@ char *fp_shell_state_folder(const fp_id *sandbox)
     return folder && *folder == '/' ? g_steal_pointer(&folder) : NULL;
 }
 
-/* An exchange, because ext4 answers a rename over a file by writing it out at once. */
-static int put_in_place(int folder)
-{
-    if (renameat2(folder, NEW_FILE_NAME, folder, FILE_NAME, RENAME_EXCHANGE) == 0)
-        return unlinkat(folder, NEW_FILE_NAME, 0);
-    return renameat(folder, NEW_FILE_NAME, folder, FILE_NAME);
-}
-
 int fp_shell_state_save(const fp_id *sandbox, const char *state, fp_error *err)
 {
     g_autofree char *text = g_strconcat(FORMAT, state, NULL);
-    fp_autoclose int folder = fp_belongings_open(sandbox, true);
-    fp_autoclose int file =
-        folder < 0 ? -1
-                   : fp_open_beneath(folder, NEW_FILE_NAME, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    if (file < 0 || fp_write_all(file, text, strlen(text)) < 0 || put_in_place(folder) < 0)
+    if (fp_belongings_write(sandbox, FILE_NAME, text) < 0)
         return fp_fail_errno(err, "save the shell's state");
     return 0;
 }

@@ -68,6 +68,7 @@ def test_javascript_gives_output_value_and_traceback(pen):
     assert (failed["exit_code"], failed["error"]["name"]) == (1, "RangeError")
     assert "at f (<cell-1>:2:9)" in failed["error"]["traceback"]
     assert "inspector" not in failed["error"]["traceback"]
+    assert "settle" in run("await new Promise(() => {})")["error"]["value"]
     assert run("let (")["error"]["name"] == "SyntaxError"
 
 
@@ -147,6 +148,8 @@ def test_a_context_survives_misuse_and_reports_its_end(cell):
     ended = cell("os._exit(9)")
     assert (ended["exit_code"], ended["context_ended"]) == (9, True)
     assert cell("break; echo no", "b", language="bash")["context_ended"] is False
+    traces = [cell(code, "b")["stderr"].lstrip("+") for code in ("set -x", "true")]
+    assert traces == ["", " true\n"]
     assert cell("exit 4", "b")["exit_code"] == 4
 
 
@@ -187,7 +190,8 @@ def test_each_call_is_a_step(pen, cell):
     assert [step["tool"] for step in steps] == ["run_code"] * 2
     assert not any(step.get("overlapped") for step in steps)
     pen("undo", "box")
-    assert cell("import os; sorted(os.listdir())")["value"] == "['a']"
+    after = cell("import os; sorted(os.listdir())")
+    assert (after["value"], after["new_context"]) == ("['a']", True)
     assert not list(pen.project.iterdir())
 
 

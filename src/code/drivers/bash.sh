@@ -26,6 +26,7 @@ __forkpen_unwind() {
 }
 
 set --
+__forkpen_trace=
 exec {__forkpen_in}<&0 {__forkpen_out}>&1 {__forkpen_err}>&2 </dev/null
 trap : INT
 while __forkpen_receive "$__forkpen_in"; do
@@ -35,8 +36,10 @@ while __forkpen_receive "$__forkpen_in"; do
     # A stray break or continue ends only this loop.
     for __forkpen_status in 1; do
         [[ -z $__forkpen_folder ]] || builtin cd -- "$__forkpen_folder" || break
-        builtin eval "$__forkpen_env"'. /dev/fd/63' 63<<<"$__forkpen_code"
-        __forkpen_status=$?
+        builtin eval "$__forkpen_env"'. /dev/fd/63' 63<<<"$__forkpen_trace$__forkpen_code"
+        # Tracing is for the code alone.
+        { __forkpen_status=$? __forkpen_trace=${-//[^x]/} && set +x; } 2>/dev/null
+        __forkpen_trace=${__forkpen_trace:+set -x; }
     done
     trap : INT
     [[ -z $__forkpen_stopped ]] || { trap - DEBUG && shopt -u extdebug; }

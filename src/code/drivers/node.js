@@ -76,7 +76,7 @@
     vm.runInNewContext("action()", { action }, { breakOnSigint: true, filename: "[eval]" });
 
   const interruption = Object.assign(new Error("interrupted"), { name: "Interrupt", stack: "" });
-  let interrupt = () => {};
+  let fail = () => {}; // the call that is running
 
   const evaluate = ({ code, count, stays }) =>
     new Promise((resolve, reject) => {
@@ -91,12 +91,12 @@
         send("started");
         session.post("Runtime.evaluate", options, hear);
       };
-      interrupt = () => reject(interruption);
+      fail = reject;
       try {
         if (stays) breakably(start);
         else start();
       } catch {
-        interrupt();
+        reject(interruption);
       }
     });
 
@@ -127,7 +127,7 @@
   };
 
   const serve = async () => {
-    process.on("SIGINT", () => interrupt());
+    process.on("SIGINT", () => fail(interruption));
     process.on("uncaughtException", (error) => console.error("Uncaught", error));
     let pending = Buffer.alloc(0);
     for await (const chunk of new (require("net").Socket)({ fd: 3, writable: false })) {
@@ -151,7 +151,15 @@
     return `${data}`;
   };
 
+  const runOnce = async () => {
+    const giveUp = () => fail(new Error("the code awaits a promise that nothing can settle"));
+    process.once("beforeExit", giveUp);
+    const status = await run(JSON.parse(read(parseInt(read(8), 16))));
+    process.off("beforeExit", giveUp);
+    if (status) process.exit(status);
+  };
+
   globalThis.display = (...values) => values.forEach((value) => send("result", represent(value)));
   if (process.argv.splice(1).length) serve();
-  else run(JSON.parse(read(parseInt(read(8), 16)))).then((status) => status && process.exit(status));
+  else runOnce();
 }
