@@ -33,13 +33,20 @@ static bool is_system_folder(const char *folder)
                            folder);
 }
 
-/* The first python3 on the PATH, if that and what it links to are the system's own. */
-static char *find_system_python(const char *search)
+/*
+ * The first python3 on the PATH, if that and what it links to are the system's own. Other folders
+ * are looked at only if the sandbox will see them too, or a caller could probe the host this way.
+ */
+static char *find_system_python(const fp_settings *settings)
 {
+    const char *search = g_environ_getenv(settings->environment, "PATH");
+    bool sees_toolchains = !settings->owner.tenant &&
+                           !g_strv_contains((const char *const *)settings->added_names, "PATH");
     g_auto(GStrv) entries = g_strsplit(search ? search : "", ":", 0);
     for (char **entry = entries; *entry && **entry == '/'; entry++) {
         g_autofree char *program = g_build_filename(*entry, fp_python.program, NULL);
-        g_autofree char *target = realpath(program, NULL);
+        g_autofree char *target =
+            sees_toolchains || is_system_folder(*entry) ? realpath(program, NULL) : NULL;
         if (!target)
             continue;
         g_autofree char *its_folder = g_path_get_dirname(target);
@@ -65,7 +72,7 @@ void fp_warm_python_choose(fp_settings *settings)
     for (char **variable = settings->environment; *variable; variable++)
         if (shapes_start(*variable))
             return;
-    g_autofree char *program = find_system_python(g_environ_getenv(settings->environment, "PATH"));
+    g_autofree char *program = find_system_python(settings);
     if (!program)
         return;
     g_autoptr(GStrvBuilder) command = g_strv_builder_new();

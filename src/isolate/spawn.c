@@ -119,8 +119,11 @@ __attribute__((noinline)) pid_t fp_spawn_start(const fp_spawn *cmd, fp_exit_repo
     pid_t child = -1;
     /* execvp searches the PATH of the process that calls it. */
     environ = cmd->variables;
-    if (make_session(cmd) == 0) /* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork) */
-        child = fp_warm_takes(cmd) ? fork_warm(cmd) : vfork();
+    bool has_session = make_session(cmd) == 0;
+    if (has_session && fp_warm_takes(cmd))
+        child = fork_warm(cmd);
+    else if (has_session)
+        child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
     if (child == 0)
         _exit(become_command(cmd, report)); /* NOLINT(clang-analyzer-unix.Vfork) */
     environ = NULL;

@@ -2,7 +2,9 @@
 
 import base64
 import json
+import os
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -248,3 +250,22 @@ def test_large_output_and_results_are_bounded(pen):
 def test_bad_input(pen, args, code):
     pen("create", "box")
     assert pen.call("run_code", code="1", ok=False, **args)["code"] == code
+
+
+def test_calls_take_turns_and_leave_nothing_behind(pen, cell):
+    def descriptors():
+        return len(os.listdir(f"/proc/{pen.server_pid()}/fd"))
+
+    def cycle():
+        cell("x=0", language="bash")
+        with ThreadPoolExecutor(4) as pool:
+            counts = pool.map(lambda _: int(cell("echo $((++x))")["stdout"]), range(8))
+            assert sorted(counts) == list(range(1, 9))
+        pen.call("code_context_remove", sandbox="box", context="c")
+
+    cell(":", "stays", language="bash")
+    cycle()
+    before = descriptors()
+    for _ in range(5):
+        cycle()
+    wait_for(lambda: descriptors() <= before)

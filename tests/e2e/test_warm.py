@@ -1,14 +1,17 @@
-"""One-shot Python that is forked from a warm interpreter: how it is confined, and what it shares."""
+"""Python that is forked from a warm interpreter: how it is confined, and what it shares."""
 
 import ast
 import base64
 import json
 import os
+import shlex
 from pathlib import Path
 
 import pytest
 
-from harness import descendants, processes_running, unique_seconds, wait_for
+from harness import FORKPEN, descendants, processes_running, unique_seconds, wait_for
+from images import shell_image
+from served import Served
 
 COLD = {"env": {"PYTHONCOLD": "1"}}  # any such variable might shape Python's start
 
@@ -100,7 +103,8 @@ def test_a_forked_run_is_confined_as_a_plain_command_is(pen):
 
 def test_a_forked_run_has_namespaces_and_mappings_of_its_own_and_ends_with_its_sandbox(pen):
     def namespaces(pid):
-        return {os.readlink(f"/proc/{pid}/ns/{kind}") for kind in "user mnt pid net ipc uts".split()}
+        kinds = "user", "mnt", "pid", "net", "ipc", "uts"
+        return {os.readlink(f"/proc/{pid}/ns/{kind}") for kind in kinds}
 
     seconds = unique_seconds()
     code = f"import subprocess; subprocess.run(['setsid', 'sleep', '{seconds}'])"
@@ -184,8 +188,8 @@ if __name__ == '__main__':
     "abrupt": "import os; open('out', 'w').write('x'); os._exit(42)",
     "crash": "import ctypes; ctypes.string_at(0)",
 }
-EXPECTED = {"input": (0, "one two  __main__\n"), "its own module": (0, "5\n"), "failure": (1, "a\n"),
-            "message": (1, ""), "abrupt": (42, ""), "crash": (139, "")}
+EXPECTED = {"input": (0, "one two  __main__\n"), "its own module": (0, "5\n"),
+            "failure": (1, "a\n"), "message": (1, ""), "abrupt": (42, ""), "crash": (139, "")}
 
 
 def test_a_script_does_the_same_warm_and_cold(pen):
@@ -220,6 +224,15 @@ def test_only_the_hosts_own_python_is_warm(pen):
     run(pen, "pass", False, name="kept")
 
 
+@pytest.mark.needs("busybox")
+def test_an_images_python_starts_as_any_command(pen):
+    script = "#!/bin/sh\ngrep -E '^(CapEff|Seccomp)' /proc/self/status\n"
+    image = str(shell_image(pen, {"usr/bin/python3": {"content": script, "mode": 0o755}}))
+    plain = pen.call("run", argv=["python3"], image=image)["stdout"]
+    assert run(pen, "pass", False, image=image)["stdout"] == plain != ""
+    assert pen.call("run_code", language="lua", code="1 + 1", image=image)["value"] == "2"
+
+
 @pytest.mark.parametrize("cwd", ["/nowhere", "/etc/passwd"])
 def test_a_folder_that_cannot_be_entered_is_reported(pen, cwd):
     done = pen.call("run_code", code="1", cwd=cwd)
@@ -232,3 +245,29 @@ def test_a_warm_interpreter_that_dies_is_replaced(pen):
     os.kill(spawner, 9)
     wait_for(lambda: "\nState:\tZ" in Path(f"/proc/{spawner}/status").read_text())
     run(pen, "pass")
+
+
+def test_tenants_share_no_interpreter(pen):
+    with Served(pen) as served:
+        a, b = (served.new_token("--tenant", name) for name in "ab")
+        runs = [served.call("run_code", token, code="hash('text')") for token in (a, a, b)]
+    assert all(done["warm"] for done in runs)
+    assert runs[0]["value"] == runs[1]["value"] != runs[2]["value"]
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("leads_to_project", [False, True])
+def test_a_path_file_that_leads_to_the_project_is_not_followed_with_privileges(
+        pen, leads_to_project):
+    """The server gets a mount namespace in which the system has one more .pth file."""
+    packages = pen.folder / "packages"
+    packages.mkdir()
+    (packages / "editable.pth").write_text(f"{pen.project}\n" if leads_to_project else "# none\n")
+    pen.write("usercustomize.py", "print(*[row for row in open('/proc/self/status') "
+                                  "if 'CapEff' in row], end='')")
+    place = pen.host("python3 -c 'import site; print(site.getsitepackages()[0])'").strip()
+    args = json.dumps({"code": "pass", "project": "."})
+    script = f"mount --bind {packages} {place}; {FORKPEN} call run_code '{args}'"
+    done = json.loads(pen.host(f"unshare --mount sh -ec {shlex.quote(script)}"))["result"]
+    assert done["warm"] is not leads_to_project
+    assert done["stdout"] == ("CapEff:\t0000000000000000\n" if leads_to_project else "")

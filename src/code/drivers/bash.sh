@@ -1,6 +1,6 @@
 # Runs bash for run_code; see code/protocol.h. The code is sourced at the top level, so that what it
 # declares is global.
-# shellcheck shell=bash disable=SC2154,SC2016
+# shellcheck shell=bash disable=SC2154,SC2016,SC2043
 
 __forkpen_receive() {
     local LC_ALL=C size request

@@ -52,7 +52,8 @@ class Line:
         with self.lock:
             for start in range(0, len(text), PIECE):
                 place = (b"+>", b"<=")[start == 0][start + PIECE >= len(text)]
-                os.write(to or self.out, b"%b%c%b\n" % (self.mark, place, text[start:start + PIECE]))
+                piece = text[start:start + PIECE]
+                os.write(to or self.out, b"%b%c%b\n" % (self.mark, place, piece))
 
 
 def attempt(action, *arguments):
