@@ -10,6 +10,7 @@ import api  # noqa: F401
 import applies  # noqa: F401
 import files  # noqa: F401
 import history  # noqa: F401
+import images  # noqa: F401
 import interpreters  # noqa: F401
 import lives  # noqa: F401
 import mcp  # noqa: F401

@@ -105,7 +105,7 @@ int fp_image_layers_obtain(fp_image_layers *layers, const fp_image_layer_order *
         return fp_fail(err, FP_TOO_LARGE, "an image may have %d layers at most; merge some",
                        FP_ISOLATE_MAX_IMAGE_LAYERS);
     while (!fp_image_turn_take(order->key, G_USEC_PER_SEC / 5))
-        if (order->is_cancelled(order->context))
+        if (order->watcher->is_cancelled(order->watcher->context))
             return fp_fail(err, FP_INTERRUPTED, "it was given up");
     int found = order->anew ? 0 : find(layers, order->key, err);
     int status = found < 0 ? -1 : found ? 0 : make(layers, order, err);

@@ -8,8 +8,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "base/error.h"
 #include "base/id.h"
+#include "images/blob.h"
 
 #define FP_IMAGES_FOLDER "images"
 #define FP_IMAGE_LAYER_ROOT "root"
@@ -25,8 +25,8 @@ typedef struct {
     bool anew; /* whether or not there is one already */
     /* Makes FP_IMAGE_LAYER_ROOT in `folder`, with the sandbox's user as the owner of everything. */
     int (*make)(void *context, int folder, fp_error *err);
-    bool (*is_cancelled)(void *context); /* asked while another thread makes the same layer */
     void *context;
+    const fp_image_watcher *watcher; /* may give up while another thread makes the same layer */
 } fp_image_layer_order;
 
 /* Adds the layer with a key, making it if need be. Returns 1 if it was made, 0 if found, or -1. */
@@ -45,6 +45,9 @@ GStrv fp_image_layers_folders(const fp_image_layers *layers);
  * `*mode` is 0 if nothing is there. NULL if the links form a loop.
  */
 char *fp_image_layers_resolve(const fp_image_layers *layers, const char *path, mode_t *mode);
+
+/* The home folder that its /etc/passwd gives USER[:GROUP], by name or number; else /root. */
+char *fp_image_layers_home(const fp_image_layers *layers, const char *user);
 
 /* Removes the folders of layers that the database does not list, and that are not being made. */
 void fp_image_layers_sweep(void);

@@ -38,12 +38,6 @@ typedef struct {
     char place[32];
 } transfer;
 
-static bool is_cancelled(void *context)
-{
-    const fp_image_watcher *watcher = ((transfer *)context)->watcher;
-    return watcher->is_cancelled(watcher->context);
-}
-
 static int fetch_tar(transfer *job, fp_error *err)
 {
     g_autofree char *fetching = g_strconcat("fetching ", job->place, NULL);
@@ -84,7 +78,7 @@ static fp_image_layers *obtain_layers(transfer *job, const json_t *digests, fp_e
             return NULL;
         }
         snprintf(job->place, sizeof job->place, "layer %u of %u", (unsigned)i + 1, (unsigned)count);
-        fp_image_layer_order order = { job->content_digest, false, make_layer, is_cancelled, job };
+        fp_image_layer_order order = { job->content_digest, false, make_layer, job, job->watcher };
         if (fp_image_blob_described(json_array_get(described, i), &job->blob, err) < 0 ||
             fp_image_layers_obtain(layers, &order, err) < 0)
             return NULL;

@@ -14,8 +14,8 @@ static fp_image *read_row(fp_query *query)
 {
     g_autoptr(json_t) config = json_loads(fp_query_text(query, 2), 0, NULL);
     fp_image image = { g_strdup(fp_query_text(query, 0)), g_strdup(fp_query_text(query, 1)),
-                       fp_image_config_read(config), g_strdup(fp_query_text(query, 3)),
-                       sqlite3_column_int(query, 4) };
+                       fp_image_config_read(config),      g_strdup(fp_query_text(query, 3)),
+                       g_strdup(fp_query_text(query, 4)), sqlite3_column_int(query, 5) };
     fp_image_pin(image.digest);
     return g_memdup2(&image, sizeof image);
 }
@@ -33,9 +33,9 @@ static void note_use(const fp_image *image, int64_t used_us)
 /* The query holds the database, so nothing is removed between finding it and pinning it. */
 fp_image *fp_image_hold(const char *digest, fp_error *err)
 {
-    g_autoptr(fp_query) query = fp_query_new(
-        "SELECT digest, source, config, workdir, shared, used_us FROM images WHERE digest = ?",
-        err);
+    g_autoptr(fp_query) query = fp_query_new("SELECT digest, source, config, workdir, home, "
+                                             "shared, used_us FROM images WHERE digest = ?",
+                                             err);
     if (!query)
         return NULL;
     fp_query_bind_text(query, 1, digest);
@@ -45,7 +45,7 @@ fp_image *fp_image_hold(const char *digest, fp_error *err)
     if (found < 1)
         return NULL;
     fp_image *image = read_row(query);
-    int64_t used_us = sqlite3_column_int64(query, 5);
+    int64_t used_us = sqlite3_column_int64(query, 6);
     sqlite3_reset(query);
     note_use(image, used_us);
     return image;
@@ -77,6 +77,7 @@ void fp_image_release(fp_image *image)
     g_free(image->digest);
     g_free(image->source);
     g_free(image->workdir);
+    g_free(image->home);
     fp_image_config_clear(&image->config);
     g_free(image);
 }
@@ -100,6 +101,7 @@ fp_image_layers *fp_image_layers_of(const fp_image *image, fp_error *err)
 typedef struct {
     const fp_image *image;
     const fp_image_layers *layers;
+    const char *home;
 } addition;
 
 static int insert_part(const addition *added, guint position, fp_error *err)
@@ -120,7 +122,7 @@ static int insert(void *context, fp_error *err)
     g_autoptr(json_t) config = fp_image_config_write(&added->image->config);
     g_autofree char *text = fp_json_text(config, JSON_COMPACT);
     g_autoptr(fp_query) query =
-        fp_query_new("INSERT INTO images VALUES (?1, ?2, ?3, ?4, 0, ?5, ?5) "
+        fp_query_new("INSERT INTO images VALUES (?1, ?2, ?3, ?4, ?6, 0, ?5, ?5) "
                      "ON CONFLICT DO UPDATE SET source = ?2, used_us = ?5",
                      err);
     if (!query)
@@ -130,6 +132,7 @@ static int insert(void *context, fp_error *err)
     fp_query_bind_text(query, 3, text);
     fp_query_bind_bytes(query, 4, added->image->workdir);
     sqlite3_bind_int64(query, 5, g_get_real_time());
+    fp_query_bind_bytes(query, 6, added->home);
     int status = fp_query_step(query, err);
     for (guint i = 0; status == 0 && i < added->layers->len; i++)
         status = insert_part(added, i, err);
@@ -138,8 +141,9 @@ static int insert(void *context, fp_error *err)
 
 fp_image *fp_image_add(const fp_image *described, const fp_image_layers *layers, fp_error *err)
 {
+    g_autofree char *home = fp_image_layers_home(layers, described->config.user);
     fp_image_pin(described->digest);
-    fp_image *image = fp_db_transaction(insert, &(addition){ described, layers }, err) < 0
+    fp_image *image = fp_db_transaction(insert, &(addition){ described, layers, home }, err) < 0
                           ? NULL
                           : fp_image_hold(described->digest, err);
     fp_image_unpin(described->digest);

@@ -12,6 +12,7 @@ typedef struct fp_image {
     char *source; /* a reference that gets it again; NULL if it was built here */
     fp_image_config config;
     char *workdir; /* where a sandbox with no project works; NULL if the image does not care */
+    char *home;    /* its user's; the store fills it in */
     bool is_shared;
 } fp_image;
 

@@ -123,7 +123,8 @@ static const char second_format[] =
 
     /* Images. */
     "CREATE TABLE images("
-    "  digest TEXT PRIMARY KEY, source BLOB, config TEXT NOT NULL, workdir BLOB,"
+    "  digest TEXT PRIMARY KEY, source BLOB, config TEXT NOT NULL, workdir BLOB, home BLOB NOT "
+    "NULL,"
     "  shared INTEGER NOT NULL, created_us INTEGER NOT NULL, used_us INTEGER NOT NULL);"
     "CREATE TABLE image_layers(id TEXT PRIMARY KEY, key TEXT UNIQUE, bytes INTEGER NOT NULL);"
     "CREATE TABLE image_parts("

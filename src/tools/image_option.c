@@ -4,8 +4,6 @@
 #include "base/stopping.h"
 #include "images/reference.h"
 
-#define ROOTS_HOME "/root"
-
 static void tell(void *context, const char *line, bool is_passing)
 {
     fp_call *call = context;
@@ -65,7 +63,8 @@ static void replace(char **text, const char *with)
 static GStrv environment_in(const fp_image *image, char **creators)
 {
     static const char *const kept[] = { "TERM", "TZ" };
-    GStrv all = g_strdupv((char *[]){ "HOME=" ROOTS_HOME, "USER=root", "LANG=C.UTF-8", NULL });
+    g_autofree char *home = g_strconcat("HOME=", image->home, NULL);
+    GStrv all = g_strdupv((char *[]){ home, "USER=root", "LANG=C.UTF-8", NULL });
     for (size_t i = 0; i < G_N_ELEMENTS(kept); i++)
         if (g_environ_getenv(creators, kept[i]))
             all = g_environ_setenv(all, kept[i], g_environ_getenv(creators, kept[i]), TRUE);

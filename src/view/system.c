@@ -70,6 +70,10 @@ static void add_host(fp_system_view *view, const fp_system_request *request)
 static void add_over_image(fp_system_view *view, const fp_system_request *request)
 {
     fp_plan_network_files(view, request);
+    /* Apt checks that it has really become another user, which in an image is only pretended. */
+    if (request->has_apt)
+        fp_plan_add(view, FP_VIEW_FILE, FP_APT_SETTINGS "/99forkpen",
+                    "APT::Sandbox::User \"root\";\n");
     if (!request->is_guest && request->project && request->project->path)
         fp_plan_git_identity(view, request);
 }

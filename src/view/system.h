@@ -9,6 +9,8 @@
 /* Where a sandbox with secrets finds the certificate authorities to trust. */
 #define FP_BUNDLE_PATH "/etc/ssl/forkpen.pem"
 
+#define FP_APT_SETTINGS "/etc/apt/apt.conf.d"
+
 typedef enum {
     FP_VIEW_FOLDER,  /* an empty folder */
     FP_VIEW_FILE,    /* a file that holds `source` as its text */
@@ -40,6 +42,7 @@ typedef struct {
     const char *bundle; /* PEM text for FP_BUNDLE_PATH, the same in every request; or NULL */
     const char *image;  /* its digest; NULL for the host's system folders */
     const char *workdir; /* a folder of the image that takes the project's place, or NULL */
+    bool has_apt;        /* the image has FP_APT_SETTINGS; the pool fills it in */
 } fp_system_request;
 
 typedef struct fp_system_view fp_system_view;

@@ -107,7 +107,8 @@ def test_every_digest_is_checked(pen):
         assert "more than it announced" in refusal(pen, reference)
         impostor = registry.push("w", Image({"a": "forged"}, claimed=[honest]))
         assert "content is damaged or was altered" in refusal(pen, impostor)
-        assert "other layers" in refusal(pen, registry.push("x", Image({}, {}, claimed=[layer({})])))
+        uneven = registry.push("x", Image({}, {}, claimed=[layer({})]))
+        assert "other layers" in refusal(pen, uneven)
         assert "no image for linux" in refusal(pen, registry.push("y", Image(architecture="s390x")))
         assert not listed(pen) and layer_count(pen) == 0
         assert pull(pen, registry.push("v", image)) == image.digest

@@ -147,25 +147,29 @@ static int start_spawner(fp_pool *pool, const fp_pool_request *request, bool cop
 }
 
 /* A pool does not hold its image: each of its sandboxes does. */
-static int list_image_layers(fp_pool *pool, const char *digest, fp_error *err)
+static int read_image(fp_pool *pool, fp_system_request *system, fp_error *err)
 {
+    mode_t mode = 0;
     pool->image_removals = fp_image_removals();
-    g_autoptr(fp_image) image = fp_image_hold(digest, err);
+    g_autoptr(fp_image) image = fp_image_hold(system->image, err);
     g_autoptr(fp_image_layers) layers = image ? fp_image_layers_of(image, err) : NULL;
     if (!layers)
         return -1;
     g_strfreev(pool->image_layers);
     pool->image_layers = fp_image_layers_folders(layers);
+    g_autofree char *apt = fp_image_layers_resolve(layers, FP_APT_SETTINGS, &mode);
+    system->has_apt = S_ISDIR(mode) && g_strcmp0(apt, FP_APT_SETTINGS) == 0;
     return 0;
 }
 
 static int build(fp_pool *pool, const fp_pool_request *request, fp_error *err)
 {
     fp_failure_cause cause = FP_CAUSE_OTHER;
-    if (request->system.image && list_image_layers(pool, request->system.image, err) < 0)
+    fp_system_request system = request->system;
+    if (system.image && read_image(pool, &system, err) < 0)
         return -1;
     g_clear_pointer(&pool->view, fp_system_view_free);
-    if (!(pool->view = fp_system_view_plan(&request->system, err)))
+    if (!(pool->view = fp_system_view_plan(&system, err)))
         return -1;
     if (start_spawner(pool, request, false, &cause, err) == 0)
         return 0;

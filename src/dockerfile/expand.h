@@ -1,0 +1,15 @@
+/* A Dockerfile's variables and quotes, as the builder reads them. Pure. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+typedef struct {
+    char **variables; /* NAME=VALUE; of two with one name, the first counts */
+    char escape;
+    bool keeps_quotes; /* as in a here-document */
+} fp_expansion;
+
+/* Takes $NAME and ${NAME}, with `-`, `+` or `?` after an optional colon. */
+char *fp_dockerfile_expand(const fp_expansion *rules, const char *text, fp_error *err);
