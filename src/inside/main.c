@@ -21,10 +21,13 @@ static int answer_resolve(fp_link *link, const fp_frame *request, fp_error *err)
 static int serve(fp_link *link, const char *protocol, fp_error *err)
 {
     static fp_request_handler *const handlers[] = {
-        [FP_FRAME_READ] = fp_answer_read, [FP_FRAME_WRITE] = fp_answer_write,
-        [FP_FRAME_EDIT] = fp_answer_edit, [FP_FRAME_CREATE] = fp_answer_create,
-        [FP_FRAME_LIST] = fp_answer_list, [FP_FRAME_SEARCH] = fp_answer_search,
-        [FP_FRAME_PACK] = fp_answer_pack, [FP_FRAME_UNPACK] = fp_answer_unpack,
+        [FP_FRAME_READ] = fp_answer_read,         [FP_FRAME_WRITE] = fp_answer_write,
+        [FP_FRAME_EDIT] = fp_answer_edit,         [FP_FRAME_CREATE] = fp_answer_create,
+        [FP_FRAME_LIST] = fp_answer_list,         [FP_FRAME_SEARCH] = fp_answer_search,
+        [FP_FRAME_PACK] = fp_answer_pack,         [FP_FRAME_UNPACK] = fp_answer_unpack,
+        [FP_FRAME_DESCRIBE] = fp_answer_describe, [FP_FRAME_MKDIR] = fp_answer_mkdir,
+        [FP_FRAME_MOVE] = fp_answer_move,         [FP_FRAME_REMOVE] = fp_answer_remove,
+        [FP_FRAME_WATCH] = fp_answer_watch,
     };
     fp_frame request;
     if (strcmp(protocol, FP_FILES_PROTOCOL) != 0)

@@ -10,7 +10,7 @@
 #include "live/report.h"
 
 enum {
-    MOST_RUNNING = 256,
+    MOST_RUNNING = 2048,
     MOST_RUNNING_PER_SANDBOX = 64,
     CALLER_CHECK_US = 200000,
 };

@@ -17,7 +17,7 @@ void fp_fetched_clear(fp_fetched *fetched)
         g_string_free(fetched->body, TRUE);
 }
 
-static int check_headers(const json_t *headers, fp_error *err)
+int fp_fetch_check_headers(const json_t *headers, fp_error *err)
 {
     const char *name;
     json_t *value;
@@ -125,7 +125,7 @@ int fp_fetch(fp_passage *passage, const fp_fetch_request *request, fp_fetched *f
     fp_fetch_request current = *request;
     if (strlen(request->url) > LONGEST_URL)
         return fp_fail(err, FP_TOO_LARGE, "a URL may have %d bytes at most", LONGEST_URL);
-    if (check_headers(request->headers, err) < 0)
+    if (fp_fetch_check_headers(request->headers, err) < 0)
         return -1;
     fetched->url = g_strdup(request->url);
     for (unsigned redirects = 0;; redirects++) {

@@ -27,3 +27,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_fetched, fp_fetched_clear)
 
 int fp_fetch(fp_passage *passage, const fp_fetch_request *request, fp_fetched *fetched,
              fp_error *err);
+
+/* Refuses headers that are malformed, or that are the connection's to set. */
+int fp_fetch_check_headers(const json_t *headers, fp_error *err);

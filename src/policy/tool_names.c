@@ -7,11 +7,13 @@ static const struct {
     const char *name;
     const char *members[16];
 } families[] = {
-    { "commands", { "run", "shell", "run_code", "job_input" } },
+    { "commands", { "run", "shell", "run_code", "job_input", "port_request" } },
     { "reads",
       { "read_file", "list_files", "codebase_search", "copy_out", "sandbox_diff", "sandbox_show",
-        "sandbox_blame" } },
-    { "writes", { "write_file", "edit_file", "project_create", "copy_in" } },
+        "sandbox_blame", "stat_file", "watch_files" } },
+    { "writes",
+      { "write_file", "edit_file", "project_create", "copy_in", "make_folder", "move_file",
+        "remove_file" } },
     { "lua", { "lua_eval" } },
     { "network", { "http_request", "web_search" } },
     { "weights", { "lora_choose_rank", "lora_compact", "gguf_patch" } },

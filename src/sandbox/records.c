@@ -174,7 +174,12 @@ GStrv fp_records_names(void)
 
 GStrv fp_records_expired(void)
 {
-    return select_names("SELECT id FROM sandboxes WHERE expires_us <= ?");
+    return select_names("SELECT id FROM sandboxes WHERE expires_us <= ? AND NOT stops_at_expiry");
+}
+
+GStrv fp_records_due_to_stop(void)
+{
+    return select_names("SELECT id FROM sandboxes WHERE expires_us <= ? AND stops_at_expiry");
 }
 
 static int write_row(void *context, fp_error *err)

@@ -16,6 +16,7 @@ int fp_records_list(const fp_sandbox_filter *filter, size_t offset, size_t limit
 /* Every name, or the ids of those whose time to live is over. Empty on failure. */
 GStrv fp_records_names(void);
 GStrv fp_records_expired(void);
+GStrv fp_records_due_to_stop(void); /* in place of being removed */
 
 /* Inserts or updates the row. */
 int fp_records_save(const fp_sandbox *sandbox, fp_error *err);

@@ -94,6 +94,19 @@ fp_settings *fp_settings_new(char **creator_environment)
     return settings;
 }
 
+fp_settings *fp_settings_new_guest(const char *account)
+{
+    fp_settings *settings = fp_settings_new((char *[]){ NULL });
+    settings->is_guest = true;
+    g_free(settings->user);
+    g_free(settings->home);
+    settings->user = g_strdup(account);
+    settings->home = g_strconcat("/home/", account, NULL);
+    settings->environment = g_environ_setenv(settings->environment, "USER", account, TRUE);
+    settings->environment = g_environ_setenv(settings->environment, "HOME", settings->home, TRUE);
+    return settings;
+}
+
 const char *fp_settings_root(const fp_settings *settings)
 {
     if (settings->project.path)
@@ -111,7 +124,7 @@ fp_pool_request fp_settings_pool_request(const fp_settings *settings)
                                           .environment = settings->host_environment,
                                           .read_only = settings->read_only,
                                           .cached = settings->furnishing.mounts,
-                                          .is_guest = settings->owner.tenant != NULL,
+                                          .is_guest = settings->is_guest || settings->owner.tenant,
                                           .user = settings->user,
                                           .uid = has_image ? 0
                                                  : is_root ? STAND_IN_ID

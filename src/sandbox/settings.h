@@ -23,7 +23,8 @@ typedef struct {
         struct fp_image *held; /* keeps it here until the sandbox is saved; never stored */
     } image;
     bool frozen;
-    bool offline; /* no connection leaves or is published, whatever the rules say */
+    bool offline;  /* no connection leaves or is published, whatever the rules say */
+    bool is_guest; /* it has an account of its own, and nothing of its creator's home */
     char *home;
     char *user;
     mode_t umask;
@@ -58,6 +59,9 @@ typedef struct {
 
 /* With the home folder, the user, and the few variables that a sandbox takes from its creator. */
 fp_settings *fp_settings_new(char **creator_environment);
+
+/* With this account in place of the creator's. */
+fp_settings *fp_settings_new_guest(const char *account);
 
 fp_settings *fp_settings_ref(fp_settings *settings);
 void fp_settings_unref(fp_settings *settings);

@@ -38,6 +38,7 @@ static const field fields[] = {
     { "skill_lists_tools", FLAG, AT(skill.grant.lists_tools) },
     { "skill_tools", TEXTS, AT(skill.grant.tools) },
     { "skill_disallowed", TEXTS, AT(skill.grant.disallowed) },
+    { "guest", FLAG, AT(is_guest) },
     { "home", TEXT, AT(home) },
     { "user", TEXT, AT(user) },
     { "umask", MODE, AT(umask) },

@@ -15,6 +15,7 @@
 #include "history/flush.h"
 #include "jobs/records.h"
 #include "ledger/ledger.h"
+#include "live/expiry.h"
 #include "live/lifecycle.h"
 #include "live/mounted.h"
 #include "providers/native/pool.h"
@@ -95,6 +96,7 @@ static void wait_for_the_end(double idle_s)
            !fp_workers_close_if_idle(idle_us)) {
         fp_approvals_expire();
         fp_sandboxes_expire();
+        fp_sandboxes_stop_expired();
         fp_mounted_retire_shells(idle_us);
         fp_mounted_expire();
         fp_pools_expire(idle_us);

@@ -156,6 +156,15 @@ static const char second_format[] =
     /* Storage. */
     ""
 
+    /* The E2B and SandboxFusion fronts. */
+    "ALTER TABLE tokens ADD front TEXT;"
+    "ALTER TABLE sandboxes ADD stops_at_expiry INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TABLE passes("
+    "  sandbox TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE,"
+    "  token TEXT NOT NULL REFERENCES tokens ON DELETE CASCADE, access TEXT NOT NULL,"
+    "  traffic TEXT NOT NULL, public INTEGER NOT NULL, PRIMARY KEY (sandbox, token)) WITHOUT ROWID;"
+    "CREATE INDEX passes_by_token ON passes(token);"
+
     /* Tasks and rollouts. */
     "";
 

@@ -3,7 +3,6 @@
 #include "history/query.h"
 #include "ledger/canonical.h"
 
-#define PREFIX "fp_"
 #define IN_FORCE "ifnull(expires_us > ?1, 1)"
 
 enum {
@@ -31,20 +30,22 @@ static int insert(void *context, fp_error *err)
     int added = fp_execute(
         err,
         "INSERT INTO tokens (created_us, id, hash, role, folder, tenant, user, sandbox, parent, "
-        "expires_us) SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, (SELECT min(end_us) FROM (SELECT "
-        "?1 "
-        "+ nullif(?10, 0) AS end_us UNION SELECT expires_us FROM tokens WHERE id = ?9)) "
+        "front, expires_us) SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?11, (SELECT min(end_us) "
+        "FROM (SELECT ?1 + nullif(?10, 0) AS end_us UNION SELECT expires_us FROM tokens WHERE id = "
+        "?9)) "
         "WHERE ?9 IS NULL OR EXISTS (SELECT 1 FROM tokens WHERE id = ?9) RETURNING 1",
-        "idttbtttti", now, &token->id, token->hash.text, fp_role_name(wanted->role), wanted->folder,
-        wanted->tenant, wanted->user, wanted->sandbox, wanted->parent,
-        wanted->ttl_s > 0 ? (int64_t)(wanted->ttl_s * G_USEC_PER_SEC) + 1 : 0);
+        "idttbttttit", now, &token->id, token->hash.text, fp_role_name(wanted->role),
+        wanted->folder, wanted->tenant, wanted->user, wanted->sandbox, wanted->parent,
+        wanted->ttl_s > 0 ? (int64_t)(wanted->ttl_s * G_USEC_PER_SEC) + 1 : 0, wanted->front);
     return added == 0 ? refuse(err) : added;
 }
 
 char *fp_token_create(const fp_token_request *request, fp_id *id, fp_error *err)
 {
+    /* Some of E2B's SDKs send no key that starts otherwise. */
+    const char *prefix = g_strcmp0(request->front, "e2b") == 0 ? "e2b_" : "fp_";
     /* With 256 random bits there is nothing to guess, so a plain hash protects it. */
-    g_autofree char *text = g_strconcat(PREFIX, fp_id_new().text, fp_id_new().text, NULL);
+    g_autofree char *text = g_strconcat(prefix, fp_id_new().text, fp_id_new().text, NULL);
     issuing token = { request, *id = fp_id_new(), fp_sha256(text, strlen(text)) };
     return fp_db_transaction(insert, &token, err) < 0 || fp_db_sync(err) < 0
                ? NULL
@@ -56,17 +57,18 @@ json_t *fp_token_list(const char *tenant, int64_t offset, int64_t limit, fp_erro
     g_autoptr(json_t) list = json_array();
     g_autoptr(fp_query) query = fp_select_rows(
         err,
-        "SELECT id, role, tenant, user, sandbox, created_us, expires_us FROM tokens WHERE " IN_FORCE
-        " AND (?2 IS NULL OR tenant = ?2) ORDER BY created_us LIMIT ?3 OFFSET ?4",
+        "SELECT id, role, tenant, user, sandbox, created_us, expires_us, front FROM tokens "
+        "WHERE " IN_FORCE " AND (?2 IS NULL OR tenant = ?2) ORDER BY created_us LIMIT ?3 OFFSET ?4",
         "itii", g_get_real_time(), tenant, limit, offset);
     int status = -1;
     while (query && (status = fp_query_step(query, err)) > 0)
         json_array_append_new(
-            list, json_pack("{ss ss ss* ss* ss* so so*}", "id", fp_query_text(query, 0), "role",
+            list, json_pack("{ss ss ss* ss* ss* so so* ss*}", "id", fp_query_text(query, 0), "role",
                             fp_query_text(query, 1), "tenant", fp_query_text(query, 2), "user",
                             fp_query_text(query, 3), "sandbox", fp_query_text(query, 4), "created",
                             fp_json_time(sqlite3_column_int64(query, 5)), "expires",
-                            fp_json_time(sqlite3_column_int64(query, 6))));
+                            fp_json_time(sqlite3_column_int64(query, 6)), "front",
+                            fp_query_text(query, 7)));
     return status < 0 ? NULL : g_steal_pointer(&list);
 }
 
@@ -83,16 +85,21 @@ int fp_token_revoke(const char *tenant, const char *id, fp_error *err)
     return found <= 0 ? -1 : fp_db_sync(err);
 }
 
-static int look_up(const char *token, fp_access *access, fp_id *sandbox, fp_error *err)
+#define HOLDER_BY(column)                                                               \
+    "SELECT id, role, folder, tenant, user, sandbox, front FROM tokens WHERE " IN_FORCE \
+    " AND " column " = ?2"
+
+static int look_up(const char *sql, const char *key, fp_access *access, fp_id *sandbox,
+                   fp_error *err)
 {
-    g_autoptr(fp_query) query =
-        fp_select_rows(err,
-                       "SELECT id, role, folder, tenant, user, sandbox FROM tokens WHERE " IN_FORCE
-                       " AND hash = ?2",
-                       "it", g_get_real_time(), fp_sha256(token, strlen(token)).text);
+    g_autoptr(fp_query) query = fp_select_rows(err, sql, "it", g_get_real_time(), key);
     int found = query ? fp_query_step(query, err) : -1;
     if (found <= 0)
         return found < 0 ? -1 : refuse(err);
+    const char *only = fp_query_text(query, 6);
+    if (only && g_strcmp0(only, access->caller.front) != 0)
+        return fp_fail(err, FP_DENIED, "the token is only for the %s front", only);
+    access->is_for_one_front = only != NULL;
     fp_caller *caller = &access->caller;
     access->token = fp_query_id(query, 0);
     caller->token = access->token.text;
@@ -117,11 +124,12 @@ static int admit_tenant(fp_access *access, const fp_id *sandbox, fp_error *err)
     return err->code == FP_NOT_FOUND ? refuse(err) : -1;
 }
 
-int fp_token_admit(const char *token, const fp_caller *front, fp_access *access, fp_error *err)
+static int admit(const char *sql, const char *key, const fp_caller *front, fp_access *access,
+                 fp_error *err)
 {
     fp_id sandbox;
     *access = (fp_access){ .caller = *front };
-    if (look_up(token, access, &sandbox, err) < 0)
+    if (look_up(sql, key, access, &sandbox, err) < 0)
         return -1;
     if (fp_caller_is_administrator(&access->caller))
         return 0;
@@ -129,6 +137,16 @@ int fp_token_admit(const char *token, const fp_caller *front, fp_access *access,
     return access->tenant
                ? admit_tenant(access, &sandbox, err)
                : fp_scope_open(&access->scope, &access->caller, &(fp_scope_request){ 0 }, err);
+}
+
+int fp_token_admit(const char *token, const fp_caller *front, fp_access *access, fp_error *err)
+{
+    return admit(HOLDER_BY("hash"), fp_sha256(token, strlen(token)).text, front, access, err);
+}
+
+int fp_token_admit_id(const char *id, const fp_caller *front, fp_access *access, fp_error *err)
+{
+    return admit(HOLDER_BY("id"), id, front, access, err);
 }
 
 void fp_access_clear(fp_access *access)

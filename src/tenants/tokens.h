@@ -9,6 +9,7 @@ typedef struct {
     const char *tenant, *user, *sandbox; /* the last by id; each may be NULL */
     double ttl_s;                        /* 0 for ever */
     const char *parent; /* the id of the token that makes it, which it does not outlast; or NULL */
+    const char *front;  /* the only one that takes it; NULL for all */
 } fp_token_request;
 
 /* Returns the token, which cannot be read again, and gives its id. */
@@ -26,10 +27,14 @@ typedef struct {
     fp_caller caller;
     fp_scope scope;
     char *folder, *tenant, *user;
+    bool is_for_one_front;
 } fp_access;
 
 /* `front` is the caller as far as the front knows it. A token that is not in force is denied. */
 int fp_token_admit(const char *token, const fp_caller *front, fp_access *access, fp_error *err);
+
+/* The same for a caller who has proved in another way that it acts for the token with this id. */
+int fp_token_admit_id(const char *id, const fp_caller *front, fp_access *access, fp_error *err);
 
 void fp_access_clear(fp_access *access);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_access, fp_access_clear)

@@ -1,4 +1,6 @@
 /* Tools that read and steer jobs. */
+#include "tools/jobs.h"
+
 #include <signal.h>
 
 #include "base/clock.h"
@@ -17,10 +19,6 @@ enum {
     DEFAULT_PAGE = 100,
     LARGEST_PAGE = 1000,
 };
-
-/* clang-format off */
-#define JOB_ARG { "job_id", FP_STRING, "The job's id", .required = true, .find_owner = find_owner }
-/* clang-format on */
 
 /* The job's sandbox, if the caller may use that. */
 static fp_sandbox *sandbox_of(const fp_call *call, const fp_job *job)
@@ -61,7 +59,7 @@ static void fail_unknown(const fp_call *call, const char *id, fp_error *err)
         fp_error_set(err, FP_NOT_FOUND, "no job has the id '%.64s'; `forkpen jobs` lists them", id);
 }
 
-static int find_owner(const fp_call *call, const char *id, fp_id *sandbox, fp_error *err)
+int fp_job_find_owner(const fp_call *call, const char *id, fp_id *sandbox, fp_error *err)
 {
     g_autoptr(fp_job) job = NULL;
     if (fp_job_find(id, &job, err) < 0)
@@ -74,7 +72,7 @@ static int find_owner(const fp_call *call, const char *id, fp_id *sandbox, fp_er
     return 0;
 }
 
-static fp_job *find(fp_call *call, fp_error *err)
+fp_job *fp_job_of_call(fp_call *call, fp_error *err)
 {
     const char *id = fp_arg_string(call, "job_id");
     g_autoptr(fp_job) job = NULL;
@@ -110,7 +108,7 @@ static json_t *describe(const fp_call *call, const fp_job *job)
 static int report_status(fp_call *call, fp_error *err)
 {
     static const char *const sizes[] = { "stdout_bytes", "stderr_bytes" };
-    g_autoptr(fp_job) job = find(call, err);
+    g_autoptr(fp_job) job = fp_job_of_call(call, err);
     if (!job)
         return -1;
     json_object_update_new(call->result, describe(call, job));
@@ -131,7 +129,7 @@ static gint64 end_of_wait(const fp_call *call)
 
 static int status(fp_call *call, fp_error *err)
 {
-    g_autoptr(fp_job) job = find(call, err);
+    g_autoptr(fp_job) job = fp_job_of_call(call, err);
     if (!job)
         return -1;
     g_autoptr(fp_running_job) running = fp_running_job_find(job->id);
@@ -143,7 +141,7 @@ static int status(fp_call *call, fp_error *err)
 const fp_tool fp_tool_job_status = {
     .name = "job_status",
     .help = "Say whether a job is running; and once it has ended, how, and what it changed.",
-    .args = (const fp_arg[]){ JOB_ARG,
+    .args = (const fp_arg[]){ FP_JOB_ARG,
                               { "wait_s", FP_DURATION, "Wait up to this long for it to end" },
                               { 0 } },
     .run = status,
@@ -155,7 +153,7 @@ const fp_tool fp_tool_job_status = {
 static int read_output(fp_call *call, fp_error *err)
 {
     /* The state is read first: a job that had ended by then has all its output in the log. */
-    g_autoptr(fp_job) job = find(call, err);
+    g_autoptr(fp_job) job = fp_job_of_call(call, err);
     int stream = g_strcmp0(fp_arg_string(call, "stream"), "stderr") == 0;
     fp_autoclose int log = job ? fp_job_open_log(job, stream, err) : -1;
     if (log < 0)
@@ -189,13 +187,13 @@ static int read_output(fp_call *call, fp_error *err)
     return data->len > 0 || ended;
 }
 
-static int output(fp_call *call, fp_error *err)
+int fp_job_read_patiently(fp_call *call, int (*look)(fp_call *call, fp_error *err), fp_error *err)
 {
     gint64 deadline = end_of_wait(call);
     g_autoptr(fp_running_job) running = fp_running_job_find(fp_arg_string(call, "job_id"));
     for (bool waits = running;;) {
         uint64_t seen = waits ? fp_running_job_progress(running) : 0;
-        int answered = read_output(call, err);
+        int answered = look(call, err);
         if (answered != 0 || !waits)
             return MIN(answered, 0);
         /* Without progress it has ended, or the wait has: one more look settles it. */
@@ -204,13 +202,18 @@ static int output(fp_call *call, fp_error *err)
     }
 }
 
+static int output(fp_call *call, fp_error *err)
+{
+    return fp_job_read_patiently(call, read_output, err);
+}
+
 const fp_tool fp_tool_job_output = {
     .name = "job_output",
     .help = "Read a job's output from an offset. Of each stream the first and the last 16 MiB are "
             "kept.",
     .args =
         (const fp_arg[]){
-            JOB_ARG,
+            FP_JOB_ARG,
             { "stream", FP_STRING, "Which one: stdout by default",
               .choices = (const char *const[]){ "stdout", "stderr", NULL } },
             { "offset", FP_INTEGER, "In bytes: 0, or the previous call's next_offset" },
@@ -227,7 +230,7 @@ const fp_tool fp_tool_job_output = {
 
 static fp_running_job *find_running(fp_call *call, fp_error *err)
 {
-    g_autoptr(fp_job) job = find(call, err);
+    g_autoptr(fp_job) job = fp_job_of_call(call, err);
     fp_running_job *running =
         job && job->state == FP_JOB_RUNNING ? fp_running_job_find(job->id) : NULL;
     if (job && !running)
@@ -281,7 +284,7 @@ const fp_tool fp_tool_job_input = {
     .effect = FP_CHANGES_SANDBOX,
     .args =
         (const fp_arg[]){
-            JOB_ARG,
+            FP_JOB_ARG,
             { "data", FP_TEXT, "What to write", .secret = true, .means = FP_IS_CODE },
             FP_ENCODING_ARG("Of data"),
             { "eof", FP_BOOLEAN, "Then end the input; on a terminal, type Ctrl-D" },
@@ -310,7 +313,7 @@ static int kill_job(fp_call *call, fp_error *err)
 {
     const char *asked = fp_arg_string(call, "signal");
     int number = asked ? parse_signal(asked, err) : SIGKILL;
-    g_autoptr(fp_job) job = number < 0 ? NULL : find(call, err);
+    g_autoptr(fp_job) job = number < 0 ? NULL : fp_job_of_call(call, err);
     if (!job)
         return -1;
     g_autoptr(fp_running_job) running =
@@ -328,7 +331,7 @@ const fp_tool fp_tool_job_kill = {
     .name = "job_kill",
     .help = "End a job and all that it started, or send its command a signal.",
     .effect = FP_CHANGES_SANDBOX,
-    .args = (const fp_arg[]){ JOB_ARG,
+    .args = (const fp_arg[]){ FP_JOB_ARG,
                               { "signal", FP_STRING, "Send only this signal, such as TERM or INT" },
                               { 0 } },
     .run = kill_job,

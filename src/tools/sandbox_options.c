@@ -27,6 +27,10 @@ const fp_arg fp_sandbox_options[] = {
     { "hide", FP_STRINGS, "More of the project to hide, as .gitignore patterns" },
     { "show", FP_STRINGS, "Paths of the project to show though they would be hidden",
       .role = FP_OPERATOR },
+    { "account", FP_STRING,
+      "Run as a user of this name, whose home is /home/NAME. It gets none of the caller's "
+      "variables, toolchains or git identity" },
+    { "offline", FP_BOOLEAN, "Let no connection out, whatever the rules allow" },
     FP_ALLOW_NET_ARG,
     { "publish", FP_STRINGS, "Its ports to open on the host's loopback, as [HOST_PORT:]PORT",
       .role = FP_OPERATOR },
@@ -163,7 +167,12 @@ static int read_owner(const fp_call *call, fp_owner *owner, fp_error *err)
 fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_error *err)
 {
     g_autofree char *start = NULL;
-    g_autoptr(fp_settings) settings = fp_settings_new(call->caller->environment);
+    const char *account = fp_arg_string(call, "account");
+    if (account && fp_name_check(account, err) < 0)
+        return NULL;
+    g_autoptr(fp_settings) settings =
+        account ? fp_settings_new_guest(account) : fp_settings_new(call->caller->environment);
+    settings->offline = fp_arg_boolean(call, "offline");
     settings->umask = call->caller->umask;
     settings->hide = fp_json_strv(json_object_get(call->args, "hide"));
     settings->added_names = list_added_names(call);

@@ -29,6 +29,7 @@ static json_t *describe(const fp_sandbox *sandbox, bool brief)
         fp_json_bytes(sandbox->settings->project.path), "labels", sandbox->labels, "created",
         fp_json_time(sandbox->created_us), "expires", fp_json_time(sandbox->expires_us), "changes",
         counted ? json_integer(count.added + count.modified + count.deleted) : NULL);
+    json_object_set_new(description, "created_us", json_integer(sandbox->created_us));
     fp_history_describe(&sandbox->id, description, &ignored);
     const fp_owner *owner = &sandbox->settings->owner;
     json_object_update_new(description, json_pack("{ss* ss* ss*}", "tenant", owner->tenant, "user",

@@ -15,10 +15,10 @@ enum {
 
 json_t *fp_snapshot_describe(const fp_snapshot *snapshot)
 {
-    return json_pack("{s:s, s:s, s:I, s:o, s:b, s:o}", "snapshot", snapshot->name, "sandbox",
-                     snapshot->sandbox_name, "step", (json_int_t)snapshot->step, "created",
-                     fp_json_time(snapshot->time_us), "automatic", snapshot->automatic, "project",
-                     fp_json_bytes(snapshot->project));
+    return json_pack("{s:s, s:s, s:s, s:I, s:o, s:b, s:o}", "snapshot", snapshot->name,
+                     "sandbox_id", snapshot->sandbox.text, "sandbox", snapshot->sandbox_name,
+                     "step", (json_int_t)snapshot->step, "created", fp_json_time(snapshot->time_us),
+                     "automatic", snapshot->automatic, "project", fp_json_bytes(snapshot->project));
 }
 
 fp_snapshot *fp_snapshot_find_anywhere(const char *tenant, const char *reference,

@@ -35,8 +35,10 @@ static int issue(fp_call *call, fp_token_request request, fp_error *err)
         (fp_name_check(request.tenant, err) < 0 || fp_tenant_add(request.tenant, err) < 0))
         return -1;
     fp_record_concern(call, request.tenant);
-    request.role = is_narrowed || fp_arg_boolean(call, "agent") ? FP_AGENT : FP_OPERATOR;
-    request.folder = request.tenant ? NULL : call->caller->cwd;
+    bool only_runs_code = g_strcmp0(request.front, "fusion") == 0;
+    request.role =
+        is_narrowed || only_runs_code || fp_arg_boolean(call, "agent") ? FP_AGENT : FP_OPERATOR;
+    request.folder = request.tenant || only_runs_code ? NULL : call->caller->cwd;
     fp_id id;
     g_autofree char *token = fp_token_create(&request, &id, err);
     if (!token)
@@ -54,7 +56,8 @@ static int create(fp_call *call, fp_error *err)
                                  .user = fp_arg_string(call, "user"),
                                  .sandbox = fp_arg_string(call, "sandbox"),
                                  .ttl_s = fp_arg_number(call, "ttl_s", 0),
-                                 .parent = call->caller->token };
+                                 .parent = call->caller->token,
+                                 .front = fp_arg_string(call, "front") };
     g_autoptr(fp_settings) settings =
         request.sandbox ? fp_sandbox_settings(request.sandbox, &id, err) : NULL;
     if (request.sandbox && (!settings || narrow_to_sandbox(&request, &settings->owner, err) < 0))
@@ -80,6 +83,8 @@ const fp_tool fp_tool_token_create = {
               .for_tenants = true },
             { "sandbox", FP_STRING, "For an agent in this one sandbox of a tenant, and its forks",
               .for_tenants = true },
+            { "front", FP_STRING, "Only for the E2B API, or only for SandboxFusion's /run_code",
+              .choices = (const char *const[]){ "e2b", "fusion", NULL }, .for_tenants = true },
             { "ttl_s", FP_DURATION, "It expires after this long", .for_tenants = true },
             { 0 },
         },
@@ -113,7 +118,7 @@ const fp_tool fp_tool_token_list = {
 static int revoke_token(fp_call *call, fp_error *err)
 {
     const char *id = fp_arg_string(call, "id");
-    bool is_token = g_str_has_prefix(id, "fp_");
+    bool is_token = g_str_has_prefix(id, "fp_") || g_str_has_prefix(id, "e2b_");
     fp_call_add_secret(call, is_token ? id : NULL);
     if (is_token)
         return fp_fail(err, FP_INVALID_ARGS,

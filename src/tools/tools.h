@@ -14,6 +14,7 @@
     X(code_context_remove)    \
     X(job_status)             \
     X(job_output)             \
+    X(job_follow)             \
     X(job_input)              \
     X(job_kill)               \
     X(job_list)               \
@@ -21,6 +22,8 @@
     X(sandbox_wait)           \
     X(sandbox_cancel)         \
     X(sandbox_stop)           \
+    X(sandbox_resume)         \
+    X(sandbox_set_ttl)        \
     X(sandbox_list)           \
     X(sandbox_info)           \
     X(sandbox_remove)         \
@@ -40,6 +43,11 @@
     X(write_file)             \
     X(edit_file)              \
     X(list_files)             \
+    X(stat_file)              \
+    X(watch_files)            \
+    X(make_folder)            \
+    X(move_file)              \
+    X(remove_file)            \
     X(codebase_search)        \
     X(project_create)         \
     X(copy_in)                \
@@ -61,6 +69,7 @@
     X(tenant_usage)           \
     X(tenant_remove)          \
     X(http_request)           \
+    X(port_request)           \
     X(network_allow)          \
     X(network_remove)         \
     X(network_list)           \

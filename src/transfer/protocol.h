@@ -11,6 +11,11 @@
  *   SEARCH                             a LINE for each
  *   PACK                               a tree
  *   UNPACK    a tree
+ *   DESCRIBE                           a STATUS for the path, and for each entry below it
+ *   MKDIR                              a STATUS
+ *   MOVE      see fp_change_request    a STATUS
+ *   REMOVE    the same
+ *   WATCH                              END once it is watching; a STATUS for each change; no DONE
  *
  * RESOLVE, with a path, may come before the request. DONE answers with where that leads.
  *
@@ -49,6 +54,12 @@ typedef enum {
     FP_FRAME_LINE,
     FP_FRAME_DONE,
     FP_FRAME_FAILED, /* int64_t: an fp_code; the message */
+    FP_FRAME_DESCRIBE,
+    FP_FRAME_MKDIR,
+    FP_FRAME_MOVE,
+    FP_FRAME_REMOVE,
+    FP_FRAME_WATCH,
+    FP_FRAME_STATUS,
 } fp_frame_type;
 
 /* The path. */
@@ -128,6 +139,33 @@ typedef struct {
     int64_t kind, number, cut;
 } fp_line_frame;
 
+typedef enum {
+    FP_NO_EVENT,
+    FP_EVENT_CREATE,
+    FP_EVENT_WRITE,
+    FP_EVENT_REMOVE,
+    FP_EVENT_RENAME, /* under its old name; the new one is created */
+    FP_EVENT_CHMOD,
+} fp_file_event;
+
+/* The path; and for a link its target and where that leads, else "" twice. */
+typedef struct {
+    int64_t mode; /* 0 if nothing is there */
+    int64_t size, modified_us;
+    int64_t is_own, has_own_group;
+    int64_t event;
+} fp_status_frame;
+
+/*
+ * For MOVE and REMOVE: the path, and the destination or "". If it `asks`, the program first sends a
+ * STATUS for every entry that would go, then END, and goes on once the server has sent END.
+ */
+typedef struct {
+    int64_t asks, recursive;
+} fp_change_request;
+
+/* DESCRIBE has an int64_t, how deep to go, and the path. WATCH has whether it is recursive. */
+/* MKDIR has the path. Its DONE, and REMOVE's, has an int64_t: whether anything changed. */
 /* PACK has an int64_t, whether to follow a link at the top, and the path. */
 /* UNPACK has the destination, and the name that the tree takes inside it if that is a folder. */
 /* CREATE has the new folder's name. */

@@ -30,7 +30,7 @@ typedef struct {
 fp_spare_name fp_spare_name_new(void)
 {
     fp_spare_name name;
-    snprintf(name.text, sizeof name.text, ".forkpen-%08x%08x", arc4random(), arc4random());
+    snprintf(name.text, sizeof name.text, FP_SPARE_PREFIX "%08x%08x", arc4random(), arc4random());
     return name;
 }
 

@@ -50,4 +50,5 @@ typedef struct {
     char text[32];
 } fp_spare_name;
 
+#define FP_SPARE_PREFIX ".forkpen-"
 fp_spare_name fp_spare_name_new(void);

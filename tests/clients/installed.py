@@ -10,11 +10,12 @@ CLIENTS = Path(__file__).parents[2].resolve() / "build/clients"
 PATH = f"{CLIENTS}/node/bin:{CLIENTS}/node_modules/.bin:{SYSTEM_PATH}"
 
 
-def run_module(name, given, timeout=120):
+def run_module(name, given, timeout=120, prelude=None):
     """Runs a module of this folder, which finds `given` in process.argv[2] and prints JSON."""
+    text = "".join((Path(__file__).parent / part).read_text() for part in (prelude, name) if part)
     done = subprocess.run(
         ["node", "--input-type=module", "-", json.dumps(given)],
-        input=Path(__file__).with_name(name).read_text(), cwd=CLIENTS,
+        input=text, cwd=CLIENTS,
         env={"PATH": PATH, "HOME": "/nonexistent"},
         capture_output=True, text=True, timeout=timeout, check=False)
     assert done.returncode == 0, done.stderr

@@ -1,7 +1,10 @@
 """`forkpen serve` on a free loopback port, and a client for it."""
 
+import contextlib
 import http.client
+import http.server
 import json
+import threading
 from urllib.parse import urlsplit
 
 
@@ -38,3 +41,21 @@ class Served:
         envelope = json.load(response)
         assert response.status == status, envelope
         return envelope["result" if status == 200 else "error"]
+
+
+@contextlib.contextmanager
+def answering(text):
+    """The port of a server on the host's loopback that answers every GET with the text."""
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(text.encode())
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield server.server_port
+        server.shutdown()

@@ -14,6 +14,7 @@ REQUEST = {"approval_id": "{approval}"}
 NAMING = {
     "job_status": [JOB, {"job_id": "{loose_job}"}],
     "job_output": [JOB, {"job_id": "{loose_job}"}],
+    "job_follow": [JOB, {"job_id": "{loose_job}"}],
     "job_input": [{**JOB, "data": "x"}],
     "job_kill": [JOB],
     "job_list": [BOX],
@@ -31,6 +32,14 @@ NAMING = {
     "read_file": [FILE],
     "write_file": [{**FILE, "content": "a"}],
     "edit_file": [{**FILE, "old": "a", "new": "b"}],
+    "stat_file": [FILE],
+    "watch_files": [{**BOX, "count": 0}],
+    "make_folder": [{**BOX, "path": "folder"}],
+    "move_file": [{**BOX, "path": "folder", "destination": "moved"}],
+    "remove_file": [{**BOX, "path": "moved"}],
+    "port_request": [{**BOX, "port": 8000}],
+    "sandbox_resume": [BOX],
+    "sandbox_set_ttl": [BOX],
     "list_files": [BOX],
     "codebase_search": [{**BOX, "pattern": "b"}],
     "project_create": [{**BOX, "name": "p", "files": {"a": "b"}}],
@@ -58,7 +67,8 @@ NAMING = {
     "sandbox_remove": [BOX],
 }
 # These get past the gate for the owner, and then fail for a reason of their own.
-OWNERS_ERRORS = {"sandbox_cancel": "conflict", "sandbox_sync": "invalid_args",
+OWNERS_ERRORS = {"port_request": "approval_required",
+                 "sandbox_cancel": "conflict", "sandbox_sync": "invalid_args",
                  "http_request": "denied", "job_input": "approval_required",
                  "run_code": "approval_required"}
 # Calls that name nothing, and so must show only the caller's own.

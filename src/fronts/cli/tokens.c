@@ -35,6 +35,7 @@ const fp_command fp_command_token_create = {
                                     { "--tenant", "NAME", "tenant" },
                                     { "--user", "NAME", "user" },
                                     { "--sandbox", "NAME", "sandbox" },
+                                    { "--front", "NAME", "front" },
                                     { "--ttl", "D", "ttl_s" },
                                     { 0 } },
     .tool = &fp_tool_token_create,
@@ -44,10 +45,11 @@ const fp_command fp_command_token_create = {
 
 static int list(fp_invocation *cli)
 {
-    static const fp_column columns[] = { { "ID", "id" },           { "ROLE", "role" },
-                                         { "TENANT", "tenant" },   { "USER", "user" },
-                                         { "CREATED", "created" }, { "EXPIRES", "expires" },
-                                         { "SANDBOX", "sandbox" }, { 0 } };
+    static const fp_column columns[] = {
+        { "ID", "id" },           { "ROLE", "role" },       { "TENANT", "tenant" },
+        { "USER", "user" },       { "CREATED", "created" }, { "EXPIRES", "expires" },
+        { "SANDBOX", "sandbox" }, { "FRONT", "front" },     { 0 }
+    };
     g_autoptr(json_t) tokens = fp_cli_call_paged(cli, "tokens");
     if (!tokens)
         return FP_EXIT_FAILURE;

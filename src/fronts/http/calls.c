@@ -4,6 +4,29 @@
 #include "fronts/http/idempotency.h"
 #include "fronts/http/routes.h"
 
+json_t *fp_http_result(const json_t *envelope, fp_error *err)
+{
+    const char *code, *message;
+    int delay_s = 0;
+    if (json_unpack(json_object_get(envelope, "error"), "{ss ss s?i}", "code", &code, "message",
+                    &message, "retry_after_s", &delay_s) < 0)
+        return json_incref(json_object_get(envelope, "result"));
+    fp_error_set(err, fp_code_named(code), "%s", message);
+    err->retry_after_s = delay_s;
+    return NULL;
+}
+
+json_t *fp_http_call(fp_http_request *request, const char *tool, json_t *args, fp_error *err)
+{
+    g_autoptr(json_t) given = args;
+    if (!given) { /* json_pack was given something from the request that is not there */
+        fp_error_set(err, FP_INVALID_ARGS, "the request lacks something that %s needs", tool);
+        return NULL;
+    }
+    g_autoptr(json_t) envelope = fp_dispatch(&request->access.caller, tool, given);
+    return fp_http_result(envelope, err);
+}
+
 static json_t *dispatch(fp_http_request *request)
 {
     return fp_dispatch_text(&request->access.caller, request->rest, request->body->str,

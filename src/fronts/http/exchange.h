@@ -4,6 +4,7 @@
 
 #include <microhttpd.h>
 
+#include "fronts/http/listener.h"
 #include "fronts/http/route.h"
 
 typedef struct fp_http_exchange {
@@ -11,6 +12,13 @@ typedef struct fp_http_exchange {
     struct MHD_Connection *connection;
     struct MHD_Response *response;
     unsigned status;
+    const fp_listener_request *listener;
+    char *target;
     const char *token;
     size_t body_size;
 } fp_http_exchange;
+
+static inline int fp_http_socket(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}

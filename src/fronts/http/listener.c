@@ -1,6 +1,5 @@
 #include "fronts/http/listener.h"
 
-#include <openssl/crypto.h>
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
@@ -30,27 +29,25 @@ struct fp_listener {
     gint is_draining, calls, body_bytes;
 };
 
-static int socket_of(struct MHD_Connection *connection)
+static bool matches(const fp_http_route *route, fp_http_request *request)
 {
-    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-}
-
-static bool matches(const fp_http_route *route, const char *path, const char **rest)
-{
+    const char *path = request->rest = request->path;
+    if (route->claims)
+        return route->claims(request);
     size_t length = strcspn(route->path, "*");
     if (strncmp(path, route->path, length) != 0 || (path[length] && !route->path[length]))
         return false;
-    *rest = path + length;
+    request->rest += length;
     return true;
 }
 
-/* Each of the next five returns 0, or the status with which to refuse the request. */
+/* Each of the next four returns 0, or the status with which to refuse the request. */
 
-static unsigned find_route(fp_http_request *request, const char *path, fp_error *err)
+static unsigned find_route(fp_http_request *request, fp_error *err)
 {
     bool other_method = false;
     for (const fp_http_route *const *route = fp_http_routes; *route; route++) {
-        if (!matches(*route, path, &request->rest))
+        if (!matches(*route, request))
             continue;
         other_method = (*route)->method && !g_str_equal((*route)->method, request->method);
         if (!other_method) {
@@ -67,49 +64,19 @@ static unsigned check_site(const fp_listener *listener, const fp_http_request *r
                            fp_error *err)
 {
     const char *host = fp_http_header(request, "Host"), *origin = fp_http_header(request, "Origin");
-    if (!fp_http_host_is_allowed(host, listener->request.hosts))
+    const char *const *names = listener->request.hosts;
+    bool is_own = fp_http_host_is_allowed(host, names);
+    const char *dot =
+        host && request->route && request->route->takes_subdomains ? strchr(host, '.') : NULL;
+    if (!is_own && dot && fp_http_host_is_allowed(dot + 1, names))
+        return 0;
+    if (!is_own)
         fp_error_set(err, FP_DENIED, "the Host header is not a name of this server; see --host");
     else if (origin && !fp_http_is_same_origin(origin, host))
         fp_error_set(err, FP_DENIED, "pages of other sites may not call this server");
     else
         return 0;
     return 403;
-}
-
-static bool is_own_token(const fp_listener *listener, const char *token)
-{
-    const char *own = listener->request.own_token;
-    return own && strlen(token) == strlen(own) && CRYPTO_memcmp(token, own, strlen(own)) == 0;
-}
-
-static unsigned check_token(const fp_listener *listener, fp_http_request *request, fp_error *err)
-{
-    static const char scheme[] = "Bearer ";
-    const fp_caller *operator= listener->request.operator;
-    const char *header = fp_http_header(request, "Authorization");
-    if (!header || g_ascii_strncasecmp(header, scheme, strlen(scheme)) != 0) {
-        fp_error_set(err, FP_DENIED,
-                     "send a token from `forkpen token create` as `Authorization: Bearer`");
-        return 401;
-    }
-    fp_caller front = {
-        .front = "http",
-        .uid = operator->uid,
-        .environment = operator->environment,
-        .umask = operator->umask,
-        .connection = socket_of(request->exchange->connection),
-    };
-    const char *token = header + strlen(scheme);
-    if (is_own_token(listener, token)) {
-        front.role = FP_OPERATOR;
-        request->access = (fp_access){ .caller = front };
-    } else {
-        request->exchange->token = token;
-        if (fp_token_admit(token, &front, &request->access, err) < 0)
-            return err->code == FP_DENIED ? 401 : 503;
-    }
-    fp_stranger_left(front.connection);
-    return 0;
 }
 
 static unsigned check_room(fp_listener *listener, fp_error *err)
@@ -134,25 +101,30 @@ static unsigned check_size(const fp_http_request *request, fp_error *err)
 }
 
 /* Before any of the body is read. */
-static void admit(fp_listener *listener, fp_http_request *request, const char *path)
+static void admit(fp_listener *listener, fp_http_request *request)
 {
     fp_error err, unrouted;
-    unsigned routing = find_route(request, path, &unrouted);
+    unsigned routing = find_route(request, &unrouted);
+    const fp_http_route *route = request->route;
     unsigned status = check_site(listener, request, &err);
     if (!status)
         status = check_room(listener, &err);
-    if (!status && (routing || !request->route->is_public))
-        status = check_token(listener, request, &err);
-    if (!status && !routing)
+    if (!status && route && route->admit)
+        status = route->admit(request, &err);
+    else if (!status && (!route || !route->is_public))
+        status = fp_http_admit_bearer(request, "http", &err);
+    if (!status && route)
         status = check_size(request, &err);
-    if (status || routing)
+    if (status && route && route->refuse)
+        route->refuse(request, status, &err);
+    else if (status || routing)
         fp_http_refuse(request, status ? status : routing, status ? &err : &unrouted);
     if (status == 401)
         fp_http_set_header(request, "WWW-Authenticate", "Bearer");
     if (status == 503)
         fp_http_set_header(request, "Retry-After", "1");
-    if (!status && !routing && request->route->begin)
-        request->route->begin(request);
+    if (!status && route && route->begin)
+        route->begin(request);
 }
 
 /* A body of unstated length cannot be answered midway, only cut off. */
@@ -170,21 +142,32 @@ static bool take_body(fp_listener *listener, fp_http_exchange *exchange, const c
     return g_atomic_int_add(&listener->body_bytes, (gint)size) <= 2 * MOST_BODY_BYTES;
 }
 
+/* Only here is the target seen undecoded. `complete` is called for what this returns. */
+static void *open_exchange(void *context, const char *target, struct MHD_Connection *connection)
+{
+    fp_listener *listener = context;
+    fp_http_exchange *exchange = g_new(fp_http_exchange, 1);
+    *exchange = (fp_http_exchange){
+        { .body = g_string_new(NULL), .closing = listener->closing, .exchange = exchange },
+        connection,
+        .listener = &listener->request,
+        .target = g_strdup(target)
+    };
+    exchange->request.target = exchange->target;
+    return exchange;
+}
+
 static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *path,
                               const char *method, G_GNUC_UNUSED const char *version,
                               const char *data, size_t *size, void **slot)
 {
     fp_listener *listener = context;
     fp_http_exchange *exchange = *slot;
-    if (!exchange) {
-        *slot = exchange = g_new(fp_http_exchange, 1);
-        *exchange = (fp_http_exchange){ { .method = method,
-                                          .body = g_string_new(NULL),
-                                          .closing = listener->closing,
-                                          .exchange = exchange },
-                                        connection };
+    if (!exchange->request.method) {
+        exchange->request.method = method;
+        exchange->request.path = path;
         g_atomic_int_inc(&listener->calls);
-        admit(listener, &exchange->request, path);
+        admit(listener, &exchange->request);
     } else if (*size > 0) {
         if (!take_body(listener, exchange, data, *size))
             return MHD_NO;
@@ -212,7 +195,9 @@ static void complete(void *context, G_GNUC_UNUSED struct MHD_Connection *connect
     fp_access_clear(&request->access);
     g_atomic_int_add(&listener->body_bytes, -(gint)request->body->len);
     g_string_free(request->body, TRUE);
-    g_atomic_int_add(&listener->calls, -1);
+    g_free(exchange->target);
+    if (request->method)
+        g_atomic_int_add(&listener->calls, -1);
     fp_later_hand_off();
 }
 
@@ -220,9 +205,9 @@ static void note_connection(G_GNUC_UNUSED void *context, struct MHD_Connection *
                             G_GNUC_UNUSED void **slot, enum MHD_ConnectionNotificationCode what)
 {
     if (what == MHD_CONNECTION_NOTIFY_STARTED)
-        fp_stranger_arrived(socket_of(connection));
+        fp_stranger_arrived(fp_http_socket(connection));
     else
-        fp_stranger_left(socket_of(connection));
+        fp_stranger_left(fp_http_socket(connection));
 }
 
 static struct MHD_Daemon *start_daemon(fp_listener *listener, int socket)
@@ -232,6 +217,7 @@ static struct MHD_Daemon *start_daemon(fp_listener *listener, int socket)
         { MHD_OPTION_LISTEN_SOCKET, socket },
         { MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS },
         { MHD_OPTION_CONNECTION_TIMEOUT, SILENCE_S },
+        { MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)open_exchange, listener },
         { MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)complete, listener },
         { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)note_connection },
         { request->tls_key ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0,
@@ -291,6 +277,9 @@ void fp_listener_stop(fp_listener *listener)
 {
     eventfd_write(listener->closing, 1);
     MHD_stop_daemon(listener->daemon);
+    for (const fp_http_route *const *route = fp_http_routes; *route; route++)
+        if ((*route)->forget)
+            (*route)->forget(listener->closing);
     fp_own_port_forget(listener->port);
     fp_events_close();
     fp_close(&listener->closing);

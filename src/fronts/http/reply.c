@@ -14,12 +14,35 @@ const char *fp_http_query(const fp_http_request *request, const char *name)
     return MHD_lookup_connection_value(request->exchange->connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
-bool fp_http_token_stands(const fp_http_request *request)
+typedef struct {
+    void (*each)(void *context, const char *name, const char *value);
+    void *context;
+} header_visitor;
+
+static enum MHD_Result visit_header(void *context, G_GNUC_UNUSED enum MHD_ValueKind kind,
+                                    const char *name, const char *value)
 {
-    fp_error ignored;
-    g_auto(fp_access) again = { 0 };
-    const char *token = request->exchange->token; /* NULL for the listener's own */
-    return !token || fp_token_admit(token, &request->access.caller, &again, &ignored) == 0;
+    const header_visitor *visitor = context;
+    visitor->each(visitor->context, name, value ? value : "");
+    return MHD_YES;
+}
+
+void fp_http_each_header(const fp_http_request *request,
+                         void (*each)(void *context, const char *name, const char *value),
+                         void *context)
+{
+    MHD_get_connection_values(request->exchange->connection, MHD_HEADER_KIND, visit_header,
+                              &(header_visitor){ each, context });
+}
+
+void fp_http_set_status(fp_http_request *request, unsigned status)
+{
+    request->exchange->status = status;
+}
+
+void fp_http_add_header(fp_http_request *request, const char *name, const char *value)
+{
+    MHD_add_response_header(request->exchange->response, name, value);
 }
 
 void fp_http_set_header(fp_http_request *request, const char *name, const char *value)

@@ -11,7 +11,9 @@ typedef struct fp_http_route fp_http_route;
 typedef struct {
     const fp_http_route *route;
     const char *method;
-    const char *rest; /* what the route's `*` stands for, decoded */
+    const char *path;   /* decoded */
+    const char *target; /* the path and the query, as they were sent */
+    const char *rest;   /* what the route's `*` stands for, decoded */
     GString *body;
     fp_access access;   /* its caller's `connection` is the socket */
     int closing;        /* readable once the listener is stopping */
@@ -30,6 +32,15 @@ struct fp_http_route {
     /* For a route that takes its body in pieces, and leaves `body` empty. `begin` may refuse. */
     void (*begin)(fp_http_request *request);
     void (*take_body)(fp_http_request *request, const char *data, size_t size);
+    /* The rest are for another product's API, and may be NULL. This one stands in for `path`. */
+    bool (*claims)(const fp_http_request *request);
+    /* In place of the check for a bearer token. Returns 0, or the status with which to refuse. */
+    unsigned (*admit)(fp_http_request *request, fp_error *err);
+    void (*refuse)(fp_http_request *request, unsigned status, const fp_error *err);
+    /* The listener that had this `closing` has ended: let go of what outlived its requests. */
+    void (*forget)(int closing);
+    /* It also answers one label below the server's names, where any page may call it. */
+    bool takes_subdomains;
 };
 
 /* Every route, in routes.c; ends with NULL. */
@@ -38,6 +49,24 @@ extern const fp_http_route *const fp_http_routes[];
 /* NULL if there is none. */
 const char *fp_http_header(const fp_http_request *request, const char *name);
 const char *fp_http_query(const fp_http_request *request, const char *name);
+
+/* In the order in which they were sent. */
+void fp_http_each_header(const fp_http_request *request,
+                         void (*each)(void *context, const char *name, const char *value),
+                         void *context);
+
+/* These fill in `access`, and return as a route's `admit` does. `front` is for the ledger. */
+unsigned fp_http_admit_bearer(fp_http_request *request, const char *front, fp_error *err);
+unsigned fp_http_admit(fp_http_request *request, const char *front, const char *token,
+                       fp_error *err);
+unsigned fp_http_admit_id(fp_http_request *request, const char *front, const char *id,
+                          fp_error *err);
+
+/* Calls a tool, and takes over `args`. Gives its result, or NULL with its error. */
+json_t *fp_http_call(fp_http_request *request, const char *tool, json_t *args, fp_error *err);
+
+/* The same of an envelope. */
+json_t *fp_http_result(const json_t *envelope, fp_error *err);
 
 /* For a request that lasts: whether its token has neither expired nor been revoked since. */
 bool fp_http_token_stands(const fp_http_request *request);
@@ -60,5 +89,7 @@ typedef struct {
 } fp_http_stream;
 void fp_http_reply_stream(fp_http_request *request, const char *type, fp_http_stream stream);
 
-/* Call after one of those. It replaces a header of that name. */
+/* Call these after one of those. The first replaces a header of that name. */
 void fp_http_set_header(fp_http_request *request, const char *name, const char *value);
+void fp_http_add_header(fp_http_request *request, const char *name, const char *value);
+void fp_http_set_status(fp_http_request *request, unsigned status);

@@ -1,9 +1,16 @@
 #include "fronts/http/routes.h"
 
+#include "fronts/e2b/routes.h"
 #include "fronts/mcp/http.h"
 
 /* clang-format off */
 const fp_http_route *const fp_http_routes[] = {
+    /* First, so that no other route answers under a name that belongs to a sandbox. */
+    &fp_route_e2b_port,
+    &fp_route_e2b_input,
+    &fp_route_e2b_upload,
+    &fp_route_e2b_inside,
+    &fp_route_e2b_control,
     &fp_route_call,
     &fp_route_events,
     &fp_route_download,

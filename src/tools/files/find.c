@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "tools/files/rules.h"
+#include "tools/files/status.h"
 #include "tools/tools.h"
 
 enum {
@@ -52,11 +53,6 @@ static size_t page_bytes(const fp_call *call)
     return call->response_bytes > 0 ? MIN(call->response_bytes / 4, LARGEST_PAGE) : LARGEST_PAGE;
 }
 
-static const char *type_name(mode_t mode)
-{
-    return S_ISREG(mode) ? "file" : S_ISDIR(mode) ? "folder" : S_ISLNK(mode) ? "link" : "special";
-}
-
 static int add_entry(page *found, const fp_frame *frame, fp_error *err)
 {
     fp_entry_frame entry;
@@ -66,7 +62,7 @@ static int add_entry(page *found, const fp_frame *frame, fp_error *err)
     mode_t mode = (mode_t)entry.mode;
     json_array_append_new(
         found->items, json_pack("{s:o, s:s, s:o*, s:o*, s:o*, s:o*}", "path",
-                                fp_json_bytes(strings[0]), "type", type_name(mode), "size",
+                                fp_json_bytes(strings[0]), "type", fp_file_type_name(mode), "size",
                                 S_ISREG(mode) ? json_integer(fp_plausible(entry.size)) : NULL,
                                 "executable", S_ISREG(mode) && mode & S_IXUSR ? json_true() : NULL,
                                 "target", S_ISLNK(mode) ? fp_json_bytes(strings[1]) : NULL,

@@ -3,7 +3,7 @@
 #include "core/args.h"
 #include "policy/judge.h"
 
-static bool has_policy(const fp_call *call)
+bool fp_file_rules_apply(const fp_call *call)
 {
     return call->policy != fp_policy_default() || call->caller_policy || call->skill_rules;
 }
@@ -25,7 +25,7 @@ static char *absolute(const fp_file_session *session, const char *path)
     return g_canonicalize_filename(path, fp_settings_root(session->settings));
 }
 
-static fp_verdict verdict_on(const fp_file_session *session, const char *path)
+fp_verdict fp_file_rules_verdict(const fp_file_session *session, const char *path, bool to_write)
 {
     const fp_call *call = session->call;
     const fp_policy *policies[] = { call->policy, call->caller_policy, call->skill_rules };
@@ -38,8 +38,7 @@ static fp_verdict verdict_on(const fp_file_session *session, const char *path)
                            .isolates = true,
                            .project = fp_settings_root(session->settings),
                            .home = session->settings->home };
-        g_auto(fp_judgement) judgement =
-            fp_judge_file(&judge, call->tool->name, whole, writes(call));
+        g_auto(fp_judgement) judgement = fp_judge_file(&judge, call->tool->name, whole, to_write);
         if (policies[i] == call->skill_rules && judgement.verdict != FP_VERDICT_ALLOW)
             return FP_VERDICT_DENY;
         verdict = MAX(verdict, judgement.verdict);
@@ -47,9 +46,14 @@ static fp_verdict verdict_on(const fp_file_session *session, const char *path)
     return verdict;
 }
 
+static fp_verdict verdict_on(const fp_file_session *session, const char *path)
+{
+    return fp_file_rules_verdict(session, path, writes(session->call));
+}
+
 int fp_file_rules_check_links(fp_file_session *session, fp_error *err)
 {
-    if (!has_policy(session->call))
+    if (!fp_file_rules_apply(session->call))
         return 0;
     fp_frame answer;
     const char *reached;
@@ -68,7 +72,8 @@ int fp_file_rules_check_links(fp_file_session *session, fp_error *err)
 
 bool fp_file_rules_admit(const fp_file_session *session, const char *path)
 {
-    fp_verdict verdict = has_policy(session->call) ? verdict_on(session, path) : FP_VERDICT_ALLOW;
+    fp_verdict verdict =
+        fp_file_rules_apply(session->call) ? verdict_on(session, path) : FP_VERDICT_ALLOW;
     if (verdict == FP_VERDICT_ALLOW)
         return true;
     g_autofree char *named = named_path(session);

@@ -4,6 +4,11 @@
 
 #include "tools/files/session.h"
 
+/* Whether there is a policy that could restrict any path. */
+bool fp_file_rules_apply(const fp_call *call);
+
+fp_verdict fp_file_rules_verdict(const fp_file_session *session, const char *path, bool to_write);
+
 /* Refuses a named path whose links lead to one that policy does not simply allow. */
 int fp_file_rules_check_links(fp_file_session *session, fp_error *err);
 
