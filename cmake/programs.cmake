@@ -51,7 +51,7 @@ if(FORKPEN_SANITIZE)
   target_link_options(forkpen PRIVATE ${sanitizers})
 else()
   find_program(MUSL_GCC musl-gcc REQUIRED)
-  file(GLOB client_headers CONFIGURE_DEPENDS src/client/*.h src/base/*.h)
+  file(GLOB client_headers CONFIGURE_DEPENDS src/client/*.h src/base/*.h src/call/*.h)
   set(client ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/forkpen)
   add_custom_command(OUTPUT ${client}
     COMMAND ${MUSL_GCC} -std=gnu17 -O2 -g -static -fstack-protector-strong -D_GNU_SOURCE

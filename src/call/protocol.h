@@ -17,7 +17,8 @@
 
 #define FP_CALL_PATH "/v1/tools/"
 #define FP_CALL_HEADER "Forkpen-Call"
-#define FP_CALL_FOLDER "/run/forkpen/bin" /* on the sandbox's PATH; it holds `forkpen` */
+#define FP_CALL_FOLDER "/run/forkpen/bin" /* on the sandbox's PATH */
+#define FP_CALL_PROGRAM FP_CALL_FOLDER "/forkpen"
 
 enum {
     FP_CALL_MAX_BYTES = 4 << 20, /* of the arguments */

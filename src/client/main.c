@@ -4,6 +4,7 @@
  */
 #include <stdlib.h>
 
+#include "call/protocol.h"
 #include "client/failure.h"
 #include "client/relay.h"
 #include "client/signals.h"
@@ -81,6 +82,9 @@ int main(int argc, char **argv)
 {
     /* Not malloc, whose mapping and unmapping would be a tenth of this program's time. */
     static char buffer[FP_CLIENT_MAX_MESSAGE];
+    /* Inside a sandbox that sees this program, there is no server to start. */
+    if (access(FP_CALL_PROGRAM, X_OK) == 0)
+        execv(FP_CALL_PROGRAM, argv);
     fp_client_failure_status = failure_status(argv + (argc > 0));
     fill_closed_streams();
     fp_conversation talk = { argv + (argc > 0), *fp_terminal_describe(), umask(0),

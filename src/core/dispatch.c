@@ -211,6 +211,8 @@ static json_t *dispatch(const fp_caller *caller, const char *name, json_t *args,
     bool ok = args && (caller->tenant ? run_for_tenant : run_tool)(&call, name, args, err) >= 0;
     G_GNUC_UNUSED g_autoptr(json_t) valid_args = call.args;
 
+    if (caller->scope && caller->scope->is_inside) /* Its refusals too belong to its sandbox. */
+        fp_id_parse(caller->scope->sandbox, &call.sandbox);
     g_autoptr(json_t) output = ok ? json_incref(result) : error_object(err, details);
     round_reals(output);
     g_autoptr(json_t) failure = NULL;

@@ -63,7 +63,7 @@ int fp_effect_propose(fp_petition *petition, fp_error *err)
 bool fp_effect_can_review(const fp_petition *petition)
 {
     const fp_call *call = petition->call;
-    return !fp_arg_boolean(call, "detach") &&
+    return !fp_arg_boolean(call, "detach") && !call->tool->custom &&
            (fp_arg_meaning(call, FP_IS_ARGV) || fp_arg_meaning(call, FP_IS_SCRIPT));
 }
 

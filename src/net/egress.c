@@ -4,6 +4,7 @@
 #include <sys/timerfd.h>
 
 #include "base/fd.h"
+#include "call/protocol.h"
 #include "net/audit.h"
 #include "quota/tenant.h"
 
@@ -27,6 +28,8 @@ struct fp_egress {
     bool has_ended;
     char *refusal;
     gint64 refused_at;
+    unsigned calls;
+    gint64 next_call_at;
 };
 
 static gint open_in_all;
@@ -204,6 +207,30 @@ char *fp_egress_refusal_since(fp_egress *egress, gint64 time)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&egress->lock);
     return egress->refused_at >= time ? g_strdup(egress->refusal) : NULL;
+}
+
+int fp_egress_begin_call(fp_egress *egress, fp_error *err)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&egress->lock);
+    if (egress->calls >= FP_CALL_MOST_AT_ONCE)
+        return fp_fail(
+            err, FP_DENIED,
+            "%d calls from this sandbox are under way; wait for one, and nest them less deeply",
+            FP_CALL_MOST_AT_ONCE);
+    egress->calls++;
+    /* A quiet sandbox saves up a second's worth. */
+    gint64 now = g_get_monotonic_time(), turn = MAX(egress->next_call_at, now - G_USEC_PER_SEC);
+    egress->next_call_at = turn + G_USEC_PER_SEC / FP_CALL_MOST_A_SECOND;
+    g_clear_pointer(&locked, g_mutex_locker_free);
+    if (turn > now)
+        g_usleep((gulong)(turn - now));
+    return 0;
+}
+
+void fp_egress_end_call(fp_egress *egress)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&egress->lock);
+    egress->calls--;
 }
 
 static int enlist(fp_passage *passage, fp_error *err)

@@ -30,6 +30,10 @@ void fp_egress_end(fp_egress *egress);
 /* Why the latest connection was refused, if that was at or after `time`; else NULL. */
 char *fp_egress_refusal_since(fp_egress *egress, gint64 time);
 
+/* Counts a tool call from inside, and waits for its turn. Fails if too many are under way. */
+int fp_egress_begin_call(fp_egress *egress, fp_error *err);
+void fp_egress_end_call(fp_egress *egress);
+
 /* One client's use of it: a connection from or to the sandbox, or a call. */
 typedef struct {
     fp_egress *egress;

@@ -12,6 +12,7 @@
 #include "base/threads.h"
 #include "base/units.h"
 #include "core/dispatch.h"
+#include "fronts/inside/calls.h"
 #include "history/flush.h"
 #include "jobs/records.h"
 #include "ledger/ledger.h"
@@ -23,6 +24,7 @@
 #include "server/workers.h"
 #include "store/db.h"
 #include "tools/apply.h"
+#include "tools/custom/custom.h"
 #include "tools/network.h"
 #include "tools/tools.h"
 
@@ -144,6 +146,8 @@ int main(int argc, char **argv)
     /* GLib's first parse of a number takes a lock, and can fail if another thread wants it too. */
     g_ascii_strtoull("", NULL, 10);
     fp_registry_set(fp_all_tools);
+    fp_registry_set_source(&fp_custom_tools);
+    fp_proxy_set_call_server(fp_serve_inside_call);
     fp_audit_set_writer(fp_record_connection);
     g_autoptr(fp_connection) first = fp_connection_accept(FP_FIRST_CONNECTION);
     if (!first)

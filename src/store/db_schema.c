@@ -119,7 +119,12 @@ static const char second_format[] =
     "CREATE TABLE install_settings(name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;"
 
     /* Custom tools. */
-    ""
+    "CREATE TABLE custom_tools("
+    "  tenant TEXT NOT NULL, name TEXT NOT NULL, shared INTEGER NOT NULL, manifest TEXT NOT NULL,"
+    "  PRIMARY KEY (tenant, name));"
+    "CREATE TABLE search_engine("
+    "  id INTEGER PRIMARY KEY, kind TEXT NOT NULL, url TEXT NOT NULL, secret TEXT,"
+    "  for_tenants INTEGER NOT NULL);"
 
     /* Images. */
     "CREATE TABLE images("

@@ -74,6 +74,7 @@ static int delete_rows(void *name, fp_error *err)
     static const char *const statements[] = {
         "DELETE FROM snapshots WHERE tenant = ?",
         "DELETE FROM secrets WHERE tenant = ?",
+        "DELETE FROM custom_tools WHERE tenant = ?",
         "DELETE FROM standing_rules WHERE realm = CAST('@' || ? AS BLOB)",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(statements); i++)

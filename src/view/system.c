@@ -5,8 +5,10 @@
 #include "base/files.h"
 #include "base/id.h"
 #include "base/state.h"
+#include "call/protocol.h"
 #include "transfer/protocol.h"
 #include "view/places.h"
+#include "view/shipped.h"
 #include "view/system/plan.h"
 
 // clang-format off
@@ -90,6 +92,14 @@ static void add_program(fp_system_view *view, const char *name, const char *path
 
 static void add_programs(fp_system_view *view)
 {
+    g_auto(GStrv) shipped = fp_shipped_files();
+    for (char **path = shipped; *path; path++) {
+        g_autofree char *inside = g_strconcat(FP_SHIPPED_FOLDER, strrchr(*path, '/'), NULL);
+        if (!g_str_has_suffix(*path, FP_MANIFEST_SUFFIX) &&
+            g_file_test(*path, G_FILE_TEST_IS_REGULAR))
+            fp_plan_add(view, FP_VIEW_COPY, inside, *path);
+    }
+    add_program(view, "forkpen-call", FP_CALL_PROGRAM);
     add_program(view, "forkpen-files", FP_FILES_PROGRAM);
     add_program(view, "forkpen-lua", FP_LUA_PROGRAM);
     add_program(view, "forkpen-warm.so", FP_WARM_LIBRARY);

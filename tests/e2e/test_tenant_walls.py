@@ -47,6 +47,8 @@ NAMING = {
     "network_allow": [{**BOX, "rules": ["example.org"]}],
     "network_remove": [{**BOX, "rules": ["example.org"]}],
     "network_list": [BOX],
+    "web_search": [{**BOX, "query": "a"}],
+    "tool_remove": [{"name": "zebra_tool"}],
     "provider_default": [{"name": "zebra-cloud", "unset": True}],
     "provider_test": [{"name": "zebra-here"}],
     "provider_remove": [{"name": "zebra-cloud"}],
@@ -70,20 +72,22 @@ NAMING = {
 OWNERS_ERRORS = {"port_request": "approval_required",
                  "sandbox_cancel": "conflict", "sandbox_sync": "invalid_args",
                  "http_request": "denied", "job_input": "approval_required",
-                 "run_code": "approval_required"}
+                 "run_code": "approval_required", "web_search": "unavailable"}
 # Calls that name nothing, and so must show only the caller's own.
 LISTING = {
     **{tool: {} for tool in """sandbox_list snapshot_list job_list approval_list approval_rules
         secret_list token_list dashboard resources tenant_usage ledger_list ledger_export
         ledger_verify""".split()},
     "skill_inspect": {"skill_text": "# A"},
+    "tool_list": {},
+    "tool_add": {"name": "mine", "description": "A", "input_schema": {}, "command": ["cat"]},
     "provider_list": {},
     "provider_kinds": {},
     "provider_add": {"name": "cloud", "kind": "e2b", "settings": {"api_key": "12345678"}},
     "secret_set": {"name": "KEY", "value": "12345678", "hosts": ["example.org"]},
 }
 ADMINISTRATORS = set("""sandbox_apply sandbox_revert copy_in copy_out doctor server_stop tenant_add
-    tenant_set tenant_list tenant_remove
+    search_set tenant_set tenant_list tenant_remove
     image_pull image_list image_remove image_build""".split())
 # Of all the arguments that an agent cannot pass to its tools, those that a tenant's operator can.
 RIGHTS = {"allow_net", "secrets", "user"}
@@ -123,6 +127,7 @@ def furnish(served, token):
     served.call("provider_add", token, **{**LISTING["provider_add"], "name": "zebra-cloud"})
     served.call("provider_add", served.token, tenant="zebra", name="zebra-here", kind="e2b",
                 settings={"api_key": "12345678", "api_url": f"http://127.0.0.1:{served.port}/no"})
+    served.call("tool_add", token, **{**LISTING["tool_add"], "name": "zebra_tool"})
     served.call("approval_approve", token, approval_id=ask("uname", "zebra"), always=True)
     return {
         "box": box,

@@ -2,7 +2,9 @@
 
 #include "core/dispatch.h"
 #include "fronts/cli/options.h"
+#include "fronts/cli/skill.h"
 #include "live/lifecycle.h"
+#include "skills/skill.h"
 
 #define OPTIONS_LABEL "forkpen.options"
 
@@ -18,12 +20,21 @@ static char *short_hash(const char *text, size_t length)
 }
 
 /* Two projects may have folders of the same name. */
-static char *default_name(const fp_scope *scope, bool is_empty)
+static char *default_name(const fp_scope *scope, bool is_empty, const fp_skill *skill)
 {
     g_autofree char *hash = short_hash(scope->realm, 6);
-    g_autofree char *folder = g_path_get_basename(*scope->realm ? scope->realm : "none");
+    g_autofree char *folder = skill ? g_strconcat("skill-", skill->name, NULL)
+                                    : g_path_get_basename(*scope->realm ? scope->realm : "none");
     g_strcanon(folder, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._", '-');
-    return g_strdup_printf("mcp-%.*s-%s", LONGEST_FOLDER_NAME, is_empty ? "empty" : folder, hash);
+    return g_strdup_printf("mcp-%.*s-%s", LONGEST_FOLDER_NAME,
+                           is_empty && !skill ? "empty" : folder, hash);
+}
+
+static int load_skill(const fp_invocation *cli, fp_skill **skill, fp_error *err)
+{
+    const char *file = json_string_value(json_object_get(cli->args, "skill"));
+    g_autofree char *path = file ? fp_caller_path(&cli->caller, file, err) : NULL;
+    return file && !(path && (*skill = fp_skill_load(path, err))) ? -1 : 0;
 }
 
 /* Those that the policy does not cover. Variables count by name, as their values are secret. */
@@ -33,6 +44,10 @@ static json_t *chosen_options(const fp_invocation *cli)
     json_t *options = json_deep_copy(cli->args), *value;
     json_object_foreach (json_object_get(options, "env"), name, value)
         json_string_set(value, "");
+    g_autoptr(fp_skill) skill = NULL;
+    if (load_skill(cli, &skill, &(fp_error){ 0 }) == 0 &&
+        skill) /* It may have been narrowed since. */
+        json_object_set_new(options, "skill", json_string(skill->text));
     json_object_del(options, "name");
     json_object_del(options, "policy");
     json_object_del(options, "project");
@@ -72,10 +87,11 @@ static int check_resumable(const fp_invocation *cli, const fp_scope *scope, cons
             ? has_variables(found->settings, json_object_get(cli->args, "env"))
             : json_object_size(options) == 0 && fp_caller_reaches(&agent, found->settings))
         return 0;
-    return fp_fail(err, FP_CONFLICT,
-                   "%s was made with other options or another policy; choose another --name, "
-                   "`forkpen rm` it, or take it as it is with --sandbox",
-                   found->name);
+    return fp_fail(
+        err, FP_CONFLICT,
+        "%s was made with other options, or another policy or skill; choose another --name, "
+        "`forkpen rm` it, or take it as it is with --sandbox",
+        found->name);
 }
 
 static int create(fp_invocation *cli, const fp_scope *scope, const char *name, fp_error *err)
@@ -88,6 +104,7 @@ static int create(fp_invocation *cli, const fp_scope *scope, const char *name, f
     json_object_update_recursive(args, added);
     g_autoptr(json_t) envelope = fp_dispatch(&cli->caller, "sandbox_create", args);
     const json_t *error = json_object_get(envelope, "error");
+    fp_cli_warn_of_skill(cli, json_object_get(envelope, "result"));
     return error ? fp_fail(err, fp_code_named(fp_cli_text(error, "code")), "%s",
                            fp_cli_text(error, "message"))
                  : 0;
@@ -96,10 +113,11 @@ static int create(fp_invocation *cli, const fp_scope *scope, const char *name, f
 static char *resume_or_create(fp_invocation *cli, const fp_scope_request *request, fp_error *err)
 {
     g_auto(fp_scope) scope = { 0 };
-    if (fp_scope_open(&scope, &cli->caller, request, err) < 0)
+    g_autoptr(fp_skill) skill = NULL;
+    if (fp_scope_open(&scope, &cli->caller, request, err) < 0 || load_skill(cli, &skill, err) < 0)
         return NULL;
     const char *chosen = json_string_value(json_object_get(cli->args, "name"));
-    g_autofree char *name = chosen ? g_strdup(chosen) : default_name(&scope, request->empty);
+    g_autofree char *name = chosen ? g_strdup(chosen) : default_name(&scope, request->empty, skill);
     g_autoptr(fp_sandbox) found = fp_sandbox_find(name, err);
     if (!found && create(cli, &scope, name, err) == 0)
         return g_steal_pointer(&name);

@@ -8,6 +8,7 @@
 #define FP_AGENT_OPTIONS                                                                        \
     { "--name", "NAME", "name", "Resume or create this sandbox, in place of the project's own" }, \
     { "--sandbox", "NAME", .help = "Use a sandbox that exists, as it is" },                     \
+    { "--skill", "FILE", "skill", "Give it this skill's prompt, packages and tools" },           \
     { "--all-tools", .help = "List every tool that an agent may call, with all its arguments" }, \
     { "--no-elicitation", .help = "Never ask for approval through the client" },                \
     { "--patience", "D", .help = "A command that takes longer becomes a job; 50s by default" }

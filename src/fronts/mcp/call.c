@@ -94,7 +94,8 @@ json_t *fp_mcp_call_tool(fp_mcp_call *call)
     call->asker.ask = fp_mcp_elicit_now;
     caller.asker = call->can_elicit && !request->stateless_version ? &call->asker : NULL;
 
-    g_autoptr(json_t) args = fp_mcp_complete_args(service, fp_registry_find(name), given);
+    fp_autotool tool = fp_registry_find_for(caller.tenant, name);
+    g_autoptr(json_t) args = fp_mcp_complete_args(service, tool, given);
     bool wants_image = fp_mcp_ask_for_image(name, given, args);
     g_autoptr(json_t) envelope = fp_dispatch(&caller, name, args);
     json_t *image = wants_image ? fp_mcp_image_result(json_object_get(envelope, "result")) : NULL;

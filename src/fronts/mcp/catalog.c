@@ -49,8 +49,28 @@ static bool has_default_sandbox(const fp_mcp_service *service)
     return service->sandbox || service->agent.scope->sandbox;
 }
 
+fp_settings *fp_mcp_skill_settings(const fp_mcp_service *service)
+{
+    fp_id id;
+    fp_error ignored;
+    fp_settings *given = service->agent.scope->given;
+    g_autofree char *key =
+        service->sandbox ? fp_sandbox_key(service->agent.tenant, service->sandbox) : NULL;
+    g_autoptr(fp_settings) settings = key     ? fp_sandbox_settings(key, &id, &ignored)
+                                      : given ? fp_settings_ref(given)
+                                              : NULL;
+    return settings && settings->skill.name && fp_caller_reaches(&service->agent, settings)
+               ? g_steal_pointer(&settings)
+               : NULL;
+}
+
 json_t *fp_mcp_instructions(const fp_mcp_service *service)
 {
+    g_autoptr(fp_settings) skilled = fp_mcp_skill_settings(service);
+    if (skilled)
+        return json_sprintf("%s\n\nThese tools work in a sandbox. What they change reaches the "
+                            "user's project only when the user applies it.",
+                            skilled->skill.prompt);
     return json_sprintf(
         "These tools work in a sandbox that holds a copy-on-write view of the user's project, at "
         "the project's own path. %sUse them for every command, read and edit: no other tool sees "
@@ -76,10 +96,11 @@ static json_t *input_schema(const fp_mcp_service *service, const fp_tool *tool, 
     json_t *properties = json_object_get(schema, "properties");
     json_t *required = json_object_get(schema, "required");
     bool has_default = has_default_sandbox(service);
-    json_object_foreach_safe(
-        properties, next, name,
-        property) if (!service->all_tools &&
-                      (g_str_equal(name, "sandbox") ? has_default : !is_among(name, brief->args)))
+    json_object_foreach_safe(properties, next, name,
+                             property) if (!service->all_tools &&
+                                           (g_str_equal(name, "sandbox")
+                                                ? has_default
+                                                : brief && !is_among(name, brief->args)))
         json_object_del(properties, name);
     for (size_t i = json_array_size(required); has_default && i-- > 0;)
         if (g_str_equal(json_string_value(json_array_get(required, i)), "sandbox"))
@@ -103,11 +124,11 @@ static json_t *annotations(const fp_tool *tool)
                      "idempotentHint", reads, "openWorldHint", reaches_out);
 }
 
-static void add_tool(json_t *list, const fp_mcp_service *service, const fp_tool *tool,
-                     const entry *brief)
+static void add_tool(json_t *list, const fp_mcp_service *service, const fp_grant *grant,
+                     const fp_tool *tool, const entry *brief)
 {
     fp_call call = { .caller = &service->agent, .policy = service->agent.scope->policy };
-    if (fp_gate_tool_verdict(&call, tool) == FP_VERDICT_DENY)
+    if (fp_gate_tool_verdict(&call, tool) == FP_VERDICT_DENY || !fp_grant_has(grant, tool->name))
         return;
     g_autofree char *description = g_strjoin(" ", tool->help, brief ? brief->advice : NULL, NULL);
     json_array_append_new(list,
@@ -127,12 +148,18 @@ static bool is_in_short_list(const fp_tool *tool)
 json_t *fp_mcp_catalog(const fp_mcp_service *service)
 {
     json_t *list = json_array();
+    g_autoptr(fp_settings) skilled = fp_mcp_skill_settings(service);
+    const fp_grant *grant = skilled ? &skilled->skill.grant : &(fp_grant){ 0 };
     for (const entry *brief = short_list; brief < short_list + G_N_ELEMENTS(short_list); brief++)
         if (service->all_tools || !(brief->only_without_default && has_default_sandbox(service)))
-            add_tool(list, service, fp_registry_find(brief->tool), brief);
-    for (const fp_tool *const *tool = fp_registry_tools(); service->all_tools && *tool; tool++)
-        if (!is_in_short_list(*tool))
-            add_tool(list, service, *tool, NULL);
+            add_tool(list, service, grant, fp_registry_find(brief->tool), brief);
+    g_autoptr(GPtrArray) tools = fp_registry_list_for(service->agent.tenant);
+    for (guint i = 0; i < tools->len; i++) {
+        const fp_tool *tool = tools->pdata[i];
+        bool was_asked_for = grant->lists_tools || (tool->custom && !tool->custom->is_shipped);
+        if ((service->all_tools || was_asked_for) && !is_in_short_list(tool))
+            add_tool(list, service, grant, tool, NULL);
+    }
     return list;
 }
 

@@ -2,6 +2,10 @@
 #pragma once
 
 #include "fronts/mcp/peer.h"
+#include "sandbox/settings.h"
+
+/* A reference to the default sandbox's settings, if it was made from a skill; else NULL. */
+fp_settings *fp_mcp_skill_settings(const fp_mcp_service *service);
 
 json_t *fp_mcp_instructions(const fp_mcp_service *service);
 

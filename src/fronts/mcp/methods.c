@@ -9,8 +9,9 @@ enum {
 
 static json_t *introduction(const fp_mcp_service *service)
 {
-    return json_pack("{s{s{}} so}", "capabilities", "tools", "instructions",
-                     fp_mcp_instructions(service));
+    g_autoptr(fp_settings) skilled = fp_mcp_skill_settings(service);
+    return json_pack("{s{s{} so*} so}", "capabilities", "tools", "prompts",
+                     skilled ? json_object() : NULL, "instructions", fp_mcp_instructions(service));
 }
 
 static json_t *initialize(fp_mcp_peer *peer, const fp_mcp_message *request)
@@ -49,11 +50,35 @@ static json_t *list_tools(const fp_mcp_peer *peer, const fp_mcp_message *request
     return cacheable(request, json_pack("{so}", "tools", fp_mcp_catalog(&peer->service)));
 }
 
+static json_t *list_prompts(const fp_settings *skilled, const fp_mcp_message *request)
+{
+    return cacheable(request, json_pack("{s[{ss ss*}]}", "prompts", "name", skilled->skill.name,
+                                        "description", skilled->skill.description));
+}
+
+static json_t *get_prompt(const fp_settings *skilled, const fp_mcp_message *request)
+{
+    if (g_strcmp0(json_string_value(json_object_get(request->params, "name")),
+                  skilled->skill.name) != 0)
+        return fp_mcp_error(request->id, FP_RPC_BAD_PARAMS, "the only prompt is '%s'",
+                            skilled->skill.name);
+    return fp_mcp_result(request,
+                         json_pack("{ss* s[{ss s{ss ss}}]}", "description",
+                                   skilled->skill.description, "messages", "role", "user",
+                                   "content", "type", "text", "text", skilled->skill.prompt));
+}
+
 json_t *fp_mcp_answer(fp_mcp_peer *peer, const fp_mcp_message *request)
 {
     const char *method = request->method;
     if (g_str_equal(method, "tools/list"))
         return list_tools(peer, request);
+    g_autoptr(fp_settings) skilled =
+        g_str_has_prefix(method, "prompts/") ? fp_mcp_skill_settings(&peer->service) : NULL;
+    if (skilled && g_str_equal(method, "prompts/list"))
+        return list_prompts(skilled, request);
+    if (skilled && g_str_equal(method, "prompts/get"))
+        return get_prompt(skilled, request);
     if (g_str_equal(method, "server/discover"))
         return discover(peer, request);
     if (!request->stateless_version && g_str_equal(method, "initialize"))

@@ -1,5 +1,6 @@
 #include "net/proxy/serve.h"
 
+#include "call/protocol.h"
 #include "net/dial.h"
 #include "net/io/relay.h"
 #include "net/proxy/exchange.h"
@@ -10,6 +11,13 @@ enum {
     SOCKS_VERSION = 5,
     APPROVAL_WAIT_S = 120,
 };
+
+static fp_call_server *serve_call;
+
+void fp_proxy_set_call_server(fp_call_server *serve)
+{
+    serve_call = serve;
+}
 
 static void serve_connect(fp_passage *passage, fp_stream *client, const fp_http *request)
 {
@@ -80,6 +88,10 @@ static void serve_http(fp_passage *passage, fp_stream *client)
         if (request && g_str_equal(request->method, "CONNECT")) {
             g_clear_pointer(&peer, fp_peer_free);
             serve_connect(passage, client, request);
+            return;
+        }
+        if (request && serve_call && g_str_has_prefix(request->line->str, FP_CALL_PATH)) {
+            serve_call(passage, client, request);
             return;
         }
         if (!request || !serve_plain(passage, client, &peer, request))

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "call/protocol.h"
 #include "providers/native/channel.h"
 
 enum {
@@ -16,6 +17,14 @@ enum {
     AMPLE_PIDS = 1000,
     MOST_KEEPERS_ALLOWED_FOR = 64,
 };
+
+/* Last on the PATH, so that finding other programs costs no more. */
+static void add_variable(GString *message, const char *variable)
+{
+    bool extends = g_str_has_prefix(variable, "PATH=") && !strstr(variable, FP_CALL_FOLDER);
+    g_string_append(message, variable);
+    fp_channel_add(message, extends ? ":" FP_CALL_FOLDER : "");
+}
 
 static GString *encode(const fp_instance *instance, const fp_launch *launch,
                        const fp_limits *limits)
@@ -38,7 +47,7 @@ static GString *encode(const fp_instance *instance, const fp_launch *launch,
     for (char **word = launch->argv; *word; word++)
         fp_channel_add(message, *word);
     for (char **variable = launch->environment; *variable; variable++)
-        fp_channel_add(message, *variable);
+        add_variable(message, *variable);
     for (uint32_t i = 0; i < head.place_count; i++)
         fp_channel_add(message, launch->places[i]);
     return message;
