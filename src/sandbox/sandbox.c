@@ -138,7 +138,9 @@ fp_sandbox *fp_sandbox_hold(const char *name_or_id, fp_error *err)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     for (const hold *entry; (entry = hold_on(name_or_id)); g_cond_wait(&released, &lock)) {
         if (is_running(entry)) {
-            fp_error_set(err, FP_CONFLICT, "%s is still running; wait for its command to end",
+            fp_error_set(err, FP_CONFLICT,
+                         "%s is still running; wait for its command to end, or use a sandbox from "
+                         "`forkpen create`",
                          entry->sandbox->name);
             return NULL;
         }

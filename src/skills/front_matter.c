@@ -277,13 +277,20 @@ static json_t *read_as_yaml(const entry *at, size_t count)
     return read_yaml(text->str, at->line, &ignored);
 }
 
+static bool starts_with_list_key(const char *line)
+{
+    const key *found = find_key(line, strspn(line, KEY_CHARACTERS));
+    return found && found->kind == TOOLS;
+}
+
 /* A description that is no YAML may run on as it likes; any other stray line is a mistake. */
 static int check_indentation(const entry *at, fp_error *err)
 {
     bool is_prose = at->key && g_str_equal(at->key->spelling, "description");
     g_autoptr(json_t) alone = is_prose ? read_as_yaml(at, 1) : NULL;
-    for (size_t i = at->rest ? 1 : 0; i < at->count && (!is_prose || alone); i++)
-        if (!is_idle(at->lines[i]) && !(at->rest && strchr(" \t-*]", *at->lines[i])))
+    for (size_t i = at->rest ? 1 : 0; i < at->count; i++)
+        if ((!is_prose || alone || starts_with_list_key(at->lines[i])) && !is_idle(at->lines[i]) &&
+            !(at->rest && strchr(" \t-*]", *at->lines[i])))
             return fp_fail(err, FP_INVALID_ARGS,
                            "line %d: this is not `key: value`; add the colon, or mend the "
                            "indentation",

@@ -89,11 +89,11 @@
     X(event_position)         \
     X(manifest)               \
     X(skill_inspect)          \
-    X(tool_add) \
-    X(tool_list) \
-    X(tool_remove) \
-    X(web_search) \
-    X(search_set) \
+    X(tool_add)               \
+    X(tool_list)              \
+    X(tool_remove)            \
+    X(web_search)             \
+    X(search_set)             \
     X(policy_check)           \
     X(ledger_list)            \
     X(ledger_export)          \

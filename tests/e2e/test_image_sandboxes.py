@@ -112,7 +112,7 @@ def test_the_images_variables_and_folder_apply(pen):
     image = shell_image(pen, {"app/main": "m", "home/me/.profile": "p", "tmp/kept": "k"},
                         Env=["PATH=/opt/bin:/bin", "A=image", "B=image", "HOME=/home/me"],
                         WorkingDir="/app")
-    script = "echo $PWD $PATH $A $B $LANG $LC_TIME; cat ~/.profile /tmp/kept"
+    script = "echo $PWD ${PATH%:/run/forkpen/bin} $A $B $LANG $LC_TIME; cat ~/.profile /tmp/kept"
     flags = "--image", image, "--env", "B=mine"
     tail = "/opt/bin:/bin image mine C.UTF-8\npk"
     assert pen.sh(script, *flags, env={"LC_TIME": "de_DE"}).stdout == f"{pen.project} {tail}"

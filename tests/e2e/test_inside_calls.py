@@ -1,0 +1,104 @@
+"""Code in a sandbox calls tools as that sandbox's agent, and no more."""
+
+import json
+import time
+
+from harness import BIN
+from policies import agent, box_under, pending, policy_file, rows
+
+RAW = """import socket, sys
+def ask(head, body=b""):
+    with socket.create_connection(("127.0.0.1", 61080)) as server:
+        server.sendall(head.encode() + b"\\r\\n\\r\\n" + body)
+        return server.makefile().readline().split()[1]
+POST = "POST /v1/tools/sandbox_log HTTP/1.1\\r\\nHost: a"
+MARKED = POST + "\\r\\nForkpen-Call: 1"
+"""
+
+
+def inside(pen, tool, /, box="box", code=None, **args):
+    done = pen("exec", box, "--", "forkpen", "call", tool, "-", input=json.dumps(args),
+               status=1 if code else 0)
+    envelope = json.loads(done.stdout)
+    assert envelope.get("error", {}).get("code") == code, envelope
+    return envelope.get("result")
+
+
+def test_it_works_in_its_own_sandbox_and_is_in_the_ledger(pen):
+    box = pen.call("sandbox_create", name="box", project=str(pen.project))["id"]
+    inside(pen, "write_file", path="a", content="hello")
+    assert inside(pen, "read_file", sandbox="box", path="a")["content"] == "hello"
+    assert inside(pen, "run", argv=["cat", "a"])["stdout"] == "hello"
+    inside(pen, "token_create", code="denied")
+    assert [(row["tool"], row["sandbox"], row["caller"]["role"]) for row in rows(pen)
+            if row["caller"]["front"] == "inside"] == [
+        (tool, box, "agent") for tool in ("write_file", "read_file", "run", "token_create")]
+    assert "Usage: forkpen call" in pen.exec("box", "forkpen ls", status=2).stderr
+
+
+def test_a_plain_run_has_it_even_through_the_hosts_program(pen):
+    done = pen("run", "--ro", str(BIN), "--", str(BIN / "forkpen"), "call", "manifest")
+    assert json.loads(done.stdout)["result"]["role"] == "agent"
+    done = pen("run", "--", "forkpen", "call", "list_files", status=1)
+    assert "forkpen create" in json.loads(done.stdout)["error"]["message"]
+
+
+def test_it_reaches_no_other_sandbox(pen):
+    pen.write("a", "")
+    pen("create", "box")
+    pen("fork", "box", "twin")
+    job = pen("exec", "twin", "--detach", "--", "true").stdout.strip()
+    loose = pen.call("run", argv=["seq", "9999"], max_output_bytes=99)["job_id"]
+    inside(pen, "read_file", code="not_found", sandbox="twin", path="a")
+    for job_id in job, loose:
+        inside(pen, "job_output", code="not_found", job_id=job_id)
+    assert inside(pen, "job_list")["jobs"] == []
+    assert inside(pen, "job_status", box="twin", job_id=job)
+    offered = {tool["name"] for tool in inside(pen, "manifest")["tools"]}
+    for tool in "sandbox_list sandbox_create sandbox_fork sandbox_undo sandbox_apply shell".split():
+        inside(pen, tool, code="denied")
+        assert tool not in offered
+    inside(pen, "run", code="denied", argv=["true"], detach=True)
+    inside(pen, "run", code="denied", argv=["true"], ro=["/etc"])
+
+
+def test_it_keeps_to_the_policy_and_the_skill_and_cannot_approve(pen):
+    box_under(pen, "tools: {ask: [write_file], deny: [read_file]}")
+    inside(pen, "read_file", code="denied", path="a")
+    inside(pen, "write_file", code="approval_required", path="a", content="")
+    approval = pending(pen)[0]["id"]
+    inside(pen, "approval_approve", code="denied", approval_id=approval)
+    pen("approve", approval)
+    inside(pen, "write_file", path="a", content="")
+    pen.call("sandbox_create", name="skilled", skill_text="# A\n## Tools\n- Bash\n- Glob")
+    inside(pen, "list_files", box="skilled")
+    inside(pen, "web_search", box="skilled", code="denied", query="a")
+
+
+def test_an_agent_does_not_shed_its_own_policy_by_calling_from_inside(pen):
+    pen("create", "box")
+    inside(pen, "list_files")
+    strict = "--sandbox", "box", "--policy", policy_file(pen, "tools: {deny: [list_files]}")
+    printed = agent(pen, "run", *strict, argv=["forkpen", "call", "list_files"])["stdout"]
+    assert json.loads(printed)["error"]["code"] == "denied"
+
+
+def test_nesting_ends(pen):
+    pen.call("tool_add", name="again", description="A", input_schema={},
+             command=["sh", "-c", "echo >> /tmp/depth; exec forkpen call again"])
+    pen("create", "box")
+    inside(pen, "again", code="unavailable")
+    assert pen.exec("box", "wc -l < /tmp/depth").stdout == "8\n"
+    inside(pen, "list_files")
+
+
+def test_size_form_and_rate_are_bounded(pen):
+    pen("create", "box")
+    done = pen.exec("box", "head -c 5000000 /dev/zero | forkpen call manifest -", status=1)
+    assert "4MiB" in done.stderr
+    script = RAW + """print(ask(MARKED), ask(POST), ask(MARKED + "\\r\\nContent-Length: 5000000"),
+      ask(MARKED + "\\r\\nTransfer-Encoding: chunked", b"2\\r\\n{}\\r\\n0\\r\\n\\r\\n"))"""
+    assert pen("exec", "box", "--", "python3", "-c", script).stdout == "200 400 400 200\n"
+    began = time.monotonic()
+    pen("exec", "box", "--", "python3", "-c", RAW + "for _ in range(400): assert ask(MARKED) == '200'")
+    assert time.monotonic() - began > 0.99
