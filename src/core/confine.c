@@ -4,6 +4,7 @@
 #include "core/args.h"
 #include "core/caps.h"
 #include "core/scope.h"
+#include "images/store.h"
 
 static int hold_down(double *limit, double ceiling, fp_limit which, fp_error *err)
 {
@@ -78,6 +79,11 @@ static bool widens(const fp_call *call)
     return false;
 }
 
+static bool has_private_image(const fp_settings *settings)
+{
+    return settings->image.reference && !(settings->image.held && settings->image.held->is_shared);
+}
+
 /* Last, so that no `!` among the caller's own patterns undoes one. */
 static void add_hidden(fp_settings *settings, const fp_policy *policy)
 {
@@ -104,7 +110,8 @@ int fp_confine(const fp_call *call, fp_settings *settings, fp_error *err)
     settings->realm = fp_caller_realm(caller, &settings->project);
     settings->on_trial = call->on_trial;
     settings->offline |= call->on_trial;
-    settings->widened = caller->role == FP_OPERATOR && widens(call);
+    settings->widened =
+        caller->role == FP_OPERATOR && (widens(call) || has_private_image(settings));
     if (*call->policy->paths.hide)
         add_hidden(settings, call->policy);
     fp_limits most = ceilings_for(call);

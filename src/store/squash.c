@@ -90,5 +90,8 @@ int64_t fp_layer_weigh(const fp_id *layer)
 
 bool fp_layer_has_private_files(const fp_id *layer, bool is_first)
 {
-    return count_private(layer, (census){ !is_first, 1 }) > 0;
+    /* An image's root gets its mount points from below, so there every folder counts. */
+    g_autofree char *root = fp_key_join(layer->text, "root");
+    bool has_image = faccessat(fp_state.layers_fd, root, F_OK, 0) == 0;
+    return count_private(layer, (census){ !is_first || has_image, 1 }) > 0;
 }

@@ -285,7 +285,8 @@ const fp_tool fp_tool_sandbox_blame = {
     .args =
         (const fp_arg[]){
             FP_SANDBOX_ARG,
-            { "path", FP_STRING, "A file or folder of the project, or a file in home or /tmp",
+            { "path", FP_STRING,
+              "A file or folder of the project, or a file in home, /tmp or an image",
               .required = true },
             { 0 },
         },

@@ -96,20 +96,3 @@ int fp_image_option_apply(const fp_call *call, fp_settings *settings, fp_error *
     replace(&settings->user, "root");
     return 0;
 }
-
-int fp_image_option_require(const fp_call *call, fp_settings *settings, fp_error *err)
-{
-    const char *digest = settings->image.digest, *reference = settings->image.reference;
-    if (!digest)
-        return 0;
-    if (!fp_image_is_digest(digest) || !reference)
-        return fp_fail(err, FP_CORRUPT, "the sandbox names its image by no digest");
-    g_clear_pointer(&settings->image.held, fp_image_release);
-    if ((settings->image.held = fp_image_for_call(call, digest, err)))
-        return 0;
-    return err->code != FP_NOT_FOUND
-               ? -1
-               : fp_fail(err, FP_NOT_FOUND,
-                         "the sandbox needs the image %s; get it with `forkpen image pull %.300s`",
-                         digest, reference);
-}

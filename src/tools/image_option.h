@@ -16,9 +16,3 @@ fp_image *fp_image_for_call(const fp_call *call, const char *reference, fp_error
 
 /* For a new native sandbox whose `image.reference` is as it was typed; nothing if that is NULL. */
 int fp_image_option_apply(const fp_call *call, fp_settings *settings, fp_error *err);
-
-/*
- * For settings from elsewhere, as in an import: holds the very image that they name, by the same
- * rules. Nothing is pulled, because the reference is not the caller's word.
- */
-int fp_image_option_require(const fp_call *call, fp_settings *settings, fp_error *err);

@@ -110,7 +110,8 @@ class Registry(http.server.ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), RegistryHandler)
         self.host = f"127.0.0.1:{self.server_port}"
         self.login = login and base64.b64encode(login.encode()).decode()
-        self.store, self.content, self.requests, self.cut_short = store, {}, [], set()
+        self.store, self.content, self.requests = store, {}, []
+        self.cut_short, self.stalled = set(), set()
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -155,6 +156,9 @@ class RegistryHandler(http.server.BaseHTTPRequestHandler):
             self.answer(401, WWW_Authenticate=f'Bearer realm="{realm}",service="the test"')
         elif registry.store and "/blobs/" in self.path:
             self.answer(307, Location=f"{registry.store}/{name}")
+        elif name in registry.stalled:
+            self.answer(200, registry.content[name][:20], len(registry.content[name]))
+            self.rfile.read()
         elif name in registry.cut_short:
             registry.cut_short.remove(name)
             self.answer(200, registry.content[name][:20], len(registry.content[name]))

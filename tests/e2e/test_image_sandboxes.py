@@ -125,6 +125,18 @@ def test_the_images_variables_and_folder_apply(pen):
     assert pen.exec("box", "pwd; ls").stdout == "/app\n"
 
 
+@pytest.mark.parametrize("change", ["cd /; mv /app /other", "chmod 700 /app", "rmdir ~; touch ~"])
+def test_a_change_to_a_folder_that_the_image_lacked_is_a_step(pen, change):
+    pen("create", "box", "--empty", "--image", shell_image(pen, WorkingDir="/app"))
+    script = "stat -c %n:%A /other /app /root; true"
+    before = pen.exec("box", script).stdout
+    pen.exec("box", change)
+    pen("server", "stop")
+    assert pen.exec("box", script).stdout != before
+    pen("undo", "box")
+    assert pen.exec("box", script).stdout == before
+
+
 def test_without_a_workdir_the_workspace_is_the_project(pen):
     pen.sh("pwd > where", "--image", shell_image(pen), "--empty", "--name", "box")
     assert "+/workspace" in pen("diff", "box").stdout

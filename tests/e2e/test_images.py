@@ -3,11 +3,13 @@
 import json
 import os
 import random
+import signal
 import subprocess
 import tarfile
 
 import pytest
 
+from harness import wait_for
 from images import (Image, Registry, busybox, digest_of, hard_link, layer, layout, link,
                     shell_image)
 from served import Served
@@ -90,6 +92,37 @@ def test_credentials_go_to_the_registry_alone(pen):
         registry.store = f"file://{pen.folder}"
         assert "not https" in refusal(pen, reference)
     assert registry.login not in pen("ledger", "export").stdout
+
+
+@pytest.mark.parametrize("victim", ["pull", "run", "server"])
+def test_a_pull_that_is_cut_off_leaves_nothing(pen, victim):
+    image = Image({"a": "1"}, {"b": "2"})
+    stalled = image.layers[1]["digest"]
+    with Registry() as registry:
+        reference = registry.push("v", image)
+        registry.stalled.add(stalled)
+        words = ("run", "--image", reference, "--", "true") if victim == "run" else (
+            "image", "pull", reference)
+        with pen.start(*words) as client:
+            wait_for(lambda: registry.fetches(stalled))
+            if victim == "server":
+                os.kill(pen.server_pid(), signal.SIGKILL)
+            else:
+                client.terminate()
+                wait_for(lambda: layer_count(pen) == 0)
+            assert client.wait(10) != 0
+        assert not listed(pen)
+        registry.stalled.clear()
+        assert pull(pen, reference) == image.digest and layer_count(pen) == 2
+
+
+def test_a_terminal_shows_progress(pen):
+    near, far = os.openpty()
+    with Registry() as registry:
+        pull(pen, registry.push("v", Image(busybox())), stderr=far)
+    os.close(far)
+    with open(near, "rb", 0) as terminal:
+        assert terminal.read(4096).startswith(b"fetching layer 1 of 1: ")
 
 
 def test_every_digest_is_checked(pen):
@@ -208,7 +241,11 @@ def test_agents_and_tenants_get_only_what_is_shared(pen):
             return all("not shared with you" in error["message"] for error in errors)
 
         assert refused(remote, path, "base", digest, "absent") and not registry.requests
+        pen("create", "private", "--image", "base")
         pull(pen, "base", "--if-missing", "--share")
+        pen("create", "open", "--image", "base")
+        reached = served.call("sandbox_list", tokens[0])["sandboxes"]
+        assert [sandbox["name"] for sandbox in reached] == ["open"]
         assert refused(remote, path) and not registry.requests
         for token in tokens:
             assert served.call("run", token, image=digest, argv=["cat", "/v"])["stdout"] == "1"

@@ -62,7 +62,7 @@ static void print_changes(const fp_invocation *cli, const json_t *step)
         if (counts[i].count > 0)
             fp_cli_print(cli, "     + %" G_GINT64_FORMAT " %s", counts[i].count, counts[i].what);
     if (flag(summary, "home_or_tmp"))
-        fp_cli_print(cli, "     + home or /tmp");
+        fp_cli_print(cli, "     + outside the project");
 }
 
 static void print_steps(const fp_invocation *cli, const json_t *steps)

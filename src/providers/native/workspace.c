@@ -80,23 +80,32 @@ bool fp_workspace_trees_written(const fp_workspace *workspace)
     return false;
 }
 
-/* Adds the entries beneath a folder to `*count`, and stops once that has passed `most`. */
-static void count_entries(int dir, const char *name, size_t most, size_t *count)
+/* Adds the entries beneath a folder, and stops once their count has passed `most`. */
+static void count_entries(int dir, const char *name, size_t most, fp_entry_tally *found)
 {
     g_autoptr(DIR) listing = fp_open_listing(dir, name);
-    *count += !listing;
-    for (const struct dirent *entry; listing && *count <= most && (entry = fp_next_entry(listing));)
-        if (++*count <= most && entry->d_type == DT_DIR)
-            count_entries(dirfd(listing), entry->d_name, most, count);
+    found->count += !listing;
+    for (const struct dirent *entry;
+         listing && found->count <= most && (entry = fp_next_entry(listing));) {
+        struct stat st;
+        if (found->checksum &&
+            fstatat(dirfd(listing), entry->d_name, &st, AT_SYMLINK_NOFOLLOW) == 0)
+            found->checksum = (found->checksum * 31 + g_str_hash(entry->d_name)) * 31 + st.st_mode;
+        if (++found->count <= most && entry->d_type == DT_DIR)
+            count_entries(dirfd(listing), entry->d_name, most, found);
+    }
 }
 
-static size_t count_private_entries(const fp_workspace *workspace, size_t most)
+/* A mount point stays, but a folder that init made for an image can be swapped for another entry.
+ */
+static fp_entry_tally count_private_entries(const fp_workspace *workspace, size_t most)
 {
-    size_t count = 0;
-    count_entries(workspace->fd, workspace->shape.has_image ? "root" : "home", most, &count);
-    if (!workspace->shape.has_image)
-        count_entries(workspace->fd, "tmp", most, &count);
-    return count;
+    bool has_image = workspace->shape.has_image;
+    fp_entry_tally found = { .checksum = has_image };
+    count_entries(workspace->fd, has_image ? "root" : "home", most, &found);
+    if (!has_image)
+        count_entries(workspace->fd, "tmp", most, &found);
+    return found;
 }
 
 void fp_workspace_count_mount_points(fp_workspace *workspace)
@@ -106,8 +115,11 @@ void fp_workspace_count_mount_points(fp_workspace *workspace)
 
 bool fp_workspace_written(const fp_workspace *workspace)
 {
-    return fp_workspace_trees_written(workspace) ||
-           count_private_entries(workspace, workspace->mount_points) != workspace->mount_points;
+    if (fp_workspace_trees_written(workspace))
+        return true;
+    fp_entry_tally then = workspace->mount_points,
+                   now = count_private_entries(workspace, then.count);
+    return now.count != then.count || now.checksum != then.checksum;
 }
 
 int fp_workspace_refresh(const fp_workspace *workspace, bool trees, bool shared, fp_error *err)

@@ -20,13 +20,18 @@ typedef struct {
 } fp_overlay;
 
 typedef struct {
+    size_t count;
+    uint64_t checksum; /* of their names and modes; 0 where the count is enough */
+} fp_entry_tally;
+
+typedef struct {
     fp_id layer;
     int fd; /* -1 when there is none */
     fp_workspace_shape shape;
     GArray *overlays;   /* of fp_overlay: those over it, and the shared folders' */
     int64_t exposed_ns; /* the least ctime that a change by a command could have */
     int64_t clock_offset_us;
-    size_t mount_points; /* entries that init made outside the trees */
+    fp_entry_tally mount_points; /* entries that init made outside the trees */
 } fp_workspace;
 
 int fp_workspace_create(fp_workspace *workspace, const fp_workspace_shape *shape, fp_error *err);
