@@ -73,5 +73,11 @@ int fp_unpacker_finish(fp_unpacker *unpacker, int dir, fp_error *err);
 void fp_unpacker_free(fp_unpacker *unpacker);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_unpacker, fp_unpacker_free)
 
-/* All of it, without whiteouts. After a failure the caller is to remove the folder. */
+/* What it makes from now on belongs to the sandbox's user. */
+void fp_unpacker_give_to_sandbox(fp_unpacker *unpacker);
+
+/* Makes every entry that is left, without whiteouts, and finishes. */
+int fp_unpacker_extract_rest(fp_unpacker *unpacker, int dir, fp_error *err);
+
+/* The same for a whole archive. After a failure the caller is to remove the folder. */
 int fp_archive_unpack(int fd, int dir, fp_archive_limits limits, fp_error *err);

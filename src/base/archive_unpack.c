@@ -6,6 +6,7 @@
 #include "base/archive.h"
 #include "base/archive_locale.h"
 #include "base/overlay.h"
+#include "base/state.h"
 
 typedef struct {
     mode_t mode;
@@ -14,7 +15,7 @@ typedef struct {
 
 struct fp_unpacker {
     struct archive *archive;
-    bool is_zip;
+    bool is_zip, for_sandbox;
     fp_archive_limits limits;
     int64_t bytes, entries;
     char *path, *hard_link;
@@ -151,8 +152,18 @@ ssize_t fp_unpacker_read(fp_unpacker *unpacker, void *buffer, size_t size, fp_er
     return got < 0 ? fail_to_read(unpacker, err) : got;
 }
 
+void fp_unpacker_give_to_sandbox(fp_unpacker *unpacker)
+{
+    unpacker->for_sandbox = true;
+}
+
+static int set_owner(const fp_unpacker *unpacker, int dir, const char *name)
+{
+    return unpacker->for_sandbox ? fp_state_give_to_sandbox(dir, name) : 0;
+}
+
 /* Makes the folders that the archive did not list. */
-static int open_parent(int dir, const char *path, const char **name)
+static int open_parent(const fp_unpacker *unpacker, int dir, const char *path, const char **name)
 {
     const char *slash = strrchr(path, '/');
     g_autofree char *parent = g_strndup(path, slash ? (size_t)(slash - path) : 0);
@@ -161,8 +172,8 @@ static int open_parent(int dir, const char *path, const char **name)
     if (folder >= 0 || errno != ENOENT || !slash)
         return folder;
     const char *missing;
-    fp_autoclose int above = open_parent(dir, parent, &missing);
-    if (above < 0 || mkdirat(above, missing, 0755) < 0)
+    fp_autoclose int above = open_parent(unpacker, dir, parent, &missing);
+    if (above < 0 || mkdirat(above, missing, 0755) < 0 || set_owner(unpacker, above, missing) < 0)
         return -1;
     return fp_open_beneath(above, missing, O_PATH | O_DIRECTORY, 0);
 }
@@ -236,7 +247,7 @@ int fp_unpacker_extract(fp_unpacker *unpacker, const fp_archive_entry *entry, in
         !entry->is_whiteout)
         return 0;
     const char *name;
-    fp_autoclose int parent = open_parent(dir, entry->path, &name);
+    fp_autoclose int parent = open_parent(unpacker, dir, entry->path, &name);
     if (parent < 0 && (errno == ELOOP || errno == ENOTDIR))
         return fp_fail(err, FP_INVALID_ARGS,
                        "the archive has a path that leads through a link or a file: %.300s",
@@ -246,9 +257,9 @@ int fp_unpacker_extract(fp_unpacker *unpacker, const fp_archive_entry *entry, in
                                       : make_leaf(entry, dir, parent, name);
     if (made < 0 && errno == EEXIST && fp_remove_tree(parent, name) == 0)
         made = make_leaf(entry, dir, parent, name);
-    if (made < 0)
-        return fp_fail_errno(err, "unpack %s", entry->path);
     fp_autoclose int file = made > 0 ? made : -1;
+    if (made < 0 || set_owner(unpacker, parent, name) < 0)
+        return fp_fail_errno(err, "unpack %s", entry->path);
     return file < 0 ? 0 : fill_file(unpacker, entry, file, err);
 }
 
@@ -278,15 +289,20 @@ void fp_unpacker_free(fp_unpacker *unpacker)
     g_free(unpacker);
 }
 
-int fp_archive_unpack(int fd, int dir, fp_archive_limits limits, fp_error *err)
+int fp_unpacker_extract_rest(fp_unpacker *unpacker, int dir, fp_error *err)
 {
-    g_autoptr(fp_unpacker) unpacker = fp_unpacker_new(fd, limits, err);
     fp_archive_entry entry;
-    int found = unpacker ? 1 : -1;
-    while (found > 0 && (found = fp_unpacker_next(unpacker, &entry, err)) > 0) {
+    int found;
+    while ((found = fp_unpacker_next(unpacker, &entry, err)) > 0) {
         entry.is_whiteout = entry.is_opaque = false;
         if (fp_unpacker_extract(unpacker, &entry, dir, err) < 0)
             return -1;
     }
     return found < 0 ? -1 : fp_unpacker_finish(unpacker, dir, err);
+}
+
+int fp_archive_unpack(int fd, int dir, fp_archive_limits limits, fp_error *err)
+{
+    g_autoptr(fp_unpacker) unpacker = fp_unpacker_new(fd, limits, err);
+    return unpacker ? fp_unpacker_extract_rest(unpacker, dir, err) : -1;
 }

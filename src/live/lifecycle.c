@@ -13,6 +13,7 @@
 #include "sandbox/belongings.h"
 #include "sandbox/events.h"
 #include "sandbox/records.h"
+#include "storage/workspace.h"
 #include "store/db.h"
 
 typedef struct {
@@ -149,7 +150,15 @@ int fp_sandbox_stop(fp_sandbox *held, fp_error *err)
     return was_running;
 }
 
-int fp_sandbox_remove(const char *name_or_id, fp_id *id, fp_error *err)
+static int save_workspace(fp_sandbox *held, char **environment, fp_error *err)
+{
+    int is_bound = fp_workspace_is_bound(&held->id, err);
+    if (is_bound <= 0 || (held->state != FP_READY && held->state != FP_STOPPED))
+        return MIN(is_bound, 0);
+    return fp_sandbox_stop(held, err) < 0 ? -1 : fp_workspace_save(held, environment, false, err);
+}
+
+int fp_sandbox_release(const char *name_or_id, fp_release release, fp_id *id, fp_error *err)
 {
     bool was_running = fp_sandbox_cancel_run(name_or_id, id);
     g_autoptr(fp_sandbox) started = fp_sandbox_cancel_start(name_or_id, err);
@@ -157,7 +166,8 @@ int fp_sandbox_remove(const char *name_or_id, fp_id *id, fp_error *err)
     if (!held)
         return was_running && err->code == FP_NOT_FOUND ? 0 : -1;
     *id = held->id;
-    if (fp_records_delete(held, err) < 0)
+    if ((!release.discards && save_workspace(held, release.environment, err) < 0) ||
+        fp_records_delete(held, err) < 0)
         return -1;
     fp_mounted_drop(held, "the sandbox was removed");
     fp_events_publish_of("sandbox", held, json_pack("{ss}", "state", "removed"));
@@ -166,13 +176,41 @@ int fp_sandbox_remove(const char *name_or_id, fp_id *id, fp_error *err)
     return 0;
 }
 
+int fp_sandbox_remove(const char *name_or_id, fp_id *id, fp_error *err)
+{
+    return fp_sandbox_release(name_or_id, (fp_release){ 0 }, id, err);
+}
+
+static void remove_slowly(void *id)
+{
+    fp_error ignored;
+    fp_id removed;
+    fp_sandbox_remove(id, &removed, &ignored);
+    g_free(id);
+}
+
+/* Saving takes long and may fail, so it gets a thread, and another try later. */
+static bool leave_to_a_thread(const char *id)
+{
+    fp_error ignored;
+    if (fp_db_run("UPDATE sandboxes SET expires_us = (unixepoch() + 300) * 1000000 WHERE id = "
+                  "(SELECT sandbox FROM workspaces WHERE sandbox = ?) RETURNING 1",
+                  id, &ignored) <= 0)
+        return false;
+    char *copy = g_strdup(id);
+    if (fp_thread_start(remove_slowly, copy, &ignored) < 0)
+        g_free(copy);
+    return true;
+}
+
 void fp_sandboxes_expire(void)
 {
     fp_error ignored;
     fp_id removed;
     g_auto(GStrv) expired = fp_records_expired();
     for (char **id = expired; *id; id++)
-        fp_sandbox_remove(*id, &removed, &ignored);
+        if (!leave_to_a_thread(*id))
+            fp_sandbox_remove(*id, &removed, &ignored);
     fp_later_run();
 }
 

@@ -28,6 +28,14 @@ int fp_sandbox_stop(fp_sandbox *held, fp_error *err);
 /* Ends what runs in it, and discards it. Gives the id that it had. */
 int fp_sandbox_remove(const char *name_or_id, fp_id *id, fp_error *err);
 
+typedef struct {
+    char **environment; /* the caller's, for the storage's credentials; or NULL */
+    bool discards;
+} fp_release;
+
+/* The same. If it has a workspace, both save that first, and keep the sandbox if they cannot. */
+int fp_sandbox_release(const char *name_or_id, fp_release release, fp_id *id, fp_error *err);
+
 /* Removes those whose time to live is over. */
 void fp_sandboxes_expire(void);
 

@@ -158,8 +158,17 @@ static const char second_format[] =
     /* Providers. */
     ""
 
-    /* Storage. */
-    ""
+    /* Storage. `head` is the state that was last restored or saved, and `version` the target's. */
+    "CREATE TABLE workspaces("
+    "  sandbox TEXT PRIMARY KEY REFERENCES sandboxes ON DELETE CASCADE, tenant TEXT NOT NULL,"
+    "  storage TEXT NOT NULL, name TEXT NOT NULL, version TEXT NOT NULL, head TEXT,"
+    "  saved_us INTEGER, failure BLOB, UNIQUE (tenant, storage, name));"
+    "CREATE TABLE download_links("
+    "  hash TEXT PRIMARY KEY, tenant TEXT REFERENCES tenants ON DELETE CASCADE, token TEXT,"
+    "  storage TEXT NOT NULL, workspace TEXT NOT NULL, path BLOB NOT NULL,"
+    "  expires_us INTEGER NOT NULL);"
+    "CREATE INDEX download_links_by_expiry ON download_links(expires_us);"
+    "CREATE INDEX download_links_by_tenant ON download_links(tenant);"
 
     /* The E2B and SandboxFusion fronts. */
     "ALTER TABLE tokens ADD front TEXT;"

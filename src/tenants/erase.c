@@ -27,8 +27,10 @@ static int shut_out(void *name, fp_error *err)
 static int remove_sandbox(const fp_id *sandbox, fp_error *err)
 {
     fp_id removed;
-    return fp_sandbox_remove(sandbox->text, &removed, err) < 0 && err->code != FP_NOT_FOUND ? -1
-                                                                                            : 0;
+    return fp_sandbox_release(sandbox->text, (fp_release){ .discards = true }, &removed, err) < 0 &&
+                   err->code != FP_NOT_FOUND
+               ? -1
+               : 0;
 }
 
 /* Those in their first run are only in the list, and those under review only in the table. */

@@ -1,11 +1,13 @@
 /* Tools that create, stop and remove sandboxes. */
 #include "live/lifecycle.h"
+#include "storage/workspace.h"
 #include "tools/from_snapshot.h"
 #include "tools/sandbox_options.h"
 #include "tools/sandboxes.h"
 #include "tools/skill_option.h"
 #include "tools/snapshots.h"
 #include "tools/tools.h"
+#include "tools/workspaces.h"
 
 /* Takes over the record. A start that did not end well is the call's failure. */
 static int report_start(fp_call *call, fp_sandbox *record, fp_error *err)
@@ -39,6 +41,10 @@ static int create(fp_call *call, fp_error *err)
     if (!held)
         return -1;
     fp_id id = held->id;
+    if (fp_call_wants_workspace(call) && fp_call_restore_workspace(call, held, err) < 0) {
+        fp_sandbox_free(held);
+        return -1;
+    }
     if (fp_sandbox_start(held, (fp_initializer){ 0 }, err) < 0)
         return -1;
     return report_start(call,
@@ -55,6 +61,11 @@ const fp_tool fp_tool_sandbox_create = {
         (const fp_arg[]){
             { "from", FP_STRING,
               "A snapshot, or SANDBOX@SNAPSHOT, whose files and options it gets" },
+            { "workspace", FP_STRING,
+              "Begin with the files saved under this name, if any, and save them there when it is "
+              "stopped or removed. With only `storage`, the sandbox's name",
+              .role = FP_OPERATOR, .for_tenants = true },
+            FP_STORAGE_ARG,
             { "no_wait", FP_BOOLEAN, "Return while it is still starting" },
             FP_SKILL_ARGS,
             { 0 },
@@ -126,6 +137,8 @@ static int stop(fp_call *call, fp_error *err)
             return fp_fail_prefix(err, "it has stopped, but without a snapshot");
         json_object_set_new(call->result, "snapshot", json_string(snapshot->name));
     }
+    if (fp_workspace_save(held, call->caller->environment, false, err) < 0)
+        return -1;
     return json_object_set_new(call->result, "ended_processes", json_boolean(was_running));
 }
 
@@ -146,7 +159,8 @@ const fp_tool fp_tool_sandbox_stop = {
 
 static int remove_sandbox(fp_call *call, fp_error *err)
 {
-    if (fp_sandbox_remove(fp_arg_string(call, "sandbox"), &call->sandbox, err) < 0)
+    fp_release release = { call->caller->environment, fp_arg_boolean(call, "discard") };
+    if (fp_sandbox_release(fp_arg_string(call, "sandbox"), release, &call->sandbox, err) < 0)
         return -1;
     return json_object_set_new(call->result, "id", json_string(call->sandbox.text));
 }
@@ -155,7 +169,13 @@ const fp_tool fp_tool_sandbox_remove = {
     .name = "sandbox_remove",
     .help = "End all that runs in a sandbox, and discard it with its changes.",
     .effect = FP_CHANGES_SANDBOX,
-    .args = (const fp_arg[]){ FP_SANDBOX_ARG, { 0 } },
+    .args =
+        (const fp_arg[]){
+            FP_SANDBOX_ARG,
+            { "discard", FP_BOOLEAN, "Do not save its workspace", .role = FP_OPERATOR,
+              .for_tenants = true },
+            { 0 },
+        },
     .run = remove_sandbox,
     .family = FP_FAMILY_SANDBOXES,
 };

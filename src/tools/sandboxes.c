@@ -5,6 +5,7 @@
 #include "core/scope.h"
 #include "core/toolbox.h"
 #include "history/history.h"
+#include "storage/workspace.h"
 #include "store/changes.h"
 #include "tools/sandbox_options.h"
 #include "tools/tools.h"
@@ -109,6 +110,7 @@ static int info(fp_call *call, fp_error *err)
         return -1;
     call->sandbox = sandbox->id;
     json_object_update_new(call->result, fp_sandbox_describe(sandbox));
+    fp_workspace_describe(&sandbox->id, call->result);
     fp_toolbox_report(sandbox->settings, call->result);
     return json_object_update_new(
         call->result,

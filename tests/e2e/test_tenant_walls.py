@@ -8,6 +8,7 @@ from served import Served
 BOX = {"sandbox": "{box}"}
 FILE = {**BOX, "path": "plan"}
 JOB = {"job_id": "{job}"}
+KEPT = {"storage": "zebra-shelf", "workspace": "zebra-files"}
 REQUEST = {"approval_id": "{approval}"}
 
 # Calls that name something of a tenant's. The owner makes them too, in this order.
@@ -53,7 +54,8 @@ NAMING = {
     "provider_test": [{"name": "zebra-here"}],
     "provider_remove": [{"name": "zebra-cloud"}],
     "secret_remove": [{"name": "ZEBRA_KEY"}],
-    "sandbox_create": [{"from": "zebra-snap"}, {"from": "{box}@zebra-snap"}],
+    "sandbox_create": [{"storage": "zebra-shelf"},
+                       {"from": "zebra-snap"}, {"from": "{box}@zebra-snap"}],
     "sandbox_restore": [{**BOX, "snapshot": "zebra-snap"},
                         {"sandbox": "own", "snapshot": "{box}@zebra-snap"}],
     "sandbox_snapshot": [{**BOX, "snapshot": "more"}],
@@ -65,6 +67,12 @@ NAMING = {
     **{tool: [BOX] for tool in """sandbox_wait sandbox_cancel sandbox_info sandbox_diff sandbox_log
         sandbox_sync sandbox_undo sandbox_fork sandbox_stop snapshot_list resources manifest
         ledger_list event_position""".split()},
+    "workspace_save": [BOX],
+    "workspace_list": [{"storage": "zebra-shelf"}],
+    "workspace_files": [KEPT],
+    "workspace_read": [{**KEPT, "path": "plan"}],
+    "workspace_link": [{**KEPT, "path": "plan"}],
+    "workspace_remove": [KEPT],
     "snapshot_remove": [{"snapshot": "{box}@zebra-snap"}, {"snapshot": "more"}],
     "sandbox_remove": [BOX],
 }
@@ -72,7 +80,8 @@ NAMING = {
 OWNERS_ERRORS = {"port_request": "approval_required",
                  "sandbox_cancel": "conflict", "sandbox_sync": "invalid_args",
                  "http_request": "denied", "job_input": "approval_required",
-                 "run_code": "approval_required", "web_search": "unavailable"}
+                 "run_code": "approval_required", "web_search": "unavailable",
+                 "workspace_remove": "conflict"}
 # Calls that name nothing, and so must show only the caller's own.
 LISTING = {
     **{tool: {} for tool in """sandbox_list snapshot_list job_list approval_list approval_rules
@@ -88,9 +97,10 @@ LISTING = {
 }
 ADMINISTRATORS = set("""sandbox_apply sandbox_revert copy_in copy_out doctor server_stop tenant_add
     search_set tenant_set tenant_list tenant_remove
+    sandbox_export sandbox_import
     image_pull image_list image_remove image_build""".split())
 # Of all the arguments that an agent cannot pass to its tools, those that a tenant's operator can.
-RIGHTS = {"allow_net", "secrets", "user"}
+RIGHTS = {"workspace", "storage", "discard", "allow_net", "secrets", "user"}
 HOST_ARGUMENTS = {"project", "policy", "ro", "show", "publish", "file", "tenant", "save", "skill"}
 
 
@@ -120,7 +130,9 @@ def furnish(served, token):
     def ask(*argv):
         return served.call("run", token, 403, sandbox="zebra-box", argv=argv)["approval_id"]
 
-    box = served.call("sandbox_create", token, name="zebra-box")["id"]
+    served.call("provider_add", served.token, tenant="zebra", name="zebra-shelf", kind="archive",
+                settings={"path": str(served.pen.project)})
+    box = served.call("sandbox_create", token, name="zebra-box", **KEPT)["id"]
     served.call("write_file", token, sandbox=box, path="plan", content="zebra")
     served.call("sandbox_snapshot", token, sandbox=box, snapshot="zebra-snap")
     served.call("secret_set", token, name="ZEBRA_KEY", value="12345678", hosts=["example.org"])

@@ -34,6 +34,8 @@ const fp_command fp_command_create = {
     .examples = create_examples,
     .options = (const fp_option[]){ { "--from", "[NAME@]SNAPSHOT", "from" },
                                     { "--skill", "FILE", "skill" },
+                                    { "--workspace", "NAME", "workspace" },
+                                    { "--storage", "NAME", "storage" },
                                     { "--no-wait", NULL, "no_wait" },
                                     { 0 } },
     .shared_options = fp_sandbox_flags,

@@ -55,7 +55,8 @@ void fp_cli_listen(fp_invocation *cli)
 int fp_cli_choose_project(fp_invocation *cli)
 {
     fp_error err;
-    if (fp_cli_option(cli, "--empty"))
+    if (fp_cli_option(cli, "--empty") || json_object_get(cli->args, "workspace") ||
+        json_object_get(cli->args, "storage"))
         return 0;
     g_autofree char *project = fp_caller_path(&cli->caller, ".", &err);
     if (project)

@@ -66,10 +66,17 @@ static json_t *call_for_terminal(fp_invocation *cli, bool is_patch)
                       .line = line };
     g_autoptr(FILE) stream = fopencookie(&shown, "w", (cookie_io_functions_t){ .write = show });
     cli->caller.stream = stream;
-    json_object_set_new(cli->args, "no_binary", json_true());
     json_t *result = fp_cli_call(cli);
     cli->caller.stream = NULL;
+    if (fflush(stream) == 0 && line->len)
+        show_line(&shown);
     return result;
+}
+
+json_t *fp_cli_call_streamed(fp_invocation *cli)
+{
+    cli->caller.stream = cli->session->out;
+    return cli->session->out_is_terminal ? call_for_terminal(cli, false) : fp_cli_call(cli);
 }
 
 /* One result, with the files of every page and the patch of the first. */
@@ -110,6 +117,8 @@ int fp_cli_print_patch(fp_invocation *cli)
         return fp_cli_misuse(cli, "-z goes with --name-status");
     const char *list = raw && !on_terminal ? "name_status_z" : "name_status";
     json_object_set_new(cli->args, "format", json_string(stat ? "stat" : names ? list : "patch"));
+    if (on_terminal && !cli->json)
+        json_object_set_new(cli->args, "no_binary", json_true());
     cli->caller.stream = cli->json ? NULL : cli->session->out;
     g_autoptr(json_t) result = cli->json     ? call_for_json(cli)
                                : on_terminal ? call_for_terminal(cli, !stat && !names)

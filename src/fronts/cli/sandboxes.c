@@ -167,6 +167,7 @@ const fp_command fp_command_rm = {
     .summary = "Remove sandboxes and their changes",
     .details = "Whatever is running in them ends.",
     .examples = rm_examples,
+    .options = (const fp_option[]){ { "--discard", NULL, "discard" }, { 0 } },
     .tool = &fp_tool_sandbox_remove,
     .min_operands = 1,
     .max_operands = SIZE_MAX,

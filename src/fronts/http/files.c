@@ -1,6 +1,7 @@
 /* A file of any size, through `read_file` or `write_file`. */
 #include "fronts/http/conduit.h"
 #include "fronts/http/routes.h"
+#include "storage/links.h"
 
 /* NULL if it has refused the request. */
 static fp_conduit *begin(fp_http_request *request, bool uploading)
@@ -54,3 +55,23 @@ static void download(fp_http_request *request)
 }
 
 const fp_http_route fp_route_download = { "GET", "/v1/sandboxes/*", download };
+
+/* The link stands for this one call, as the operator who made it. */
+static void follow_link(fp_http_request *request)
+{
+    fp_error err;
+    fp_access *access = &request->access;
+    g_autoptr(json_t) args = fp_link_find(request->rest, &access->tenant, &err);
+    access->caller = (fp_caller){ "link", FP_OPERATOR, access->tenant, .uid = geteuid() };
+    fp_conduit *conduit =
+        args ? fp_conduit_from(&access->caller, "workspace_read", json_incref(args), &err) : NULL;
+    request->state = conduit;
+    request->free_state = (GDestroyNotify)fp_conduit_free;
+    if (!conduit)
+        fp_http_refuse(request, fp_http_status_for(fp_code_name(err.code)), &err);
+    else if (!fp_conduit_reply_file(conduit, request,
+                                    json_string_value(json_object_get(args, "path"))))
+        fp_http_reply_envelope(request, fp_conduit_finish(conduit));
+}
+
+const fp_http_route fp_route_link = { "GET", "/v1/downloads/*", follow_link, .is_public = true };

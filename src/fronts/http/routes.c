@@ -15,6 +15,7 @@ const fp_http_route *const fp_http_routes[] = {
     &fp_route_events,
     &fp_route_download,
     &fp_route_upload,
+    &fp_route_link,
     &fp_route_health,
     &fp_route_metrics,
     &fp_route_openapi,

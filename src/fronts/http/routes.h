@@ -7,6 +7,7 @@ extern const fp_http_route fp_route_call;
 extern const fp_http_route fp_route_download;
 extern const fp_http_route fp_route_events;
 extern const fp_http_route fp_route_health;
+extern const fp_http_route fp_route_link;
 extern const fp_http_route fp_route_metrics;
 extern const fp_http_route fp_route_openapi;
 extern const fp_http_route fp_route_upload;
