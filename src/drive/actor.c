@@ -46,10 +46,12 @@ static json_t *describe(const fp_caller *agent, const fp_tool *tool)
 {
     json_t *schema = fp_caller_schema(agent, tool);
     json_t *required = json_object_get(schema, "required");
-    const fp_arg *arg;
-    for (size_t i = 0; (arg = fp_tool_arg_at(tool, i)); i++)
-        if (!is_offered(tool, arg->name))
-            json_object_del(json_object_get(schema, "properties"), arg->name);
+    json_t *properties = json_object_get(schema, "properties");
+    for (void *at = json_object_iter(properties), *next; at; at = next) {
+        next = json_object_iter_next(properties, at);
+        if (!is_offered(tool, json_object_iter_key(at)))
+            json_object_del(properties, json_object_iter_key(at));
+    }
     for (size_t i = json_array_size(required); i-- > 0;)
         if (!is_offered(tool, json_string_value(json_array_get(required, i))))
             json_array_remove(required, i);
@@ -57,10 +59,10 @@ static json_t *describe(const fp_caller *agent, const fp_tool *tool)
                      "description", tool->help, "parameters", schema);
 }
 
-int fp_actor_check_tools(const char *const *tools, fp_error *err)
+int fp_actor_check_tools(const char *tenant, const char *const *tools, fp_error *err)
 {
     for (const char *const *name = tools; name && *name; name++) {
-        const fp_tool *tool = fp_registry_find(*name);
+        fp_autotool tool = fp_registry_find_for(tenant, *name);
         if (!tool || tool->role != FP_AGENT || tool->propose ||
             (tool->family == FP_FAMILY_SANDBOXES && !fp_tool_arg(tool, "sandbox")))
             return fp_fail(err, FP_INVALID_ARGS,
@@ -72,7 +74,7 @@ int fp_actor_check_tools(const char *const *tools, fp_error *err)
 }
 
 static int open_scope(fp_scope *scope, const fp_caller *giver, const fp_id *sandbox,
-                      const fp_settings *settings, fp_error *err)
+                      fp_settings *settings, fp_error *err)
 {
     if (giver->tenant)
         return fp_scope_open_for_tenant(scope, giver->tenant, sandbox->text, err);
@@ -81,8 +83,39 @@ static int open_scope(fp_scope *scope, const fp_caller *giver, const fp_id *sand
                          .policy = giver->scope ? fp_policy_ref(giver->scope->policy)
                                                 : fp_policy_default(),
                          .sandbox = g_strdup(sandbox->text),
+                         .given = fp_settings_ref(settings),
                          .sandbox_settings = fp_settings_encode_original(settings) };
     return 0;
+}
+
+/* The usual ones, and what else a skill declares, such as a tool of its own. */
+static GStrv choose_tools(const char *tenant, const fp_grant *grant)
+{
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    g_autoptr(GPtrArray) all = grant->lists_tools ? fp_registry_list_for(tenant) : NULL;
+    g_strv_builder_addv(names, (const char **)usual_tools);
+    for (guint i = 0; all && i < all->len; i++) {
+        const fp_tool *tool = all->pdata[i];
+        bool is_covered = tool->family <= FP_FAMILY_WRITES && !g_str_equal(tool->name, "run_code");
+        if (fp_family_binds_operator(tool->family) && (tool->custom || !is_covered) &&
+            fp_grant_has(grant, tool->name))
+            g_strv_builder_add(names, tool->name);
+    }
+    return g_strv_builder_end(names);
+}
+
+static json_t *describe_permitted(const fp_actor *actor, const char *const *names)
+{
+    json_t *tools = json_array();
+    fp_call call = { .caller = &actor->caller,
+                     .policy = actor->scope->given->policy,
+                     .caller_policy = actor->scope->policy };
+    for (; *names; names++) {
+        fp_autotool tool = fp_registry_find_for(actor->caller.tenant, *names);
+        if (tool && fp_gate_tool_verdict(&call, tool) != FP_VERDICT_DENY)
+            json_array_append_new(tools, describe(&actor->caller, tool));
+    }
+    return tools;
 }
 
 fp_actor *fp_actor_new(const fp_caller *giver, const char *sandbox, const char *const *tools,
@@ -92,10 +125,9 @@ fp_actor *fp_actor_new(const fp_caller *giver, const char *sandbox, const char *
     g_autoptr(fp_settings) settings = fp_sandbox_settings(sandbox, &id, err);
     g_autoptr(fp_actor) actor = g_new0(fp_actor, 1);
     actor->scope = g_new0(fp_scope, 1);
-    if (!settings || fp_actor_check_tools(tools, err) < 0 ||
+    if (!settings || fp_actor_check_tools(giver->tenant, tools, err) < 0 ||
         open_scope(actor->scope, giver, &id, settings, err) < 0)
         return NULL;
-    actor->usual_timeout_s = settings->limits.timeout_s;
     actor->caller = (fp_caller){ .front = giver->front,
                                  .role = FP_AGENT,
                                  .tenant = giver->tenant,
@@ -107,15 +139,9 @@ fp_actor *fp_actor_new(const fp_caller *giver, const char *sandbox, const char *
                                  .umask = giver->umask,
                                  .connection = giver->connection,
                                  .scope = actor->scope };
-    actor->tools = json_array();
-    fp_call call = { .caller = &actor->caller,
-                     .policy = settings->policy,
-                     .caller_policy = actor->scope->policy };
-    for (const char *const *name = tools ? tools : usual_tools; *name; name++) {
-        const fp_tool *tool = fp_registry_find(*name);
-        if (fp_gate_tool_verdict(&call, tool) != FP_VERDICT_DENY)
-            json_array_append_new(actor->tools, describe(&actor->caller, tool));
-    }
+    actor->caller.ignores_skill = giver->ignores_skill;
+    g_auto(GStrv) usual = tools ? NULL : choose_tools(giver->tenant, &settings->skill.grant);
+    actor->tools = describe_permitted(actor, tools ? tools : (const char *const *)usual);
     return g_steal_pointer(&actor);
 }
 
@@ -162,7 +188,8 @@ static void shorten_run(const fp_actor *actor, const fp_arg *arg, json_t *args)
     fp_error ignored;
     json_t *given = json_object_get(args, arg->name);
     g_autoptr(json_t) asked = given ? fp_arg_convert(arg, arg->name, given, &ignored) : NULL;
-    double usual_s = actor->usual_timeout_s > 0 ? actor->usual_timeout_s : USUAL_TIMEOUT_S;
+    double own_s = actor->scope->given->limits.timeout_s;
+    double usual_s = own_s > 0 ? own_s : USUAL_TIMEOUT_S;
     if ((asked ? json_number_value(asked) : usual_s) > actor->timeout_s)
         json_object_set_new(args, arg->name, json_real(actor->timeout_s));
 }
@@ -172,9 +199,9 @@ json_t *fp_actor_call(const fp_actor *actor, const char *tool, json_t *args)
     fp_error err;
     if (check_offer(actor, tool, args, &err) < 0)
         return refusal(tool, &err);
-    const fp_tool *declared = fp_registry_find(tool);
-    const fp_arg *size = fp_tool_arg_meaning(declared, FP_IS_OUTPUT_SIZE);
-    const fp_arg *time = fp_tool_arg_meaning(declared, FP_IS_RUN_TIME);
+    const fp_tool *built_in = fp_registry_find(tool);
+    const fp_arg *size = built_in ? fp_tool_arg_meaning(built_in, FP_IS_OUTPUT_SIZE) : NULL;
+    const fp_arg *time = built_in ? fp_tool_arg_meaning(built_in, FP_IS_RUN_TIME) : NULL;
     g_autoptr(json_t) all = json_copy(args);
     if (size && !json_object_get(all, size->name))
         json_object_set_new(all, size->name, json_integer(OUTPUT_BYTES));
@@ -227,8 +254,8 @@ bool fp_actor_was_let_down(const fp_actor *actor, const json_t *envelope, fp_err
     const fp_tool *tool = fp_registry_find(json_string_value(json_object_get(envelope, "tool")));
     fp_error_set(err, code, "%s", json_string_value(json_object_get(error, "message")));
     if (code == FP_FULL || code == FP_CORRUPT || code == FP_OVER_QUOTA ||
-        (code == FP_UNAVAILABLE &&
-         (tool->family == FP_FAMILY_COMMANDS || strstr(err->message, g_strerror(ENOSPC)))))
+        (code == FP_UNAVAILABLE && ((tool && tool->family == FP_FAMILY_COMMANDS) ||
+                                    strstr(err->message, g_strerror(ENOSPC)))))
         return true;
     /* A file tool also says these of a loop of links, or a missing file: ask the sandbox itself. */
     if (code != FP_UNAVAILABLE && code != FP_INTERRUPTED && code != FP_NOT_FOUND)

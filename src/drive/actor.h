@@ -10,14 +10,12 @@ typedef struct {
     fp_caller caller; /* set its asker, approval_wait_s or attachment as needed */
     json_t *tools;    /* what is offered, as OpenAI's function schemas */
     double timeout_s; /* the most that a call may ask for, and gets by default; 0 for the usual */
-    /* Its own. */
-    fp_scope *scope;
-    double usual_timeout_s;
+    fp_scope *scope;  /* its own */
 } fp_actor;
 
 /*
- * Offers those of `tools` that the sandbox's policy does not deny; NULL means the shell and the
- * file tools. It borrows from `giver`, whose leaving ends a call.
+ * Offers those of `tools` that the sandbox's policy and skill permit. NULL means the shell, the
+ * file tools and what else the skill declares. It borrows from `giver`, whose leaving ends a call.
  */
 fp_actor *fp_actor_new(const fp_caller *giver, const char *sandbox, const char *const *tools,
                        fp_error *err);
@@ -25,7 +23,7 @@ void fp_actor_free(fp_actor *actor);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_actor, fp_actor_free)
 
 /* Fails unless each is a tool that an agent can call in a sandbox. */
-int fp_actor_check_tools(const char *const *tools, fp_error *err);
+int fp_actor_check_tools(const char *tenant, const char *const *tools, fp_error *err);
 
 /* The envelope. One for a call that was not offered has no request_id. */
 json_t *fp_actor_call(const fp_actor *actor, const char *tool, json_t *args);
