@@ -71,9 +71,11 @@ gboolean fp_front_matter_starts_key(const char *line)
 
 static bool is_separator(const char *at, const char *separators, value_kind kind)
 {
+    if (kind != REQUIREMENTS || *at != ',')
+        return strchr(separators, *at);
     /* As in torch>=2,<3. */
     const char *next = at + 1 + strspn(at + 1, " ");
-    return strchr(separators, *at) && !(kind == REQUIREMENTS && *next && strchr("<>=!~", *next));
+    return !*next || !strchr("<>=!~", *next);
 }
 
 /* Never inside brackets, so that Bash(git log:*) keeps its scope. */
@@ -337,6 +339,16 @@ static json_t *read_line_by_line(char **lines, int first_line, fp_error *err)
     return g_steal_pointer(&fields);
 }
 
+static int refuse_controls(char **lines, int first_line, fp_error *err)
+{
+    for (int i = 0; lines[i]; i++)
+        for (const char *at = lines[i]; *at; at++)
+            if (g_ascii_iscntrl(*at) && *at != '\t')
+                return fp_fail(err, FP_INVALID_ARGS,
+                               "line %d: it holds a control character; remove it", first_line + i);
+    return 0;
+}
+
 json_t *fp_front_matter_read(char **lines, int first_line, GStrvBuilder *warnings, fp_error *err)
 {
     g_autofree char *text = g_strjoinv("\n", lines);
@@ -345,6 +357,8 @@ json_t *fp_front_matter_read(char **lines, int first_line, GStrvBuilder *warning
                      first_line);
         return NULL;
     }
+    if (refuse_controls(lines, first_line, err) < 0)
+        return NULL;
     json_t *fields = read_yaml(text, first_line, err);
     if (!fields) {
         g_autofree char *warning =

@@ -83,7 +83,7 @@ static char *item_text(const page *in, cmark_node *item)
 
 static void cut_purpose(char *item)
 {
-    static const char *const marks[] = { ": ", ":\t", ":\u00a0", " - ", " \u2013 ", "\u2014" };
+    static const char *const marks[] = { ": ", ":\t", " - ", " \u2013 ", "\u2014" };
     int depth = 0;
     for (char *at = item; *at; at++) {
         for (size_t i = 0; depth == 0 && i < G_N_ELEMENTS(marks); i++)
@@ -167,12 +167,24 @@ static cmark_node *read_heading(const page *in, cmark_node *heading)
     return end;
 }
 
+/* ##Tools is no heading to CommonMark, and a skill that lost that section would get every tool. */
+static cmark_node *parse(char **lines)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (; *lines; lines++) {
+        bool lacks_space = g_str_has_prefix(*lines, "##") && g_ascii_isalpha((*lines)[2]);
+        g_string_append_printf(text, "%s%s\n", lacks_space ? "## " : "",
+                               *lines + (lacks_space ? 2 : 0));
+    }
+    return cmark_parse_document(text->str, text->len, CMARK_OPT_DEFAULT);
+}
+
 json_t *fp_markdown_read(const char *text)
 {
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     g_autoptr(GString) prompt = g_string_new(NULL);
     page in = { lines, (int)g_strv_length(lines), json_object(), prompt };
-    g_autoptr(cmark_node) document = cmark_parse_document(text, strlen(text), CMARK_OPT_DEFAULT);
+    g_autoptr(cmark_node) document = parse(lines);
     cmark_node *opening = NULL;
     for (cmark_node *node = cmark_node_first_child(document); node;) {
         if (!opening && is(node, CMARK_NODE_PARAGRAPH) && json_object_get(in.fields, "name"))

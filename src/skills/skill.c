@@ -61,8 +61,9 @@ static char *decode(const char *text, size_t size, fp_error *err)
     g_autofree char *plain = with_plain_line_ends(text + mark, end, &lines);
     if (is_text)
         return g_steal_pointer(&plain);
-    fp_error_set(err, FP_INVALID_ARGS, "line %d: this is not UTF-8 text; save the file as UTF-8",
-                 lines);
+    fp_error_set(err, FP_INVALID_ARGS, "line %d: %s", lines,
+                 *end ? "this is not UTF-8 text; save the file as UTF-8"
+                      : "it holds a NUL byte; save the file as UTF-8 text");
     return NULL;
 }
 
@@ -95,9 +96,12 @@ static int refuse_stray_front_matter(char **lines, size_t start, fp_error *err)
 }
 
 /* JSON null if there is none. `*body` gets the rest. */
-static json_t *read_front_matter(const char *text, char **body, GStrvBuilder *warnings,
+static json_t *read_front_matter(const char *given, char **body, GStrvBuilder *warnings,
                                  fp_error *err)
 {
+    /* Text pasted from a web page has no-break spaces, which neither YAML nor Markdown takes. */
+    g_auto(GStrv) words = g_strsplit(given, "\u00a0", -1);
+    g_autofree char *text = g_strjoinv(" ", words);
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     size_t start = 0;
     while (lines[start] && is_blank(lines[start]))

@@ -68,6 +68,9 @@ static void every_way_to_list_tools(G_GNUC_UNUSED void **state)
         FRONT("allowed-tools:\n  - Read\n  - Bash(git log:*)"),
         FRONT("tools:\n- 'Read'\n- \"Bash(git log:*)\" # history"),
         FRONT("Allowed_Tools:\n\t* Read\n\t* Bash(git log:*)"),
+        FRONT("tools:\u00a0Read\u00a0Bash(git\u00a0log:*)"),
+        "# A\n##Tools\n1. Read\n2. Bash(git log:*)",
+        "# A\n##\u00a0TOOLS\n* Read:\u00a0a\n* Bash(git log:*)",
         FRONT("tools:Read, Bash(git log:*)"),
         FRONT("description: a: b\ntools:\n  - Read # it\n  - Bash(git log:*)"),
         FRONT("description: a: b\n<example>\nuser: c\ntools: [Read,\n  Bash(git log:*)]"),
@@ -112,6 +115,7 @@ static void a_broken_file_gets_its_line_and_cause(G_GNUC_UNUSED void **state)
         { FRONT("description: b\n  tools: Read"), "line 4: a key is indented" },
         { FRONT("tools: Read\ntools: Bash"), "line 4: tools is given twice" },
         { FRONT("tools:\n  write: false"), "line 4: tools must be a list" },
+        { FRONT("\033[1mtools: Read"), "line 3: it holds a control character" },
         { FRONT("description: caf\xe9"), "line 3: this is not UTF-8" },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
