@@ -11,6 +11,7 @@
 
 enum {
     DEFAULT_GRACE_S = 10,
+    MOST_CODE_SLOTS = 1024,
     LARGEST_PEM = 1 << 20,
 };
 
@@ -80,16 +81,22 @@ static int serve(fp_invocation *cli)
         return fp_cli_misuse(cli, "--tls-cert and --tls-key go together");
     if (grace && fp_parse_duration(grace, &grace_s, &err) < 0)
         return fp_cli_misuse(cli, "--grace: %s", err.message);
+    const char *slots_given = fp_cli_option(cli, "--code-slots");
+    guint64 slots = 0;
+    if (slots_given &&
+        !g_ascii_string_to_unsigned(slots_given, 10, 1, MOST_CODE_SLOTS, &slots, NULL))
+        return fp_cli_misuse(cli, "--code-slots takes a number from 1 to %d", MOST_CODE_SLOTS);
     g_autofree char *lowered = g_ascii_strdown(names ? names : "", -1);
     g_auto(GStrv) hosts = g_strsplit(lowered, ",", -1);
     g_autofree char *certificate = NULL, *key = NULL;
     if (read_pem(cli, "--tls-cert", &certificate, &err) < 0 ||
         read_pem(cli, "--tls-key", &key, &err) < 0)
         return fp_cli_fail(cli, "%s", err.message);
-    fp_listener *listener = fp_listener_start(
-        &(fp_listener_request){ address ? address : FP_DEFAULT_ADDRESS, &cli->caller,
-                                (const char *const *)hosts, certificate, key },
-        &err);
+    fp_listener *listener =
+        fp_listener_start(&(fp_listener_request){ address ? address : FP_DEFAULT_ADDRESS,
+                                                  &cli->caller, (const char *const *)hosts,
+                                                  certificate, key, .code_slots = (unsigned)slots },
+                          &err);
     if (!listener)
         return fp_cli_fail(cli, "%s", err.message);
     run_listener(cli, listener, grace_s);
@@ -104,6 +111,8 @@ static const fp_option options[] = {
     { "--tls-cert", "FILE", .help = "Speak HTTPS with this PEM certificate chain" },
     { "--tls-key", "FILE", .help = "And this PEM key" },
     { "--grace", "D", .help = "How long calls under way may take when it is interrupted: 10s" },
+    { "--code-slots", "N",
+      .help = "How many requests to /run_code run at once: one for each processor" },
     { 0 },
 };
 

@@ -1,5 +1,6 @@
 /* Answers in place of the two daemons that E2B runs in a sandbox. */
 #include "fronts/e2b/filesystem.h"
+#include "fronts/e2b/interpreter.h"
 #include "fronts/e2b/routes.h"
 
 static const struct {
@@ -39,6 +40,11 @@ static const fp_e2b_endpoint envd[] = {
 };
 
 static const fp_e2b_endpoint interpreter[] = {
+    { "POST", "/execute", fp_e2b_execute },
+    { "POST", "/contexts", fp_e2b_create_context },
+    { "GET", "/contexts", fp_e2b_list_contexts },
+    { "POST", "/contexts/*/restart", fp_e2b_restart_context },
+    { "DELETE", "/contexts/*", fp_e2b_remove_context },
     { "GET", "/health", report_health },
     { 0 },
 };

@@ -5,17 +5,21 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/later.h"
+#include "code/listener.h"
 #include "core/dispatch.h"
 
 enum {
-    PIECE = 1 << 18
+    PIECE = 1 << 18,
+    SLOWEST_READER_S = 10,
 };
 
 struct fp_conduit {
+    fp_code_listener listener; /* first, so that the rest can be found from it */
     fp_caller caller;
     const char *tool;
     json_t *args, *envelope;
     GThread *thread;
+    FILE *file; /* the far end */
     int near_end, far_end;
     gint input_is_whole; /* atomic */
     GString *output;     /* read, and from `taken` on not yet used */
@@ -27,7 +31,7 @@ static void *call_tool(void *context)
 {
     fp_conduit *self = context;
     self->envelope = fp_dispatch(&self->caller, self->tool, self->args);
-    fclose(self->caller.input ? self->caller.input : self->caller.stream);
+    fclose(self->file);
     fp_close(&self->far_end);
     fp_later_hand_off();
     return NULL;
@@ -47,6 +51,15 @@ static ssize_t write_output(void *context, const char *data, size_t size)
     return fp_write_all(((fp_conduit *)context)->far_end, data, size) < 0 ? 0 : (ssize_t)size;
 }
 
+/* The code's limits go unchecked while this waits, so a reader that stalls counts as gone. */
+static void write_event(fp_code_listener *listener, json_t *event)
+{
+    fp_conduit *self = (fp_conduit *)listener;
+    g_autofree char *text = fp_json_text(event, JSON_COMPACT);
+    if (fprintf(self->file, "%s\n", text) < 0 || fflush(self->file) != 0)
+        shutdown(self->far_end, SHUT_RDWR);
+}
+
 static json_t *await_envelope(fp_conduit *self)
 {
     fp_close(&self->near_end);
@@ -63,25 +76,38 @@ void fp_conduit_free(fp_conduit *conduit)
     g_free(conduit);
 }
 
-static fp_conduit *begin(const fp_caller *caller, const char *tool, json_t *args, bool is_input,
+typedef enum {
+    INPUT,
+    OUTPUT,
+    EVENTS,
+} cargo;
+
+static fp_conduit *begin(const fp_caller *caller, const char *tool, json_t *args, cargo carried,
                          fp_error *err)
 {
     int ends[2];
     g_autoptr(fp_conduit) self = g_new(fp_conduit, 1);
-    *self = (fp_conduit){ *caller, tool, args, .near_end = -1, .output = g_string_new(NULL) };
+    *self = (fp_conduit){
+        { write_event }, *caller, tool, args, .near_end = -1, .output = g_string_new(NULL)
+    };
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
         fp_error_set_errno(err, "create a socket");
         return NULL;
     }
     self->near_end = ends[0];
     self->far_end = ends[1];
-    self->caller.connection = is_input ? -1 : self->far_end;
-    FILE *file = fopencookie(self, is_input ? "r" : "w",
+    self->file = fopencookie(self, carried == INPUT ? "r" : "w",
                              (cookie_io_functions_t){ read_input, write_output });
-    *(is_input ? &self->caller.input : &self->caller.stream) = file;
+    self->caller.connection = carried == INPUT ? -1 : self->far_end;
+    self->caller.input = carried == INPUT ? self->file : NULL;
+    self->caller.stream = carried == OUTPUT ? self->file : NULL;
+    self->caller.code_listener = carried == EVENTS ? &self->listener : NULL;
+    if (carried == EVENTS)
+        setsockopt(self->far_end, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ SLOWEST_READER_S },
+                   sizeof(struct timeval));
     if ((self->thread = g_thread_try_new(tool, call_tool, self, NULL)))
         return g_steal_pointer(&self);
-    fclose(file);
+    fclose(self->file);
     fp_close(&self->far_end);
     fp_error_set(err, FP_UNAVAILABLE, "the server cannot start another thread; try again");
     return NULL;
@@ -89,12 +115,17 @@ static fp_conduit *begin(const fp_caller *caller, const char *tool, json_t *args
 
 fp_conduit *fp_conduit_into(const fp_caller *caller, const char *tool, json_t *args, fp_error *err)
 {
-    return begin(caller, tool, args, true, err);
+    return begin(caller, tool, args, INPUT, err);
 }
 
 fp_conduit *fp_conduit_from(const fp_caller *caller, const char *tool, json_t *args, fp_error *err)
 {
-    return begin(caller, tool, args, false, err);
+    return begin(caller, tool, args, OUTPUT, err);
+}
+
+fp_conduit *fp_conduit_from_code(const fp_caller *caller, json_t *args, fp_error *err)
+{
+    return begin(caller, "run_code", args, EVENTS, err);
 }
 
 bool fp_conduit_write(fp_conduit *conduit, const char *data, size_t size)

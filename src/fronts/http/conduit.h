@@ -9,6 +9,9 @@ typedef struct fp_conduit fp_conduit;
 fp_conduit *fp_conduit_into(const fp_caller *caller, const char *tool, json_t *args, fp_error *err);
 fp_conduit *fp_conduit_from(const fp_caller *caller, const char *tool, json_t *args, fp_error *err);
 
+/* Calls `run_code`. Its output is a line for each event of code/listener.h. */
+fp_conduit *fp_conduit_from_code(const fp_caller *caller, json_t *args, fp_error *err);
+
 /* Ends the call, if it has not ended. Input that was not finished counts as cut short. */
 void fp_conduit_free(fp_conduit *conduit);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_conduit, fp_conduit_free)

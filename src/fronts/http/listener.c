@@ -240,6 +240,8 @@ fp_listener *fp_listener_start(const fp_listener_request *request, fp_error *err
         return NULL;
     g_autofree fp_listener *listener = g_new(fp_listener, 1);
     *listener = (fp_listener){ *request, .closing = eventfd(0, EFD_CLOEXEC) };
+    if (!request->code_slots)
+        listener->request.code_slots = g_get_num_processors();
     listener->port = fp_own_port_close_to_all(socket);
     fp_events_open();
     if (!(listener->daemon = start_daemon(listener, socket))) {
@@ -256,6 +258,11 @@ fp_listener *fp_listener_start(const fp_listener_request *request, fp_error *err
     fp_take_fd(&socket);
     listener->url = g_strconcat(request->tls_key ? "https://" : "http://", authority, NULL);
     return g_steal_pointer(&listener);
+}
+
+unsigned fp_http_code_slots(const fp_http_request *request)
+{
+    return request->exchange->listener->code_slots;
 }
 
 const char *fp_listener_url(const fp_listener *listener)

@@ -12,6 +12,7 @@ typedef struct {
     const char *tls_certificate,
         *tls_key;          /* PEM text, both or neither; they outlive the listener */
     const char *own_token; /* the administrator's, stored nowhere and good only here; or NULL */
+    unsigned code_slots; /* how many of /run_code's requests run at once; 0 for one per processor */
 } fp_listener_request;
 
 typedef struct fp_listener fp_listener;

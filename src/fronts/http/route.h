@@ -68,6 +68,9 @@ json_t *fp_http_call(fp_http_request *request, const char *tool, json_t *args, f
 /* The same of an envelope. */
 json_t *fp_http_result(const json_t *envelope, fp_error *err);
 
+/* The listener's. */
+unsigned fp_http_code_slots(const fp_http_request *request);
+
 /* For a request that lasts: whether its token has neither expired nor been revoked since. */
 bool fp_http_token_stands(const fp_http_request *request);
 

@@ -1,6 +1,7 @@
 #include "fronts/http/routes.h"
 
 #include "fronts/e2b/routes.h"
+#include "fronts/fusion/route.h"
 #include "fronts/mcp/http.h"
 
 /* clang-format off */
@@ -11,6 +12,7 @@ const fp_http_route *const fp_http_routes[] = {
     &fp_route_e2b_upload,
     &fp_route_e2b_inside,
     &fp_route_e2b_control,
+    &fp_route_fusion,
     &fp_route_call,
     &fp_route_events,
     &fp_route_download,
