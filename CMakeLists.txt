@@ -27,7 +27,7 @@ find_library(HTTP_PARSER http_parser REQUIRED)
 
 # Everything runs inside the server but these folders, which are programs of their own.
 file(GLOB_RECURSE server_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR} src/*.c)
-list(FILTER server_sources EXCLUDE REGEX "^src/(call|client|inside|isolate|library|lora|lua|server)/")
+list(FILTER server_sources EXCLUDE REGEX "^src/(call|client|far|inside|isolate|library|lora|lua|server)/")
 add_library(forkpen_server STATIC ${server_sources})
 target_link_libraries(forkpen_server PUBLIC PkgConfig::LIBRARIES ${HTTP_PARSER} m)
 if(FORKPEN_SANITIZE)
@@ -42,6 +42,7 @@ include(cmake/call.cmake)
 include(cmake/grammar.cmake)
 include(cmake/programs.cmake)
 include(cmake/code.cmake)
+include(cmake/far.cmake)
 include(cmake/toml.cmake)
 include(cmake/web.cmake)
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/landlock.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/fd.h"
@@ -25,6 +26,11 @@ typedef struct {
     uint64_t handled_access_net;
     uint64_t scoped;
 } ruleset_attributes;
+
+typedef struct {
+    int fd;
+    uint64_t truncation, anything; /* of the rights that it handles */
+} fp_ruleset;
 
 #define READ \
     (LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR)
@@ -58,10 +64,10 @@ static void allow_own_places(int ruleset, const fp_plan *plan, uint64_t anything
         allow(ruleset, plan->trees[i].path, anything);
 }
 
-void fp_landlock_restrict(const fp_plan *plan)
+static fp_ruleset begin(int oldest_abi)
 {
     int abi = MUST_FOR(FP_CAUSE_LANDLOCK, landlock_abi(), "use Landlock");
-    if (abi < ABI_REFER) {
+    if (abi < oldest_abi) {
         errno = EOPNOTSUPP;
         fp_give_up(FP_CAUSE_LANDLOCK, "use Landlock version %d", abi);
     }
@@ -71,14 +77,35 @@ void fp_landlock_restrict(const fp_plan *plan)
             ACCESS_UP_TO_REFER | truncation | (abi >= ABI_RESOLVE_UNIX ? ACCESS_RESOLVE_UNIX : 0),
         .scoped = abi >= ABI_SCOPES ? SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS : 0,
     };
-    fp_autoclose int ruleset = MUST_FOR(
-        FP_CAUSE_LANDLOCK, syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0),
-        "create a Landlock ruleset");
+    int ruleset = MUST_FOR(FP_CAUSE_LANDLOCK,
+                           syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0),
+                           "create a Landlock ruleset");
+    return (fp_ruleset){ ruleset, truncation, attributes.handled_access_fs & ~NEVER };
+}
 
-    uint64_t anything = attributes.handled_access_fs & ~NEVER;
+void fp_landlock_restrict_to(const char *folder, char **readable, const char *const *devices)
+{
+    const uint64_t read_file = READ & ~LANDLOCK_ACCESS_FS_READ_DIR;
+    fp_ruleset rules = begin(ABI_TRUNCATE);
+    fp_autoclose int ruleset = rules.fd;
+    struct stat st;
+    allow(ruleset, folder, rules.anything);
+    for (; *readable; readable++)
+        if (stat(*readable, &st) == 0)
+            allow(ruleset, *readable, S_ISDIR(st.st_mode) ? READ : read_file);
+    for (; *devices; devices++)
+        if (stat(*devices, &st) == 0)
+            allow(ruleset, *devices, read_file | LANDLOCK_ACCESS_FS_WRITE_FILE | rules.truncation);
+    MUST_FOR(FP_CAUSE_LANDLOCK, syscall(SYS_landlock_restrict_self, ruleset, 0), "enter Landlock");
+}
+
+void fp_landlock_restrict(const fp_plan *plan)
+{
+    fp_ruleset rules = begin(ABI_REFER);
+    fp_autoclose int ruleset = rules.fd;
     if (plan->head.has_image)
-        allow(ruleset, "/", anything);
+        allow(ruleset, "/", rules.anything);
     else
-        allow_own_places(ruleset, plan, anything);
+        allow_own_places(ruleset, plan, rules.anything);
     MUST_FOR(FP_CAUSE_LANDLOCK, syscall(SYS_landlock_restrict_self, ruleset, 0), "enter Landlock");
 }

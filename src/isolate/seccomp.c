@@ -45,6 +45,11 @@ int fp_seccomp_seal(void)
     return listener;
 }
 
+void fp_seccomp_seal_without_namespaces(void)
+{
+    INSTALL(unshared_filter, 0);
+}
+
 void fp_seccomp_pin_cpus(void)
 {
     INSTALL(pinned_filter, 0);

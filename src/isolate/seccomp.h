@@ -13,6 +13,9 @@ void fp_seccomp_pretend(void);
 /* Takes away the calls that set-up needed. Returns the listener that hears of renames. */
 int fp_seccomp_seal(void);
 
+/* In place of that, where the host's sockets, IPC and processes would be in reach. */
+void fp_seccomp_seal_without_namespaces(void);
+
 /* Keeps processes on the processors that they were given. */
 void fp_seccomp_pin_cpus(void);
 

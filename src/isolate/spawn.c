@@ -128,7 +128,7 @@ __attribute__((noinline)) pid_t fp_spawn_start(const fp_spawn *cmd, fp_exit_repo
         _exit(become_command(cmd, report)); /* NOLINT(clang-analyzer-unix.Vfork) */
     environ = NULL;
     if (cmd->head.terminal < 0 && getpid() != 1)
-        setpgid(0, 1);
+        setpgid(0, getppid());
     if (child < 0)
         *report = (fp_exit_report){ .failed_stage = FP_START_SETUP, .errnum = errno };
     return child;

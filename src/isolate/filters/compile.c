@@ -7,6 +7,7 @@
  */
 #include <errno.h>
 #include <linux/filter.h>
+#include <linux/ioprio.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <seccomp.h>
@@ -14,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 
 #include "isolate/filters/pass.h"
 #include "isolate/filters/syscalls.h"
@@ -121,9 +123,8 @@ static void compile_dangerous(void)
     emit(filter, "dangerous");
 }
 
-static void compile_sealed(void)
+static void refuse_setup(scmp_filter_ctx filter)
 {
-    scmp_filter_ctx filter = begin(SCMP_ACT_ALLOW);
     add_calls(filter, REFUSE, setup_calls);
     /* Every other namespace needs a capability, which only a new user namespace would give. */
     const struct scmp_arg_cmp new_user = SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER);
@@ -131,9 +132,37 @@ static void compile_sealed(void)
     RULE(filter, REFUSE, "unshare", new_user);
     /* Its flags are in memory, where a filter cannot see them; libc then uses clone. */
     add_calls(filter, ABSENT, "clone3");
+}
+
+static void compile_sealed(void)
+{
+    scmp_filter_ctx filter = begin(SCMP_ACT_ALLOW);
+    refuse_setup(filter);
     for (size_t i = 0; i < COUNT(renames); i++)
         RULE(filter, SCMP_ACT_NOTIFY, renames[i].name, WITHOUT_PASS);
     emit(filter, "sealed");
+}
+
+/* Without namespaces, whatever is not a file is shared with the host. */
+static void compile_unshared(void)
+{
+    static const char *const steering[] = { "prlimit64", "sched_setaffinity", "sched_setattr",
+                                            "sched_setparam", "sched_setscheduler" };
+    scmp_filter_ctx filter = begin(SCMP_ACT_ALLOW);
+    refuse_setup(filter);
+    add_calls(filter, REFUSE,
+              "socket mq_open mq_unlink msgctl msgget msgrcv msgsnd semctl semget semop semtimedop "
+              "semtimedop_time64 shmat shmctl shmget");
+    /* A datagram socket, which SOCK_RAW also gives, can send to any path. */
+    RULE(filter, REFUSE, "socketpair", SCMP_A1(SCMP_CMP_MASKED_EQ, 2, 2));
+    RULE(filter, REFUSE, "kill", INT_IS(0, 0xffffffff));
+    for (size_t i = 0; i < COUNT(steering); i++)
+        RULE(filter, REFUSE, steering[i], SCMP_A0(SCMP_CMP_NE, 0));
+    RULE(filter, REFUSE, "setpriority", SCMP_A0(SCMP_CMP_NE, PRIO_PROCESS));
+    RULE(filter, REFUSE, "setpriority", SCMP_A1(SCMP_CMP_NE, 0));
+    RULE(filter, REFUSE, "ioprio_set", SCMP_A0(SCMP_CMP_NE, IOPRIO_WHO_PROCESS));
+    RULE(filter, REFUSE, "ioprio_set", SCMP_A1(SCMP_CMP_NE, 0));
+    emit(filter, "unshared");
 }
 
 static void compile_pinned(void)
@@ -188,6 +217,7 @@ int main(int argc, char **argv)
     compile_known();
     compile_dangerous();
     compile_sealed();
+    compile_unshared();
     compile_pinned();
     compile_pretending();
     list_renames();

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "tunnel/protocol.h"
+
+_Noreturn void fp_warden_main(const char *folder, int lines[FP_LINE_COUNT]);
