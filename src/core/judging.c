@@ -203,7 +203,7 @@ static void hear(fp_ruling *ruling, const fp_policy *policy, const fp_call *call
     const fp_settings *settings = target->settings;
     const fp_tool *tool = call->tool;
     /* Where the provider isolates, the default has nothing to say of commands and paths. */
-    if (policy == fp_policy_default() &&
+    if (policy == fp_policy_default() && !target->unconfined &&
         fp_rule_on_tool(policy, fp_caller_judged_as(call->caller, tool), tool) == FP_VERDICT_ALLOW)
         return;
     g_autofree char *realm = fp_target_realm(target, call->caller);
@@ -212,7 +212,7 @@ static void hear(fp_ruling *ruling, const fp_policy *policy, const fp_call *call
         ruling,
         call,
         { .policy = policy,
-          .isolates = true,
+          .isolates = !target->unconfined,
           .project = root ? root : FP_EMPTY_WORKSPACE,
           .cwd = target->shell_folder ? target->shell_folder : fp_target_folder(target, call),
           .home = settings ? settings->home : g_environ_getenv(call->caller->environment, "HOME"),

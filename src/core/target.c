@@ -4,6 +4,7 @@
 #include "core/args.h"
 #include "core/scope.h"
 #include "core/tenancy.h"
+#include "providers/admission.h"
 #include "sandbox/shell_state.h"
 
 void fp_target_clear(fp_target *target)
@@ -96,21 +97,44 @@ static int choose_policy(fp_target *target, const fp_call *call, fp_error *err)
         target->policy = fp_policy_default();
         return 0;
     }
-    if (fp_call_project(call, &target->project, &target->start, err) < 0)
+    if (!target->start && fp_call_project(call, &target->project, &target->start, err) < 0)
         return -1;
     target->policy =
         own ? fp_policy_ref(own) : fp_operator_policy(caller, file, target->project.path, err);
     return target->policy ? 0 : -1;
 }
 
+/* The policy names the project and the home folder as a native sandbox has them. */
+static char *shell_folder_of(const fp_target *target)
+{
+    static const char project[] = FP_ANY_SITE "/project", home[] = FP_ANY_SITE "/home";
+    g_autofree char *folder = fp_shell_state_folder(&target->sandbox);
+    if (folder && fp_path_within(folder, project))
+        return g_strconcat(fp_settings_root(target->settings), folder + strlen(project), NULL);
+    if (folder && fp_path_within(folder, home))
+        return g_strconcat(target->settings->home, folder + strlen(home), NULL);
+    return g_steal_pointer(&folder);
+}
+
+static int find_provider(fp_target *target, const fp_call *call, fp_error *err)
+{
+    g_auto(fp_provider_choice) choice = { 0 };
+    if (call->tool->family != FP_FAMILY_COMMANDS || !fp_tool_arg(call->tool, "provider"))
+        return 0;
+    if (fp_provider_choose(call->caller->tenant, fp_arg_string(call, "provider"), &choice, err) < 0)
+        return -1;
+    target->unconfined = choice.provider->unconfined;
+    return target->unconfined ? fp_call_project(call, &target->project, &target->start, err) : 0;
+}
+
 static void find_shell(fp_target *target, const fp_call *call)
 {
     const fp_scope *scope = call->caller->scope;
-    bool is_judged = target->policy != fp_policy_default() ||
+    bool is_judged = target->unconfined || target->policy != fp_policy_default() ||
                      (scope && scope->policy != fp_policy_default()) ||
                      fp_grant_limits(&target->settings->skill.grant);
     if (is_judged && fp_arg_meaning(call, FP_IS_SCRIPT))
-        target->shell_folder = fp_shell_state_folder(&target->sandbox);
+        target->shell_folder = shell_folder_of(target);
 }
 
 int fp_target_find(fp_target *target, fp_call *call, fp_error *err)
@@ -123,6 +147,7 @@ int fp_target_find(fp_target *target, fp_call *call, fp_error *err)
                        "a sandbox keeps the policy that it was made with; leave out policy");
     if (target->settings) {
         target->policy = fp_policy_ref(target->settings->policy);
+        target->unconfined = fp_provider_of(target->settings)->unconfined;
         find_shell(target, call);
         return 0;
     }
@@ -130,6 +155,8 @@ int fp_target_find(fp_target *target, fp_call *call, fp_error *err)
     bool stands_alone = fp_tool_arg_meaning(tool, FP_IS_POLICY);
     if (is_agent && !stands_alone && !tool->keeps_to_scope)
         return fp_fail(err, FP_MISSING_ARGS, "%s needs the argument 'sandbox'", tool->name);
+    if (find_provider(target, call, err) < 0)
+        return -1;
     bool is_judged = fp_family_binds_operator(tool->family);
     return is_agent || stands_alone || is_judged ? choose_policy(target, call, err) : 0;
 }

@@ -70,6 +70,13 @@ static bool ended_by(int wait_status, int signal)
                                     : WEXITSTATUS(wait_status) == 128 + signal;
 }
 
+fp_limit fp_limit_behind_signal(const fp_limits *limits, int wait_status)
+{
+    if (limits->cpu_time_s > 0 && ended_by(wait_status, SIGXCPU))
+        return FP_LIMIT_CPU_TIME;
+    return limits->disk > 0 && ended_by(wait_status, SIGXFSZ) ? FP_LIMIT_DISK : FP_LIMIT_NONE;
+}
+
 /* An rlimit keeps no count of its refusals: the sign is that the sandbox was full. */
 static bool ran_out_of_pids(const fp_account *account, const fp_command_end *end)
 {
@@ -91,9 +98,10 @@ fp_limit fp_account_close(fp_account *account, const fp_command_end *end, fp_usa
     *usage = *own;
     if (!end->wait_status)
         return FP_LIMIT_NONE;
-    if (is_out_of_cpu_time(account) || (account->cpu && ended_by(end->wait_status, SIGXCPU)))
+    if (is_out_of_cpu_time(account))
         return FP_LIMIT_CPU_TIME;
-    if (account->limits->disk > 0 && ended_by(end->wait_status, SIGXFSZ))
-        return FP_LIMIT_DISK;
+    fp_limit by_rlimit = fp_limit_behind_signal(account->limits, end->wait_status);
+    if (by_rlimit)
+        return by_rlimit;
     return ran_out_of_pids(account, end) ? FP_LIMIT_PIDS : FP_LIMIT_NONE;
 }

@@ -29,3 +29,6 @@ typedef struct {
 
 /* Fills in the usage, and returns the limit that made the command fail, if any. */
 fp_limit fp_account_close(fp_account *account, const fp_command_end *end, fp_usage *usage);
+
+/* The limit whose rlimit sends the signal that a command ended by, if any. */
+fp_limit fp_limit_behind_signal(const fp_limits *limits, int wait_status);

@@ -151,7 +151,7 @@ static void conclude(supervision *run, fp_outcome *outcome)
     fp_ending_explain(ending, &run->request->program, outcome);
     fp_budget_comment(run->budget, outcome->limit, &outcome->message);
     /* Few programs pass on what the proxy told them. */
-    if (outcome->exit_code != 0 && !outcome->message)
+    if (outcome->exit_code != 0 && !outcome->message && run->live->gateway)
         outcome->message =
             fp_egress_refusal_since(fp_gateway_egress(run->live->gateway), run->started);
 }

@@ -1,5 +1,6 @@
 #include "live/gauge.h"
 
+#include "live/away.h"
 #include "live/mounted.h"
 
 enum {
@@ -21,21 +22,39 @@ void fp_gauge_hide_run(fp_live *live)
     runs = g_list_remove(runs, live);
 }
 
-bool fp_gauge_sample(fp_live *live, fp_sample *sample)
+static fp_sample sample_native(fp_live *live)
 {
-    if (fp_live_is_quiet(live))
-        return false;
     fp_meter *meter = fp_watchdog_meter(live->watchdog);
     fp_census census = fp_meter_take_census(meter);
     fp_sample now = { g_get_monotonic_time(), census.cpu_time_s, { .pids = census.pids } };
-    if (sample->at && now.at > sample->at)
-        now.used.cpus = MAX(now.cpu_time_s - sample->cpu_time_s, 0) * G_USEC_PER_SEC /
-                        (double)(now.at - sample->at);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
     fp_meter_follow_disk(meter);
     now.used.memory = fp_meter_reading(meter)->memory;
     now.used.disk = fp_watchdog_disk(live->watchdog);
     now.unrecorded_disk = fp_watchdog_unrecorded_disk(live->watchdog);
+    return now;
+}
+
+static fp_sample sample_away(fp_live *live)
+{
+    fp_far_sample far = { 0 };
+    if (fp_away_sample(live, 0, &far))
+        fp_site_measure(live->away->site, &far);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    return (fp_sample){ g_get_monotonic_time(),
+                        (double)far.cpu_us / G_USEC_PER_SEC,
+                        { 0, far.memory, far.pids, live->away->recorded_disk + far.unscanned_disk },
+                        far.unscanned_disk };
+}
+
+bool fp_gauge_sample(fp_live *live, fp_sample *sample)
+{
+    if (fp_live_is_quiet(live))
+        return false;
+    fp_sample now = live->away ? sample_away(live) : sample_native(live);
+    if (sample->at && now.at > sample->at)
+        now.used.cpus = MAX(now.cpu_time_s - sample->cpu_time_s, 0) * G_USEC_PER_SEC /
+                        (double)(now.at - sample->at);
     *sample = now;
     return true;
 }

@@ -10,6 +10,7 @@
 #include "history/recovery.h"
 #include "live/frozen.h"
 #include "live/mounted.h"
+#include "providers/site/orphans.h"
 #include "sandbox/belongings.h"
 #include "sandbox/events.h"
 #include "sandbox/records.h"
@@ -225,7 +226,8 @@ static void announce_step(const fp_id *sandbox, const fp_step *step, int64_t num
 int fp_sandboxes_recover(fp_error *err)
 {
     fp_history_observe(announce_step);
-    if (fp_records_fail_starts(err) < 0 || fp_history_recover(err) < 0)
+    if (fp_records_fail_starts(err) < 0 || fp_places_recover(err) < 0 ||
+        fp_history_recover(err) < 0)
         return -1;
     fp_sandboxes_expire();
     fp_history_sweep();

@@ -5,18 +5,20 @@
 #include "history/squash.h"
 #include "isolate/protocol.h"
 #include "limits/layer_size.h"
+#include "live/away.h"
 #include "live/breaches.h"
 #include "live/exposed.h"
 #include "live/vigil.h"
 #include "net/gateway.h"
 #include "net/secrets/authority.h"
+#include "providers/admission.h"
 
 int fp_host_watch_begin(const fp_live *live, fp_host_watch *watch, fp_error *err)
 {
     const fp_project *project = &live->settings->project;
     *watch = (fp_host_watch){ .git_index = -1 };
     clock_gettime(CLOCK_REALTIME_COARSE, &watch->began);
-    if (live->settings->frozen)
+    if (live->settings->frozen || live->away)
         return 0;
     watch->git_index = fp_stack_open_index(&(fp_stack){ { project->path, project->git_dir } });
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++) {
@@ -51,31 +53,23 @@ int64_t fp_sandbox_disk(const fp_sandbox *sandbox)
                : fp_layers_size(&g_array_index(layers, fp_id, imported), layers->len - imported);
 }
 
-fp_live *fp_live_mount(const fp_sandbox *held, bool one_shot, fp_error *err)
+static int mount_native(fp_live *live, const fp_sandbox *held, fp_error *err)
 {
-    g_autoptr(fp_live) live = g_atomic_rc_box_new0(fp_live);
-    *live = (fp_live){ .sandbox = held->id,
-                       .settings = fp_settings_ref(held->settings),
-                       .layers = fp_squash_to_fit(held->layers, FP_ISOLATE_MAX_LAYERS, err),
-                       .one_shot = one_shot,
-                       .host.git_index = -1 };
-    if (!live->layers)
-        return NULL;
     fp_pool_request view = fp_settings_pool_request(held->settings);
     char **secrets = held->settings->network.secrets;
     if (secrets && *secrets && !(view.system.bundle = fp_authority_bundle(err)))
-        return NULL;
+        return -1;
     fp_lower_layers lower = { (const fp_id *)live->layers->data, live->layers->len,
                               held->settings->frozen };
-    if (check_layers(live->layers, err) < 0 || !(live->pool = fp_pool_acquire(&view, err)) ||
+    if (!(live->pool = fp_pool_acquire(&view, err)) ||
         fp_host_watch_begin(live, &live->host, err) < 0 ||
         !(live->instance =
               fp_pool_take(live->pool, &held->settings->limits, &lower, &live->pooled, err)))
-        return NULL;
+        return -1;
     fp_instance *instance = live->instance;
     if (!(live->gateway = fp_gateway_open(held, instance->handles, err)))
-        return NULL;
-    if (!one_shot)
+        return -1;
+    if (!live->one_shot)
         fp_workspace_count_mount_points(&instance->workspace);
     fp_watchdog_target target = { .limits = &instance->limits,
                                   .cgroup = instance->cgroup,
@@ -84,6 +78,21 @@ fp_live *fp_live_mount(const fp_sandbox *held, bool one_shot, fp_error *err)
                                   .segments_fd = instance->handles[FP_READY_SEGMENTS],
                                   .layer_fd = instance->workspace.fd };
     live->watchdog = fp_watchdog_new(&target, fp_sandbox_disk(held));
+    return 0;
+}
+
+fp_live *fp_live_mount(const fp_sandbox *held, bool one_shot, fp_error *err)
+{
+    g_autoptr(fp_live) live = g_atomic_rc_box_new0(fp_live);
+    *live = (fp_live){ .sandbox = held->id,
+                       .settings = fp_settings_ref(held->settings),
+                       .layers = fp_squash_to_fit(held->layers, FP_ISOLATE_MAX_LAYERS, err),
+                       .one_shot = one_shot,
+                       .host.git_index = -1 };
+    if (!live->layers || check_layers(live->layers, err) < 0)
+        return NULL;
+    if ((fp_is_native(held->settings) ? mount_native : fp_away_start)(live, held, err) < 0)
+        return NULL;
     live->vigil = fp_vigil_new(&held->settings->soft);
     return g_steal_pointer(&live);
 }
@@ -104,6 +113,8 @@ static void tear_down(void *context)
         g_free(live->warnings[i]);
     g_clear_pointer(&live->pins, g_hash_table_unref);
     g_clear_pointer(&live->mirror, fp_mirror_free);
+    if (live->away)
+        fp_away_stop(live);
     if (live->instance)
         fp_pool_give_back(live->pool, live->instance, live->one_shot);
     g_clear_pointer(&live->pool, fp_pool_release);
@@ -123,9 +134,16 @@ void fp_live_unref(fp_live *live)
 
 static void kill_locked(fp_live *live, const char *reason)
 {
+    if (!live->killed && live->away) {
+        const char *loss = fp_site_loss(live->away->site);
+        reason = loss ? loss : reason;
+        fp_site_end_all(live->away->site);
+    }
     if (!live->killed)
         live->reason = reason;
     live->killed = true;
+    if (live->away)
+        return;
     fp_instance_end(live->instance);
     fp_gateway_close(live->gateway);
 }
@@ -138,6 +156,8 @@ static void keep_secrets(fp_live *live)
 
 int fp_live_refresh(fp_live *live, bool shared, fp_error *err)
 {
+    if (live->away)
+        return 0;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
     if (fp_pool_refresh(live->pool, live->instance, shared, err) < 0)
         return -1;
@@ -151,6 +171,12 @@ void fp_live_kill(fp_live *live, const char *reason)
     kill_locked(live, reason);
 }
 
+bool fp_live_is_active(const fp_live *live)
+{
+    return live->lingering || live->resident.left_processes ||
+           live->running > live->resting + (live->resident.data != NULL);
+}
+
 bool fp_live_is_quiet(fp_live *live)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
@@ -159,17 +185,20 @@ bool fp_live_is_quiet(fp_live *live)
 
 static fp_limit judge(fp_live *live, bool measure, gint64 *due)
 {
+    fp_breach found = { live->away && measure ? fp_away_look(live, due) : FP_LIMIT_NONE };
     g_mutex_lock(&live->lock);
-    fp_breach found = { FP_LIMIT_NONE };
-    if (measure && !live->killed && !live->broken &&
-        g_get_monotonic_time() >= fp_watchdog_due(live->watchdog)) {
+    if (live->away) {
+        live->broken = live->broken ? live->broken : found.limit;
+    } else if (measure && !live->killed && !live->broken &&
+               g_get_monotonic_time() >= fp_watchdog_due(live->watchdog)) {
         live->broken = found.limit = fp_watchdog_check(live->watchdog);
         keep_secrets(live);
     } else if (!measure && !live->closed && !live->broken) {
         /* Also when it has been killed: the kernel may have taken init itself for memory. */
         live->broken = found.limit = fp_watchdog_verdict(live->watchdog);
     }
-    *due = live->killed ? G_MAXINT64 : fp_watchdog_due(live->watchdog);
+    if (!live->away)
+        *due = live->killed ? G_MAXINT64 : fp_watchdog_due(live->watchdog);
     fp_limit broken = live->broken;
     g_mutex_unlock(&live->lock);
     if (found.limit && !live->one_shot)

@@ -32,6 +32,7 @@ typedef struct {
     /* Fixed. */
     fp_id sandbox;
     fp_settings *settings;
+    struct fp_away *away; /* unless it is native. It then has no pool, gateway or watchdog */
     fp_pool *pool;
     fp_instance *instance;
     struct fp_gateway *gateway;
@@ -81,6 +82,9 @@ int fp_live_refresh(fp_live *live, bool shared, fp_error *err);
 
 /* Ends every process. `reason` is a literal, such as "the sandbox was stopped". */
 void fp_live_kill(fp_live *live, const char *reason);
+
+/* With the lock held: whether anything runs beside a shell and interpreters that wait. */
+bool fp_live_is_active(const fp_live *live);
 
 /* Whether no process but init is left. */
 bool fp_live_is_quiet(fp_live *live);

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/later.h"
+#include "live/away.h"
 #include "live/monitor.h"
 #include "live/pins.h"
 #include "live/vigil.h"
@@ -71,6 +72,10 @@ static bool holds_only_the_shell(fp_live *live)
 {
     if (!live->resident.data || has_visits(live))
         return false;
+    if (live->away) {
+        g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+        return !fp_live_is_active(live) && !live->resting;
+    }
     unsigned processes = 0;
     g_autoptr(DIR) listing = fp_open_listing(live->instance->handles[FP_READY_PROC], "");
     for (const struct dirent *entry; listing && (entry = fp_next_entry(listing));)
@@ -151,7 +156,8 @@ int fp_mounted_close(fp_sandbox *held, const char *reason, fp_error *err)
     bool was_running = is_in_use(live);
     fp_live_kill(live, reason);
     /* On failure it stays, so that what it wrote can be recorded once there is room. */
-    if (live->instance->workspace.fd >= 0 && record_so_far(live, held, true, err) < 0)
+    if ((live->away || live->instance->workspace.fd >= 0) &&
+        record_so_far(live, held, true, err) < 0)
         return -1;
     forget(live);
     return was_running;
@@ -173,7 +179,8 @@ fp_live *fp_mounted_in_use(const fp_sandbox *held)
 static bool is_dead(fp_live *live)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
-    return live->killed || !fp_instance_is_alive(live->instance);
+    return live->killed || !fp_instance_is_alive(live->instance) ||
+           (live->away && fp_site_loss(live->away->site));
 }
 
 /* What it was built from has changed, and nothing would be lost by building it again. */
@@ -182,7 +189,7 @@ static bool should_remount(fp_live *live)
     /* What broke a limit a moment ago must not be laid on the next command. */
     if (fp_live_enforce_limits(live) || is_dead(live))
         return true;
-    if (!live->outdated && fp_pool_is_current(live->pool, &live->settings->project))
+    if (!live->outdated && (live->away || fp_pool_is_current(live->pool, &live->settings->project)))
         return false;
     return !is_in_use(live);
 }
@@ -273,12 +280,14 @@ int fp_mounted_leave(fp_sandbox *held, fp_error *err)
         return 0;
     if (!fp_live_is_quiet(live))
         return fp_monitor_start(live, err);
-    if (!live->killed && !fp_live_may_have_written(live)) {
+    if (!live->killed && (live->away || !fp_live_may_have_written(live))) {
         fp_vigil_rest(live->vigil);
-        keep_warm(&held->id);
-        return 0;
+        if (!live->away)
+            keep_warm(&held->id);
+        return live->away ? fp_mounted_settle(held, err) : 0;
     }
-    fp_later(mount_ahead, g_memdup2(&held->id, sizeof held->id));
+    if (!live->away)
+        fp_later(mount_ahead, g_memdup2(&held->id, sizeof held->id));
     return fp_mounted_close(held, "nothing was left running", err) < 0 ? -1 : 0;
 }
 
@@ -295,7 +304,17 @@ GPtrArray *fp_mounted_all(void)
 bool fp_mounted_any_busy(void)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
-    return by_id && g_hash_table_size(by_id) > warm.length;
+    g_autoptr(GList) all = by_id ? g_hash_table_get_values(by_id) : NULL;
+    guint resting = warm.length;
+    /* A place that is being spoken to has the lock. */
+    for (GList *link = all; link; link = link->next) {
+        fp_live *live = link->data;
+        if (live->away && g_mutex_trylock(&live->lock)) {
+            resting += !live->visits && !live->running && !live->lingering;
+            g_mutex_unlock(&live->lock);
+        }
+    }
+    return g_list_length(all) > resting;
 }
 
 void fp_mounted_expire(void)
@@ -307,6 +326,8 @@ void fp_mounted_expire(void)
 static bool shell_is_unused(fp_live *live, gint64 since)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    if (live->away)
+        return live->away->last_used < since;
     return live->resident.last_used > 0 && live->resident.last_used < since;
 }
 
@@ -319,7 +340,8 @@ void fp_mounted_retire_shells(gint64 idle_us)
         if (!shell_is_unused(live, g_get_monotonic_time() - idle_us))
             continue;
         g_autoptr(fp_sandbox) held = fp_sandbox_hold(live->sandbox.text, &ignored);
-        if (held && fp_mounted_find(held) == live && holds_only_the_shell(live))
+        if (held && fp_mounted_find(held) == live &&
+            (holds_only_the_shell(live) || (live->away && is_idle(live))))
             fp_mounted_close(held, "the sandbox was idle", &ignored);
     }
 }

@@ -48,7 +48,7 @@ bool fp_mounted_any_busy(void);
 /* Unmounts those in which nothing has run for a while. */
 void fp_mounted_expire(void);
 
-/* The same for those that hold only a shell, unused for this long. Its state has been saved. */
+/* The same for places, and for those that hold only a shell, that were not used for this long. */
 void fp_mounted_retire_shells(gint64 idle_us);
 
 /* Closes them all, and mounts no more. */

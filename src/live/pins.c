@@ -251,6 +251,8 @@ void fp_pins_follow_host(fp_live *live, const fp_sandbox *held)
     fp_error ignored;
     fp_stack stack = fp_sandbox_stack(held);
     g_autoptr(fp_files) files = NULL;
+    if (live->away)
+        return;
     if (!live->pins && fp_live_is_quiet(live))
         return;
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++) {

@@ -3,6 +3,35 @@
 #include <signal.h>
 
 #include "base/fd.h"
+#include "base/path.h"
+#include "live/away.h"
+#include "transfer/protocol.h"
+#include "tunnel/tunnel.h"
+
+static int start_away(fp_live *live, const fp_program *program, fp_launch launch,
+                      const fp_streams *streams, fp_error *err)
+{
+    const fp_site *site = live->away->site;
+    g_auto(fp_program)
+        there = { g_strdupv(program->argv), fp_site_environment(site, program->environment),
+                  fp_site_path(site, program->folder) };
+    if (program->places)
+        return fp_fail(err, FP_UNSUPPORTED,
+                       "the %s provider cannot hold a command to a policy's list of programs",
+                       fp_site_provider(site)->name);
+    if (launch.terminal >= 0 && fp_tunnel_prepare_terminal(streams->far[streams->far_count - 1],
+                                                           streams->near[launch.terminal]) < 0)
+        return fp_fail_errno(err, "prepare a pseudo-terminal");
+    if (g_str_equal(there.argv[0], FP_FILES_PROGRAM) ||
+        fp_path_within(there.argv[0], fp_settings_root(live->settings))) {
+        g_free(there.argv[0]);
+        there.argv[0] = fp_site_path(site, program->argv[0]);
+    }
+    launch.argv = there.argv;
+    launch.environment = there.environment;
+    launch.folder = there.folder;
+    return fp_keeper_start(live->instance, &launch, &program->limits, false, err);
+}
 
 fp_process *fp_process_start(fp_live *live, const fp_program *program, const fp_terminal *shape,
                              fp_streams *streams, fp_error *err)
@@ -23,7 +52,9 @@ fp_process *fp_process_start(fp_live *live, const fp_program *program, const fp_
                          .places = program->places,
                          .keeper = program->keeper };
     memcpy(launch.streams, streams->near, sizeof launch.streams);
-    int keeper = fp_keeper_start(live->instance, &launch, &program->limits, live->one_shot, err);
+    int keeper = live->away ? start_away(live, program, launch, streams, err)
+                            : fp_keeper_start(live->instance, &launch, &program->limits,
+                                              live->one_shot, err);
     fp_streams_close_near(streams);
     if (keeper < 0)
         return NULL;
@@ -59,8 +90,10 @@ int fp_process_hear(fp_process *process)
 
 void fp_process_kill(fp_process *process)
 {
+    const struct fp_away *away = process->live->away;
     if (!process->ended)
-        note_end(process, fp_keeper_kill(process->keeper, &process->report));
+        note_end(process, fp_keeper_kill(process->keeper, away ? 4 * away->interval_us : 0,
+                                         &process->report));
 }
 
 void fp_process_free(fp_process *process)

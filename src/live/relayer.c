@@ -4,6 +4,7 @@
 #include "history/history.h"
 #include "live/mounted.h"
 #include "live/pins.h"
+#include "providers/admission.h"
 #include "store/db.h"
 
 static bool adopt(const fp_sandbox *held, const fp_relayering *how, fp_adoption adoption)
@@ -30,7 +31,8 @@ int fp_sandbox_replace_layers(fp_sandbox *held, const fp_relayering *how, fp_err
     fp_step step = { how->tool, how->command, .layer = how->layer, .replaces_all = true };
     if (fp_history_append(&held->id, &step, &number, err) < 0)
         return -1;
-    fp_mounted_outdate(held);
+    if (fp_is_native(held->settings) || how->changes_files)
+        fp_mounted_outdate(held);
     bool ends = !adopt(held, how, how->changes_files ? FP_ADOPT_FILES : FP_ADOPT_BASES);
     /* Unrecorded: its last writes were made to files that the history no longer has. */
     if (ends)

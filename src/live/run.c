@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/later.h"
 #include "base/state.h"
+#include "live/away.h"
 #include "live/claim.h"
 #include "live/frozen.h"
 #include "net/gateway.h"
@@ -16,14 +17,9 @@ void fp_run_result_clear(fp_run_result *result)
     fp_step_result_clear(&result->step);
 }
 
-static int save(fp_live *live, fp_sandbox *sandbox, fp_run_result *result, fp_error *err)
+static int save(fp_sandbox *sandbox, const fp_id *layer, fp_run_result *result, fp_error *err)
 {
-    fp_workspace *workspace = &live->instance->workspace;
-    fp_step step = { "run", sandbox->first_command, result->outcome.exit_code,
-                     .layer = &workspace->layer };
-    /* Its network rules may have been changed while the command ran. */
-    g_autoptr(fp_settings) settings = fp_egress_settings(fp_gateway_egress(live->gateway));
-    fp_sandbox_set_settings(sandbox, settings);
+    fp_step step = { "run", sandbox->first_command, result->outcome.exit_code, .layer = layer };
     /* Until its step is there too, a crash must not leave it looking whole. */
     if (fp_sandbox_save(sandbox, FP_STARTING, err) < 0 ||
         (sandbox->settings->frozen &&
@@ -34,25 +30,53 @@ static int save(fp_live *live, fp_sandbox *sandbox, fp_run_result *result, fp_er
         fp_records_delete(sandbox, &ignored);
         return -1;
     }
-    fp_workspace_keep(workspace);
     result->kept_as = g_strdup(sandbox->name);
     return 0;
+}
+
+static int save_mounted(fp_live *live, fp_sandbox *sandbox, fp_run_result *result, fp_error *err)
+{
+    fp_workspace *workspace = &live->instance->workspace;
+    /* Its network rules may have been changed while the command ran. */
+    g_autoptr(fp_settings) settings = fp_egress_settings(fp_gateway_egress(live->gateway));
+    fp_sandbox_set_settings(sandbox, settings);
+    if (save(sandbox, &workspace->layer, result, err) < 0)
+        return -1;
+    fp_workspace_keep(workspace);
+    return 0;
+}
+
+static bool is_kept(fp_keep keep, int changed)
+{
+    return changed >= 0 && (keep == FP_KEEP_ALWAYS || (keep == FP_KEEP_IF_CHANGED && changed));
+}
+
+static int record_away(fp_live *live, fp_sandbox *sandbox, fp_keep keep, fp_run_result *result,
+                       fp_error *err)
+{
+    fp_id layer = fp_id_new();
+    int status = fp_live_seal_away(live, sandbox, &layer, &result->step.changed, err);
+    if (is_kept(keep, status))
+        status = save(sandbox, &layer, result, err);
+    if (!result->kept_as)
+        fp_remove_tree(fp_state.layers_fd, layer.text);
+    return MIN(status, 0);
 }
 
 static int record(fp_live *live, fp_sandbox *sandbox, const fp_run_request *request,
                   fp_run_result *result, fp_error *err)
 {
     fp_keep keep = request->keep;
-    if (keep != FP_KEEP_ALWAYS && ((keep == FP_KEEP_NEVER && !request->wants_changes) ||
-                                   !fp_workspace_trees_written(&live->instance->workspace)))
+    if (keep != FP_KEEP_ALWAYS &&
+        ((keep == FP_KEEP_NEVER && !request->wants_changes) ||
+         (!live->away && !fp_workspace_trees_written(&live->instance->workspace))))
         return 0;
     /* Init says that every process has ended. Before the layer is read, make sure. */
     fp_live_kill(live, NULL);
+    if (live->away)
+        return record_away(live, sandbox, keep, result, err);
     int changed = fp_live_seal(live, sandbox, &result->step.changed, err);
-    if (changed < 0)
-        return -1;
-    bool kept = keep == FP_KEEP_ALWAYS || (keep == FP_KEEP_IF_CHANGED && changed);
-    return kept ? save(live, sandbox, result, err) : 0;
+    return is_kept(keep, changed) ? save_mounted(live, sandbox, result, err) : MIN(changed, 0);
 }
 
 static bool is_called_off(void *sources)
@@ -84,7 +108,7 @@ static int run_mounted(fp_sandbox *sandbox, const fp_run_request *request, int c
         return -1;
     result->pooled = live->pooled;
     /* The caller may want the ports again as soon as it has its answer. */
-    if (sandbox->settings->network.publisher)
+    if (sandbox->settings->network.publisher && live->gateway)
         fp_gateway_close(live->gateway);
     return record(live, sandbox, request, result, err) < 0
                ? fp_fail_prefix(err, "the command exited with %d, but its changes were not kept",

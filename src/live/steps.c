@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/state.h"
 #include "limits/layer_size.h"
+#include "live/away.h"
 #include "live/pins.h"
 
 void fp_step_result_clear(fp_step_result *result)
@@ -10,8 +11,10 @@ void fp_step_result_clear(fp_step_result *result)
     g_clear_pointer(&result->changed, g_array_unref);
 }
 
-bool fp_live_may_have_written(const fp_live *live)
+bool fp_live_may_have_written(fp_live *live)
 {
+    if (live->away)
+        return fp_away_may_have_written(live);
     return live->mirrored || fp_workspace_written(&live->instance->workspace);
 }
 
@@ -70,6 +73,15 @@ int fp_live_seal(fp_live *live, const fp_sandbox *held, GArray **changed, fp_err
     return seal(live, held, &live->instance->workspace.layer, changed, err);
 }
 
+int fp_live_seal_away(fp_live *live, const fp_sandbox *held, const fp_id *layer, GArray **changed,
+                      fp_error *err)
+{
+    int taken = fp_away_take(live, layer, err);
+    if (taken == 0 && mkdirat(fp_state.layers_fd, layer->text, 0700) < 0)
+        return fp_fail_errno(err, "create a layer in %s", fp_state.path);
+    return taken < 0 ? -1 : seal(live, held, layer, changed, err);
+}
+
 static int append(fp_sandbox *held, fp_step step, const fp_id *layer, fp_step_result *result,
                   fp_error *err)
 {
@@ -89,14 +101,23 @@ static int record_in_place(fp_live *live, fp_sandbox *held, const fp_step *step,
     return 1;
 }
 
+static void confirm_mirror(fp_live *live, int64_t bytes)
+{
+    fp_mirror_confirm(live->mirror);
+    live->mirrored = true;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    fp_watchdog_count_copy(live->watchdog, bytes);
+}
+
 static int record_copy(fp_live *live, fp_sandbox *held, const fp_step *step, fp_step_result *result,
                        fp_error *err)
 {
     const fp_instance *instance = live->instance;
     fp_id layer = fp_id_new();
-    if (!live->mirror)
+    if (!live->mirror && !live->away)
         live->mirror = fp_mirror_new(instance->workspace.fd, instance->handles[FP_READY_PROC]);
-    int taken = fp_mirror_take(live->mirror, &layer, err);
+    int taken =
+        live->away ? fp_away_take(live, &layer, err) : fp_mirror_take(live->mirror, &layer, err);
     if (taken == 0)
         return 0;
     if (taken < 0 || seal(live, held, &layer, &result->changed, err) < 0 ||
@@ -104,11 +125,7 @@ static int record_copy(fp_live *live, fp_sandbox *held, const fp_step *step, fp_
         fp_remove_tree(fp_state.layers_fd, layer.text);
         return -1;
     }
-    fp_mirror_confirm(live->mirror);
-    live->mirrored = true;
-    int64_t bytes = fp_layers_size(&layer, 1);
-    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
-    fp_watchdog_count_copy(live->watchdog, bytes);
+    (live->away ? fp_away_confirm : confirm_mirror)(live, fp_layers_size(&layer, 1));
     return 1;
 }
 
@@ -118,7 +135,7 @@ static int record_changes(fp_live *live, fp_sandbox *held, const fp_recording *r
 {
     if (!fp_live_may_have_written(live))
         return 0;
-    return recording->last && !live->mirrored && !live->pins
+    return recording->last && !live->away && !live->mirrored && !live->pins
                ? record_in_place(live, held, &recording->step, result, err)
                : record_copy(live, held, &recording->step, result, err);
 }

@@ -84,8 +84,9 @@ static bool is_over(fp_live *live, const fp_breach *breach)
     const fp_amounts *limits = &live->settings->soft.amounts;
     double limit = fp_amount_of(limits, breach->limit);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
-    return breach->limit == FP_LIMIT_DISK ? fp_watchdog_disk_exceeds(live->watchdog, limits->disk)
-                                          : limit > 0 && breach->used > limit;
+    return breach->limit == FP_LIMIT_DISK && !live->away
+               ? fp_watchdog_disk_exceeds(live->watchdog, limits->disk)
+               : limit > 0 && breach->used > limit;
 }
 
 static void judge(fp_live *live, size_t index)

@@ -1,5 +1,6 @@
 #include "live/visit.h"
 
+#include "live/away.h"
 #include "live/branch.h"
 #include "live/mounted.h"
 
@@ -60,9 +61,11 @@ static departure depart(fp_visit *visit)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
     live->visits = g_list_remove(live->visits, visit);
     visit->over = true;
-    return (departure){ !live->visits,
-                        live->lingering || live->resident.left_processes ||
-                            live->running > live->resting + (live->resident.data != NULL) };
+    if (live->away) {
+        live->away->may_have_written |= visit->tool != NULL;
+        live->away->last_used = g_get_monotonic_time();
+    }
+    return (departure){ !live->visits, fp_live_is_active(live) };
 }
 
 static int record(fp_visit *visit, fp_sandbox *held, departure left, int exit_code,
@@ -72,7 +75,8 @@ static int record(fp_visit *visit, fp_sandbox *held, departure left, int exit_co
     fp_recording recording = {
         .step = { visit->tool, visit->command, exit_code, left.overlapped },
         .always = true,
-        .last = left.is_last && fp_live_is_quiet(live) && fp_live_may_have_written(live),
+        .last =
+            left.is_last && !live->away && fp_live_is_quiet(live) && fp_live_may_have_written(live),
     };
     /* Its keeper says that every process has ended. Before the layer is sealed, make sure. */
     if (recording.last)

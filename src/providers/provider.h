@@ -18,8 +18,9 @@
 typedef struct {
     const char *name, *help;
     bool required;
-    bool secret;       /* encrypted at rest, and masked on reading */
-    bool reaches_host; /* names a file or socket of this machine, so no tenant may set it */
+    bool secret;          /* encrypted at rest, and masked on reading */
+    bool reaches_host;    /* names a file or socket of this machine, so no tenant may set it */
+    const char *variable; /* of the administrator's, which gives it where it is not set; or NULL */
 } fp_provider_option;
 
 typedef struct {
@@ -37,6 +38,13 @@ typedef struct {
      */
     int stream;
     void *state; /* the provider's */
+
+    /* The rest may stay zero. */
+    bool owns_tmp; /* nothing else uses its /tmp, so that is recorded like the home folder */
+    GStrv
+        readable; /* has forkpen-far confine commands to their folder and these; the caller frees */
+    uid_t uid;    /* has it give up root */
+    gid_t gid;
 } fp_place;
 
 typedef struct {
@@ -64,7 +72,9 @@ typedef struct fp_provider {
      * are otherwise polled, and cpus refused.
      */
     unsigned kernel_limits;
-    bool takes_image;  /* settings->image */
+    bool takes_image;           /* settings->image */
+    bool shares_files;          /* settings->read_only */
+    bool installs_requirements; /* settings->furnishing.requirements */
     bool unconfined;   /* commands act on a real account, with its home: by default they all ask */
     bool on_this_host; /* so no tenant may add one */
     double slowest_answer_s; /* of one exchange over the stream, if that may exceed a second */

@@ -1,5 +1,6 @@
 #include "providers/provider.h"
 
+#include "providers/local/local.h"
 #include "providers/native/guarantees.h"
 
 static json_t *native_guarantees(G_GNUC_UNUSED const json_t *config)
@@ -12,6 +13,8 @@ static const fp_provider native = { "native", "this machine", .takes_image = tru
 
 const fp_provider *const fp_providers[] = {
     &native,
+    &fp_provider_directory,
+    &fp_provider_host,
     NULL,
 };
 

@@ -148,6 +148,9 @@ static void clear(void *data)
     g_free(settings->image.digest);
     g_free(settings->image.workdir);
     g_clear_pointer(&settings->image.held, fp_image_release);
+    g_free(settings->provider.name);
+    g_free(settings->provider.kind);
+    g_strfreev(settings->provider.options);
     g_free(settings->home);
     g_free(settings->user);
     g_free(settings->soft.action);

@@ -22,6 +22,10 @@ typedef struct {
         char *workdir;         /* takes the place of a project, as a folder of the image; or NULL */
         struct fp_image *held; /* keeps it here until the sandbox is saved; never stored */
     } image;
+    struct {
+        char *name, *kind; /* as it was asked for, and the provider's own; NULL for native */
+        GStrv options;     /* NAME=VALUE, over the stored ones */
+    } provider;
     bool frozen;
     bool offline;  /* no connection leaves or is published, whatever the rules say */
     bool is_guest; /* it has an account of its own, and nothing of its creator's home */

@@ -7,6 +7,9 @@
 #include "base/error.h"
 #include "base/id.h"
 
+/* In a saved state, for the folder of a provider's place: the next one, or a fork's, is another. */
+#define FP_ANY_SITE "/.forkpen-site"
+
 enum {
     FP_LARGEST_SHELL_STATE = 1 << 20
 };

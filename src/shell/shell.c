@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/units.h"
+#include "live/away.h"
 #include "sandbox/shell_state.h"
 #include "shell/dump.h"
 
@@ -58,15 +59,25 @@ static int settle_in(fp_live *live)
     return 0;
 }
 
-static char *restoring_script(const char *state, const char *first_folder)
+static char *quote_path(const fp_live *live, const char *path)
 {
-    g_autofree char *folder = g_shell_quote(first_folder);
-    return g_strconcat(PLACE "=(0 ", folder, " '')\n", state, NULL);
+    g_autofree char *there = live->away ? fp_site_path(live->away->site, path) : NULL;
+    return g_shell_quote(there ? there : path);
+}
+
+static char *restoring_script(const fp_live *live, const char *state, const char *first_folder)
+{
+    g_autofree char *folder = quote_path(live, first_folder);
+    GString *script = g_string_new(NULL);
+    g_string_printf(script, PLACE "=(0 %s '')\n%s", folder, state);
+    if (live->away)
+        g_string_replace(script, FP_ANY_SITE, fp_site_folder(live->away->site), 0);
+    return g_string_free(script, FALSE);
 }
 
 static char *entering_script(const fp_live *live)
 {
-    g_autofree char *root = g_shell_quote(fp_settings_root(live->settings));
+    g_autofree char *root = quote_path(live, fp_settings_root(live->settings));
     return g_strconcat("[[ ${" PLACE "[1]} ]] && \\builtin cd -- \"${" PLACE
                        "[1]}\" && OLDPWD=${" PLACE "[2]} || ! \\builtin cd -- ",
                        root, "\n", NULL);
@@ -91,7 +102,7 @@ fp_shell_call *fp_shell_call_begin(fp_live *live, const char *script, fp_program
     program->argv = g_new0(char *, FP_SHELL_ARGUMENT_COUNT + 1);
     program->argv[FP_SHELL_PROGRAM] = g_strdup("bash");
     program->argv[FP_SHELL_SCRIPT] = g_strdup(script);
-    program->argv[FP_SHELL_RESTORE] = restoring_script(call->state, program->folder);
+    program->argv[FP_SHELL_RESTORE] = restoring_script(live, call->state, program->folder);
     program->argv[FP_SHELL_ENTER] = entering_script(live);
     return g_steal_pointer(&call);
 }
@@ -105,11 +116,21 @@ static int replace_state(const fp_shell_call *call, const char *state, fp_error 
     return held ? fp_shell_state_save(&held->id, state, err) : -1;
 }
 
+static char *state_from(const fp_live *live, const GString *dump, const fp_program *program)
+{
+    if (!live->away)
+        return fp_shell_state_from_dump(dump->str, program->environment);
+    g_auto(GStrv) environment = fp_site_environment(live->away->site, program->environment);
+    g_autofree char *state = fp_shell_state_from_dump(dump->str, environment);
+    GString *portable = g_string_new(state);
+    g_string_replace(portable, fp_site_folder(live->away->site), FP_ANY_SITE, 0);
+    return g_string_free(portable, !state);
+}
+
 static int save_state(const fp_shell_call *call, const fp_program *program, fp_error *err)
 {
     g_autoptr(GString) dump = fp_read_all(call->dump, FP_LARGEST_SHELL_STATE);
-    g_autofree char *state =
-        dump ? fp_shell_state_from_dump(dump->str, program->environment) : NULL;
+    g_autofree char *state = dump ? state_from(call->live, dump, program) : NULL;
     if (state)
         return replace_state(call, state, err);
     if (dump)
@@ -169,7 +190,7 @@ void fp_shell_make_interactive(const fp_live *live, fp_program *program)
     const char *terminal = g_environ_getenv(program->environment, "TERM");
     g_autofree char *quoted_terminal = g_shell_quote(terminal ? terminal : "dumb");
     g_autofree char *state = fp_shell_state_load(&live->sandbox);
-    g_autofree char *restore = restoring_script(state, program->folder);
+    g_autofree char *restore = restoring_script(live, state, program->folder);
     g_autofree char *enter = entering_script(live);
     g_autofree char *script =
         g_strconcat("unset ${!" CARRIER "@}\n", restore, "\\builtin set +eu\n", enter,

@@ -155,6 +155,10 @@ static const char second_format[] =
     "CREATE TRIGGER services_go_with_their_tenant AFTER DELETE ON tenants BEGIN"
     "  DELETE FROM services WHERE tenant = old.name; END;"
 
+    /* Places that were started, and not yet stopped. */
+    "CREATE TABLE places("
+    "  id TEXT PRIMARY KEY, tenant TEXT, settings TEXT NOT NULL, started INTEGER NOT NULL);"
+
     /* Providers. */
     ""
 

@@ -1,8 +1,8 @@
 #include "core/dispatch.h"
 #include "core/gate.h"
 #include "core/tenancy.h"
-#include "limits/limits.h"
-#include "providers/native/guarantees.h"
+#include "providers/admission.h"
+#include "sandbox/sandbox.h"
 #include "tools/tools.h"
 
 static json_t *describe_tools(const fp_call *call)
@@ -22,8 +22,22 @@ static json_t *describe_tools(const fp_call *call)
     return tools;
 }
 
-static int manifest(fp_call *call, fp_error *err G_GNUC_UNUSED)
+static int find_provider(const fp_call *call, fp_provider_choice *choice, fp_error *err)
 {
+    fp_id id;
+    const char *sandbox = fp_arg_string(call, "sandbox");
+    if (!sandbox)
+        return fp_provider_choose(call->caller->tenant, fp_arg_string(call, "provider"), choice,
+                                  err);
+    g_autoptr(fp_settings) settings = fp_sandbox_settings(sandbox, &id, err);
+    return settings ? fp_provider_recall(settings, choice, err) : -1;
+}
+
+static int manifest(fp_call *call, fp_error *err)
+{
+    g_auto(fp_provider_choice) choice = { 0 };
+    if (find_provider(call, &choice, err) < 0)
+        return -1;
     json_object_set_new(call->result, "version", json_string(FP_VERSION));
     json_object_set_new(call->result, "role", json_string(fp_role_name(call->caller->role)));
     json_object_update_new(call->result, json_pack("{ss* ss*}", "tenant", call->caller->tenant,
@@ -33,8 +47,8 @@ static int manifest(fp_call *call, fp_error *err G_GNUC_UNUSED)
     if (call->caller_policy)
         json_object_set_new(call->result, "caller_policy",
                             fp_policy_description(call->caller_policy));
-    json_object_set_new(call->result, "limits", fp_limits_describe());
-    json_object_set_new(call->result, "guarantees", fp_native_guarantees());
+    json_object_set_new(call->result, "limits", fp_provider_limits(choice.provider));
+    json_object_set_new(call->result, "guarantees", fp_provider_guarantees(&choice));
     return 0;
 }
 
@@ -47,6 +61,8 @@ const fp_tool fp_tool_manifest = {
     .args =
         (const fp_arg[]){
             { "sandbox", FP_STRING, "As it is for calls in this sandbox" },
+            { "provider", FP_STRING, "As it would be on this provider", .role = FP_OPERATOR,
+              .for_tenants = true },
             { "policy", FP_STRING, "As it would be under this file of the host",
               .role = FP_OPERATOR, .means = FP_IS_POLICY },
             { 0 },

@@ -1,6 +1,7 @@
 #include "approvals/standing.h"
 #include "core/target.h"
 #include "policy/judge.h"
+#include "providers/admission.h"
 #include "tools/tools.h"
 
 static const char *const not_isolating[] = { "host", "ssh", NULL };
@@ -55,6 +56,7 @@ static int check_in_sandbox(fp_call *call, fp_judge judge, fp_error *err)
     g_autofree char *realm = fp_target_realm(&target, call->caller);
     judge.project = fp_settings_root(target.settings);
     judge.home = target.settings->home;
+    judge.isolates &= !fp_provider_of(target.settings)->unconfined;
     judge.is_approved = is_approved;
     judge.data = realm;
     return report(call, judge);

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "core/confine.h"
 #include "core/target.h"
+#include "providers/admission.h"
 #include "sandbox/names.h"
 #include "tools/image_option.h"
 #include "tools/network.h"
@@ -19,6 +20,11 @@ const fp_arg fp_sandbox_options[] = {
       "An OCI image in place of the host's system folders. The administrator may name a registry "
       "reference, or the path of an OCI layout or `docker save` archive; others, an image that "
       "the administrator has shared" },
+    { "provider", FP_STRING,
+      "Where it runs: native, directory, host, docker, or a name from `provider add`",
+      .role = FP_OPERATOR, .for_tenants = true },
+    { "provider_options", FP_STRING_MAP, "Options of that provider, over the stored ones",
+      .role = FP_OPERATOR },
     { "policy", FP_STRING, "A policy file of the host, read once; by default the operator's own",
       .role = FP_OPERATOR, .means = FP_IS_POLICY },
     { "env", FP_STRING_MAP, "Environment variables to add", .secret = true,
@@ -164,6 +170,20 @@ static int read_owner(const fp_call *call, fp_owner *owner, fp_error *err)
     return fp_owner_name_check(owner->user, err) < 0 ? -1 : fp_owner_name_check(owner->app, err);
 }
 
+static int read_provider(const fp_call *call, fp_settings *settings, fp_error *err)
+{
+    if (fp_provider_assign(settings, fp_arg_string(call, "provider"),
+                           json_object_get(call->args, "provider_options"),
+                           call->caller->environment, err) < 0)
+        return -1;
+    if (fp_is_native(settings))
+        return fp_image_option_apply(call, settings, err);
+    /* An engine would pull anything, and holds images that were never shared. */
+    return settings->image.reference && !fp_caller_is_administrator(call->caller)
+               ? fp_fail(err, FP_DENIED, "on this provider the administrator chooses the image")
+               : 0;
+}
+
 fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_error *err)
 {
     g_autofree char *start = NULL;
@@ -181,13 +201,15 @@ fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_erro
         fp_call_project(call, &settings->project, &start, err) < 0 ||
         read_shared_paths(call, settings, err) < 0 ||
         read_shown_paths(call, settings, start, err) < 0 ||
-        fp_image_option_apply(call, settings, err) < 0 ||
+        read_provider(call, settings, err) < 0 ||
         fp_network_options_read(call, settings, err) < 0 ||
         fp_add_variables(call, &settings->environment, err) < 0 ||
         read_limits(call, &settings->limits, err) < 0 || fp_confine(call, settings, err) < 0 ||
-        fp_limits_complete(&settings->limits, err) < 0 || read_soft_limits(call, settings, err) < 0)
+        fp_limits_complete(&settings->limits, err) < 0 ||
+        read_soft_limits(call, settings, err) < 0 || fp_provider_admit(settings, err) < 0)
         return NULL;
-    settings->frozen = settings->project.path && fp_arg_boolean(call, "frozen");
+    settings->frozen =
+        settings->project.path && (fp_arg_boolean(call, "frozen") || !fp_is_native(settings));
     if (folder)
         *folder = g_strdup(settings->image.workdir ? settings->image.workdir : start);
     return g_steal_pointer(&settings);
@@ -219,7 +241,7 @@ int fp_refuse_creation_options(const fp_call *call, fp_error *err)
 void fp_call_enter(fp_call *call, const fp_id *sandbox, const fp_settings *settings)
 {
     call->sandbox = *sandbox;
-    call->isolation = "native";
+    call->isolation = settings ? fp_provider_of(settings)->name : "native";
     for (char **name = settings ? settings->added_names : NULL; name && *name; name++)
         fp_call_add_secret(call, g_environ_getenv(settings->environment, *name));
 }

@@ -155,8 +155,12 @@ static ssize_t write_some(fp_channel *channel)
     if (has_parcel)
         next = g_queue_peek_nth(&channel->parcels, 1);
     size_t size = (next ? next->position : backlog->added) - backlog->taken;
-    return has_parcel ? send_parcel(channel, size)
-                      : write(channel->fd, fp_backlog_data(backlog), size);
+    if (has_parcel)
+        return send_parcel(channel, size);
+    /* A file's offset is shared with whoever is to read it. */
+    return channel->kind == FP_END_FILE
+               ? pwrite(channel->fd, fp_backlog_data(backlog), size, (off_t)backlog->taken)
+               : write(channel->fd, fp_backlog_data(backlog), size);
 }
 
 bool fp_channel_deliver(fp_channel *channel)

@@ -8,6 +8,8 @@ const fp_option fp_sandbox_flags[] = {
     { "--image", "REF", "image",
       "Run in an OCI image: a registry reference, or the path of an OCI layout or `docker save` "
       "archive" },
+    { "--provider", "P", "provider" },
+    { "--provider-option", "KEY=VALUE", "provider_options" },
     { "--policy", "FILE", "policy" },
     { "--env", "NAME[=VALUE]", "env", "Set a variable; with no value, pass yours if it is set" },
     { "--ro", "PATH", "ro" },

@@ -14,8 +14,11 @@ const char *fp_path_below(const char *path, const char *folder)
 
 char *fp_judge_resolve(const fp_judge *judge, const char *path)
 {
-    g_autofree char *cwd = g_canonicalize_filename(judge->cwd ? judge->cwd : ".",
-                                                   judge->project ? judge->project : "/");
+    bool from_home = judge->cwd && judge->home && fp_path_within(judge->cwd, "~");
+    g_autofree char *given =
+        from_home ? g_strconcat(judge->home, judge->cwd + 1, NULL) : g_strdup(judge->cwd);
+    g_autofree char *cwd =
+        g_canonicalize_filename(given ? given : ".", judge->project ? judge->project : "/");
     char *resolved = g_canonicalize_filename(path, cwd);
     /* POSIX lets two leading slashes mean something else, so GLib keeps them. */
     if (resolved[1] == '/')

@@ -53,6 +53,15 @@ fp_instance *fp_instance_order(fp_spawner *spawner, const fp_limits *limits, fp_
     return instance;
 }
 
+fp_instance *fp_instance_adopt(int socket)
+{
+    fp_instance *instance = g_new(fp_instance, 1);
+    *instance = (fp_instance){ .socket = socket, .workspace.fd = -1 };
+    for (size_t i = 0; i < FP_READY_FD_COUNT; i++)
+        instance->handles[i] = -1;
+    return instance;
+}
+
 int fp_instance_await_ready(fp_instance *instance, fp_error *err)
 {
     fp_automessage fp_message ready = { 0 };

@@ -29,6 +29,9 @@ typedef struct {
 fp_instance *fp_instance_order(fp_spawner *spawner, const fp_limits *limits, fp_workspace workspace,
                                const fp_lower_layers *lower, fp_error *err);
 
+/* One whose init runs elsewhere, and is known only by its socket, which it takes over. */
+fp_instance *fp_instance_adopt(int socket);
+
 int fp_instance_await_ready(fp_instance *instance, fp_error *err);
 
 bool fp_instance_is_alive(const fp_instance *instance);

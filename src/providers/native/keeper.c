@@ -36,7 +36,8 @@ static GString *encode(const fp_instance *instance, const fp_launch *launch,
                              .place_count = launch->places ? g_strv_length(launch->places) : 0,
                              .umask = launch->umask,
                              .terminal = launch->terminal,
-                             .processes = fp_cgroup_process_rlimit(instance->cgroup),
+                             .processes =
+                                 instance->cgroup ? fp_cgroup_process_rlimit(instance->cgroup) : 0,
                              .open_files = limits->open_files,
                              .cpu_seconds = cpu_seconds,
                              .file_size = limits->disk };
@@ -71,7 +72,7 @@ static int open_line(int to, fp_isolate_message type, int extra)
 /* Init's children are keepers, unless one was killed and left it orphans. */
 static void allow_for_keepers(fp_instance *instance)
 {
-    if (instance->limits.pids >= AMPLE_PIDS)
+    if (!instance->cgroup || instance->limits.pids >= AMPLE_PIDS)
         return;
     int64_t count = 0;
     g_autoptr(GString) children =
@@ -149,9 +150,9 @@ static bool await_event(int keeper, short event, gint64 deadline)
            fp_poll_until(&(struct pollfd){ keeper, event }, 1, deadline) > 0;
 }
 
-bool fp_keeper_kill(int keeper, fp_exit_report *report)
+bool fp_keeper_kill(int keeper, gint64 travel_us, fp_exit_report *report)
 {
-    gint64 deadline = g_get_monotonic_time() + CONFIRMATION_US;
+    gint64 deadline = g_get_monotonic_time() + CONFIRMATION_US + travel_us;
     fp_keeper_news news = FP_KEEPER_STOPPED;
     fp_keeper_signal(keeper, SIGKILL);
     for (int ignored; news == FP_KEEPER_STOPPED && await_event(keeper, POLLIN, deadline);)

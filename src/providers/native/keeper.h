@@ -37,7 +37,7 @@ typedef enum {
 fp_keeper_news fp_keeper_hear(int keeper, fp_exit_report *report, int *stop_signal);
 
 /* Kills the command and all that it started. False unless the keeper soon confirms that. */
-bool fp_keeper_kill(int keeper, fp_exit_report *report);
+bool fp_keeper_kill(int keeper, gint64 travel_us, fp_exit_report *report);
 
 /* The same for what a command left running, after its end was heard. */
 bool fp_keeper_kill_leftovers(int keeper);

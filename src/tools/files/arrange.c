@@ -87,7 +87,7 @@ static int give_consent(fp_file_session *session, bool moves, fp_error *err)
 static int begin_change(fp_file_session *session, fp_frame_type type, fp_error *err)
 {
     bool moves = type == FP_FRAME_MOVE;
-    fp_change_request request = { fp_file_rules_apply(session->call),
+    fp_change_request request = { fp_file_rules_apply(session),
                                   fp_arg_boolean(session->call, "recursive") };
     g_autofree char *path = fp_file_session_path(session, "path");
     g_autofree char *destination =

@@ -2,10 +2,19 @@
 
 #include "core/args.h"
 #include "policy/judge.h"
+#include "providers/admission.h"
+#include "providers/site/site.h"
 
-bool fp_file_rules_apply(const fp_call *call)
+static bool isolates(const fp_file_session *session)
 {
-    return call->policy != fp_policy_default() || call->caller_policy || call->skill_rules;
+    return !fp_provider_of(session->settings)->unconfined;
+}
+
+bool fp_file_rules_apply(const fp_file_session *session)
+{
+    const fp_call *call = session->call;
+    return !isolates(session) || call->policy != fp_policy_default() || call->caller_policy ||
+           call->skill_rules;
 }
 
 static bool writes(const fp_call *call)
@@ -17,7 +26,7 @@ static char *named_path(const fp_file_session *session)
 {
     const fp_call *call = session->call;
     fp_meaning meaning = writes(call) ? FP_IS_WRITTEN_PATH : FP_IS_READ_PATH;
-    return fp_file_session_path(session, fp_tool_arg_meaning(call->tool, meaning)->name);
+    return fp_file_session_named_path(session, fp_tool_arg_meaning(call->tool, meaning)->name);
 }
 
 static char *absolute(const fp_file_session *session, const char *path)
@@ -29,13 +38,14 @@ fp_verdict fp_file_rules_verdict(const fp_file_session *session, const char *pat
 {
     const fp_call *call = session->call;
     const fp_policy *policies[] = { call->policy, call->caller_policy, call->skill_rules };
-    g_autofree char *whole = absolute(session, path);
+    g_autofree char *usual = session->site ? fp_site_usual_path(session->site, path) : NULL;
+    g_autofree char *whole = absolute(session, usual ? usual : path);
     fp_verdict verdict = FP_VERDICT_ALLOW;
     for (size_t i = 0; i < G_N_ELEMENTS(policies); i++) {
         if (!policies[i])
             continue;
         fp_judge judge = { .policy = policies[i],
-                           .isolates = true,
+                           .isolates = isolates(session),
                            .project = fp_settings_root(session->settings),
                            .home = session->settings->home };
         g_auto(fp_judgement) judgement = fp_judge_file(&judge, call->tool->name, whole, to_write);
@@ -53,16 +63,20 @@ static fp_verdict verdict_on(const fp_file_session *session, const char *path)
 
 int fp_file_rules_check_links(fp_file_session *session, fp_error *err)
 {
-    if (!fp_file_rules_apply(session->call))
+    if (!fp_file_rules_apply(session))
         return 0;
     fp_frame answer;
     const char *reached;
     g_autofree char *named = named_path(session), *judged = absolute(session, named);
-    if (fp_link_send(session->link, FP_FRAME_RESOLVE, NULL, 0, FP_FRAME_STRINGS(named), err) < 0 ||
+    g_autofree char *there = session->site ? fp_site_path(session->site, named) : NULL;
+    if (fp_link_send(session->link, FP_FRAME_RESOLVE, NULL, 0,
+                     FP_FRAME_STRINGS(there ? there : named), err) < 0 ||
         fp_link_receive(session->link, &answer, err) < 0 ||
         fp_frame_open(&answer, FP_FRAME_DONE, NULL, 0, &reached, 1, err) < 0)
         return -1;
-    if (g_str_equal(reached, judged) || verdict_on(session, reached) == FP_VERDICT_ALLOW)
+    g_autofree char *usual = there ? fp_site_usual_path(session->site, reached) : NULL;
+    if (g_str_equal(usual ? usual : reached, judged) ||
+        verdict_on(session, reached) == FP_VERDICT_ALLOW)
         return 0;
     return fp_fail(err, FP_DENIED,
                    "%.300s leads through a link to %.400s, which the policy restricts; name that "
@@ -73,7 +87,7 @@ int fp_file_rules_check_links(fp_file_session *session, fp_error *err)
 bool fp_file_rules_admit(const fp_file_session *session, const char *path)
 {
     fp_verdict verdict =
-        fp_file_rules_apply(session->call) ? verdict_on(session, path) : FP_VERDICT_ALLOW;
+        fp_file_rules_apply(session) ? verdict_on(session, path) : FP_VERDICT_ALLOW;
     if (verdict == FP_VERDICT_ALLOW)
         return true;
     g_autofree char *named = named_path(session);

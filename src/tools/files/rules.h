@@ -5,7 +5,7 @@
 #include "tools/files/session.h"
 
 /* Whether there is a policy that could restrict any path. */
-bool fp_file_rules_apply(const fp_call *call);
+bool fp_file_rules_apply(const fp_file_session *session);
 
 fp_verdict fp_file_rules_verdict(const fp_file_session *session, const char *path, bool to_write);
 

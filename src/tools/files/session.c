@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "live/away.h"
 #include "live/budget.h"
 #include "live/ending.h"
 #include "live/visit.h"
@@ -37,13 +38,19 @@ typedef struct {
     fp_ending ending;
 } running;
 
-char *fp_file_session_path(const fp_file_session *session, const char *name)
+char *fp_file_session_named_path(const fp_file_session *session, const char *name)
 {
     const char *path = fp_arg_string(session->call, name);
     if (!path || !*path)
         return g_strdup(".");
     return fp_path_within(path, "~") ? g_strconcat(session->settings->home, path + 1, NULL)
                                      : g_strdup(path);
+}
+
+char *fp_file_session_path(const fp_file_session *session, const char *name)
+{
+    g_autofree char *path = fp_file_session_named_path(session, name);
+    return session->site ? fp_site_path(session->site, path) : g_steal_pointer(&path);
 }
 
 static int explain_ending(running *run, fp_error *err)
@@ -190,6 +197,7 @@ int fp_file_call(fp_call *call, const char *written, fp_file_talk *talk, fp_erro
     running run = { .session.call = call, .streams = FP_STREAMS_INIT };
     g_autoptr(fp_visit) visit = begin_visit(call, written, &run.program, err);
     run.session.settings = visit ? visit->live->settings : NULL;
+    run.session.site = visit && visit->live->away ? visit->live->away->site : NULL;
     int status = visit ? converse(&run, visit, talk, err) : -1;
     g_clear_pointer(&run.process, fp_process_free);
     fp_streams_close(&run.streams);

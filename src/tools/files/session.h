@@ -13,6 +13,7 @@ extern const fp_arg fp_file_args[];
 typedef struct {
     fp_call *call;
     const fp_settings *settings;
+    const struct fp_site *site; /* unless the sandbox is native */
     fp_link *link;
     fp_tally tally; /* what the caller's progress shows */
 } fp_file_session;
@@ -30,6 +31,9 @@ int fp_file_call(fp_call *call, const char *written, fp_file_talk *talk, fp_erro
 int fp_file_session_await(fp_file_session *session, int fd, short event, fp_error *err);
 
 /* An argument that is a path in the sandbox, with `~` expanded; "." if it is empty or absent. */
+char *fp_file_session_named_path(const fp_file_session *session, const char *name);
+
+/* The same as the program is to be told it, which differs in a provider's place. */
 char *fp_file_session_path(const fp_file_session *session, const char *name);
 
 /* A size or count from the sandbox, made safe to add to and to put in JSON. */
