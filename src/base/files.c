@@ -15,6 +15,17 @@ int fp_open_beneath(int dir, const char *path, int flags, mode_t mode)
     return (int)syscall(SYS_openat2, dir, *path ? path : ".", &how, sizeof how);
 }
 
+int fp_open_through_links(int dir, const char *path, unsigned confinement)
+{
+    struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+                            .resolve = confinement | RESOLVE_NO_MAGICLINKS };
+    long fd;
+    do /* A rename anywhere on the machine makes a walk through ".." start over. */
+        fd = syscall(SYS_openat2, dir, *path ? path : ".", &how, sizeof how);
+    while (fd < 0 && errno == EAGAIN);
+    return (int)fd;
+}
+
 int fp_open_regular(int dir, const char *path)
 {
     struct stat st;

@@ -19,7 +19,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 /* Opens `path` ("" is `dir` itself) without following any link or leaving `dir`. */
 int fp_open_beneath(int dir, const char *path, int flags, mode_t mode);
 
-/* The same for reading a regular file; anything else is EINVAL, and a FIFO cannot block. */
+/* The same as O_PATH, but following links as openat2's RESOLVE_BENEATH or RESOLVE_IN_ROOT does. */
+int fp_open_through_links(int dir, const char *path, unsigned confinement);
+
+/* As fp_open_beneath, for reading a regular file; anything else is EINVAL, and a FIFO cannot block.
+ */
 int fp_open_regular(int dir, const char *path);
 
 /* The same for listing a directory. */

@@ -139,6 +139,8 @@ static fp_image *build(const fp_build_request *request, int64_t cache_size, bool
     builder.escape = file.escape;
     int status = take_all(&builder, file.instructions, err);
     *was_cached = builder.layers_made == 0;
+    if (!builder.layers)
+        return NULL;
     if (status == 0)
         return fp_builder_store(&builder, false, err);
     /* As an image without a name, the steps that worked are there for the next try. */

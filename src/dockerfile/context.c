@@ -1,7 +1,6 @@
 #include "dockerfile/context.h"
 
 #include <linux/openat2.h>
-#include <sys/syscall.h>
 
 #include "git/glob.h"
 #include "images/config.h"
@@ -140,12 +139,7 @@ static int add_tree(const fp_context *context, fp_context_entry entry, GArray *e
 /* Follows links as if the context were the root. NULL if nothing is there. */
 static char *resolve(const fp_context *context, const char *path, bool *is_folder)
 {
-    struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-                            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-    fp_autoclose int found = -1;
-    do
-        found = (int)syscall(SYS_openat2, context->fd, *path ? path : ".", &how, sizeof how);
-    while (found < 0 && errno == EAGAIN);
+    fp_autoclose int found = fp_open_through_links(context->fd, path, RESOLVE_IN_ROOT);
     g_autofree char *real = found < 0 ? NULL : g_file_read_link(fp_name_of_fd(found).text, NULL);
     if (!real || !fp_path_within(real, context->path))
         return NULL;

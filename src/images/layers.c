@@ -174,7 +174,7 @@ void fp_image_layers_sweep(void)
         if (is_unlisted(entry->d_name))
             g_ptr_array_add(unlisted, g_strdup(entry->d_name));
     /* Or a power cut could bring back the row of a layer that is half gone. */
-    if (unlisted->len == 0 || fp_db_sync(&ignored) < 0)
+    if (!listing || unlisted->len == 0 || fp_db_sync(&ignored) < 0)
         return;
     for (guint i = 0; i < unlisted->len; i++)
         fp_remove_tree(dirfd(listing), unlisted->pdata[i]);

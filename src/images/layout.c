@@ -1,6 +1,5 @@
 /* Images in a folder or an archive: an OCI layout, or what `docker save` writes. */
 #include <linux/openat2.h>
-#include <sys/syscall.h>
 
 #include "base/archive.h"
 #include "base/files.h"
@@ -21,13 +20,8 @@ static int open_blob(fp_image_origin *self, const fp_image_blob *blob,
     g_autofree char *path = blob->path
                                 ? g_strdup(blob->path)
                                 : g_strdelimit(g_strconcat("blobs/", blob->digest, NULL), ":", '/');
-    struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-                            .resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS };
     struct stat st;
-    fp_autoclose int found = -1;
-    do
-        found = (int)syscall(SYS_openat2, ((layout *)self)->folder, path, &how, sizeof how);
-    while (found < 0 && errno == EAGAIN);
+    fp_autoclose int found = fp_open_through_links(((layout *)self)->folder, path, RESOLVE_BENEATH);
     if (found < 0 ? errno == EXDEV : fstat(found, &st) == 0 && !S_ISREG(st.st_mode))
         return fp_fail(err, FP_CORRUPT, "%.200s is not a file within it", path);
     int file = found < 0 ? -1 : open(fp_name_of_fd(found).text, O_RDONLY | O_CLOEXEC);

@@ -29,7 +29,8 @@ bool fp_image_is_digest(const char *text)
            consists_of(after(text, "sha256:"), "0123456789abcdef", 64, 64);
 }
 
-/* Never by what exists: a project's folder `debian` must not stand in for that image. */
+/* "" if it is none. Never by what exists: a project's folder `debian` must not stand in for that
+ * image. */
 static const char *as_path(const char *text)
 {
     static const char *const prefixes[] = { "oci:", "oci-archive:", "docker-archive:" };
@@ -40,7 +41,7 @@ static const char *as_path(const char *text)
     for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
         if (g_str_has_suffix(text, suffixes[i]) && !strchr(text, ':'))
             return text;
-    return *text == '/' || *text == '.' ? text : NULL;
+    return *text == '/' || *text == '.' ? text : "";
 }
 
 static bool is_host(const char *text)
@@ -105,7 +106,7 @@ int fp_image_reference_parse(const char *text, fp_image_reference *reference, fp
 {
     const char *path = as_path(text), *digits = after(text, "sha256:");
     *reference = (fp_image_reference){ FP_IMAGE_IN_REGISTRY };
-    if (path && *path)
+    if (*path)
         *reference = (fp_image_reference){ FP_IMAGE_AT_PATH, g_strdup(path) };
     else if (consists_of(digits, "0123456789abcdef", SHORTEST_DIGEST, 64))
         *reference =

@@ -6,6 +6,7 @@ import textwrap
 
 import pytest
 
+from harness import BIN
 from images import Image, Registry, busybox, hard_link, layer, layout, shell_image
 
 pytestmark = pytest.mark.needs("busybox")
@@ -117,9 +118,18 @@ def test_copy_and_add(pen, build):
     assert inside(pen, image, script).splitlines() == [
         "pack.tgz", "renamed", "secret/public", "src/deep/c", "src/link", "texts/a.txt",
         "texts/b.txt", "with blank", "750", "1777", "/etc/passwd", "usr/bin", "a.txttoolpno tar"]
-    scratch = build("FROM scratch\nCOPY a.txt /")
-    pen("create", "box", "--image", scratch["digest"])
-    assert pen.call("read_file", sandbox="box", path="/a.txt")["content"] == "a.txt"
+
+
+def test_the_file_tools_need_nothing_of_an_image(pen, build):
+    if b"libasan" in (BIN / "forkpen-files").read_bytes():
+        pytest.skip("with sanitizers, forkpen-files needs the host's libraries")
+    pen.write("main", "old")
+    image = build("FROM scratch\nWORKDIR /app\nCOPY main .")
+    pen("create", "box", "--empty", "--image", image["digest"])
+    pen.call("edit_file", sandbox="box", path="main", old="old", new="new")
+    pen.call("write_file", sandbox="box", path="/solution/s", content="s")
+    assert [pen.call("read_file", sandbox="box", path=path)["content"]
+            for path in ("/app/main", "../solution/s")] == ["new", "s"]
 
 
 def test_a_dockerfile_reaches_nothing_outside_its_context(pen, build):

@@ -118,9 +118,7 @@ def test_the_images_variables_and_folder_apply(pen):
     assert pen.sh(script, *flags, env={"LC_TIME": "de_DE"}).stdout == f"{pen.project} {tail}"
     assert pen.sh(script, *flags, "--empty").stdout == f"/app {tail}"
     pen("create", "box", "--empty", *flags)
-    pen.call("edit_file", sandbox="box", path="main", old="m", new="n")
-    pen.call("write_file", sandbox="box", path="/solution/s", content="s")
-    assert pen.exec("box", "cat main /solution/s; rm -r /app").stdout == "ns"
+    assert pen.exec("box", "cat main; rm -r /app").stdout == "m"
     assert pen("diff", "box").stdout == ""
     assert pen.exec("box", "pwd; ls").stdout == "/app\n"
 
