@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "code/drivers.h"
 #include "code/language.h"
+#include "providers/admission.h"
 #include "transfer/protocol.h"
 
 enum {
@@ -60,8 +61,8 @@ static char *find_system_python(const fp_settings *settings)
 static bool sees_only_the_host(const fp_settings *settings)
 {
     fp_system_request view = fp_settings_pool_request(settings).system;
-    return !view.image && !*view.read_only && !(view.cached && *view.cached) &&
-           !fp_path_within(view.home, "/usr") &&
+    return fp_is_native(settings) && !view.image && !*view.read_only &&
+           !(view.cached && *view.cached) && !fp_path_within(view.home, "/usr") &&
            !fp_path_within(fp_settings_root(settings), "/usr");
 }
 

@@ -224,6 +224,23 @@ def test_it_uses_the_sandboxes_own_interpreter(pen):
     assert missing["code"] == "unsupported" and "python3" in missing["message"]
 
 
+def test_another_provider_runs_all_but_lua(pen):
+    pen.write("folder/a", "")
+    allowed = policy_file(pen, "commands: {unmatched: allow}\n")
+    pen("create", "away", "--provider", "directory", "--policy", allowed)
+
+    def run(code, **args):
+        return pen.call("run_code", sandbox="away", code=code, **args)
+
+    assert run("open('b', 'w').write('1')")["changed"] == [{"status": "A", "path": "b"}]
+    run("import os", context="c")
+    assert run("while True: pass", context="c", timeout_s=0.2)["context_ended"] is False
+    assert run("os.listdir()", context="c", cwd="folder")["value"] == "['a']"
+    assert run("1", language="lua", ok=False)["code"] == "unsupported"
+    once = pen.call("run_code", code="1", provider="directory", policy=allowed)
+    assert (once["value"], once["warm"]) == ("1", False)
+
+
 def test_large_output_and_results_are_bounded(pen):
     noise = random.Random(6).randbytes(20000) + b"\x1e0123"
     code = f"import sys\nfor _ in 'ab': sys.stdout.buffer.write({noise!r}); display('x' * 9000)"

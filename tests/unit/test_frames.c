@@ -1,5 +1,6 @@
 #include "code/frames.h"
 #include "code/protocol.h"
+#include "code/transcript.h"
 #include "support.h"
 
 /* Text as it is, and each message in brackets. */
@@ -90,11 +91,46 @@ static void endless_frames_and_messages_are_not_held(G_GNUC_UNUSED void **state)
     fp_frames_clear(&frames);
 }
 
+typedef struct {
+    fp_code_listener listener;
+    json_t *events;
+} recorder;
+
+static void record(fp_code_listener *self, json_t *event)
+{
+    json_array_append(((recorder *)self)->events, event);
+}
+
+static void a_listener_hears_only_what_is_well_formed(G_GNUC_UNUSED void **state)
+{
+    fp_id id = fp_id_new();
+    fp_frames frames[] = { fp_frames_new(&id), fp_frames_new(&id) };
+    g_autoptr(json_t) events = json_array();
+    recorder heard = { { record }, events };
+    g_auto(fp_transcript) transcript = fp_transcript_new(100, &heard.listener);
+    transcript.frames = frames;
+    g_autoptr(GString) stream = g_string_new("a");
+    add_piece(stream, frames, FP_PIECE_WHOLE, "{'type':'result','text':'t','png':1,'other':'x'}");
+    add_piece(stream, frames, FP_PIECE_WHOLE, "{'type':");
+    add_piece(stream, frames, FP_PIECE_WHOLE, "{'type':'error','name':'E','value':[]}");
+    fp_transcript_add(&transcript, 0, g_strdelimit(stream->str, "'", '"'), stream->len);
+    fp_transcript_add(&transcript, 1, "b", 1);
+    g_autofree char *text = fp_json_text(events, JSON_COMPACT);
+    assert_string_equal(g_strdelimit(text, "\"", '\''),
+                        "[{'type':'stdout','text':'a'},"
+                        "{'type':'result','text':'t','is_main_result':false},"
+                        "{'type':'error','name':'E','value':'','traceback':''},"
+                        "{'type':'stderr','text':'b'}]");
+    fp_frames_clear(&frames[0]);
+    fp_frames_clear(&frames[1]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_cutting_of_a_stream_reads_alike),
         cmocka_unit_test(endless_frames_and_messages_are_not_held),
+        cmocka_unit_test(a_listener_hears_only_what_is_well_formed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 /* Code that runs in a context of a sandbox. */
 #include "code/contexts.h"
 #include "code/interpreter.h"
+#include "live/away.h"
 #include "shell/turn.h"
 #include "tools/code/evaluation.h"
 
@@ -39,13 +40,16 @@ static fp_interpreter *start_interpreter(const fp_evaluation *run, const fp_id *
     return fp_interpreter_start(key, live, run->language, &program, err);
 }
 
-static int run_cell(fp_evaluation *run, fp_interpreter *interpreter, fp_error *err)
+static int run_cell(fp_evaluation *run, fp_interpreter *interpreter, const fp_live *live,
+                    fp_error *err)
 {
+    const char *usual = run->program.folder;
+    g_autofree char *folder = live->away ? fp_site_path(live->away->site, usual) : g_strdup(usual);
     fp_call *call = run->call;
     g_autoptr(json_t) request = fp_evaluation_request(run);
     json_object_set(request, "env", json_object_get(call->args, "env"));
     if (fp_arg_string(call, "cwd"))
-        json_object_set_new(request, "folder", fp_json_bytes(run->program.folder));
+        json_object_set_new(request, "folder", fp_json_bytes(folder));
     fp_call_mark_started(call);
     fp_cell cell = { request, &run->program.limits, call->caller->connection, &run->transcript };
     int lives = fp_interpreter_run(interpreter, &cell, &run->outcome, err);
@@ -75,7 +79,7 @@ int fp_evaluate_in_context(fp_evaluation *run, fp_error *err)
         g_clear_pointer(&interpreter, fp_interpreter_unref);
         interpreter = start_interpreter(run, &key, visit->live, err);
     }
-    if (!interpreter || run_cell(run, interpreter, err) < 0)
+    if (!interpreter || run_cell(run, interpreter, visit->live, err) < 0)
         return -1;
     if (is_new && is_known)
         fp_outcome_add_message(&run->outcome, "this ran in a new interpreter, without the "
