@@ -53,14 +53,16 @@ static char *identity(json_t *value)
 
 static int check_among(checker *in, json_t *choices, json_t *value)
 {
-    g_autofree char *given = choices ? identity(value) : NULL;
+    if (!choices)
+        return 0;
+    g_autofree char *given = identity(value);
     for (size_t i = 0; i < json_array_size(choices); i++) {
         g_autofree char *choice = identity(json_array_get(choices, i));
         if (g_str_equal(choice, given))
             return 0;
     }
-    g_autofree char *shown = choices ? fp_json_text(choices, 0) : NULL;
-    return choices ? fail(in, "must be one of %.400s", shown) : 0;
+    g_autofree char *shown = fp_json_text(choices, 0);
+    return fail(in, "must be one of %.400s", shown);
 }
 
 static int check_count(checker *in, const json_t *schema, const char *of, size_t count,

@@ -113,6 +113,8 @@ int fp_scope_open_inside(fp_scope *scope, const fp_id *sandbox, fp_settings *set
                          fp_error *err)
 {
     const char *tenant = settings->owner.tenant;
+    if (settings->on_trial)
+        return fp_fail(err, FP_DENIED, "no tool is called from a review or an installation");
     if (!tenant)
         *scope = (fp_scope){ .realm = g_strdup(settings->realm) };
     else if (fp_scope_open_for_tenant(scope, tenant, NULL, err) < 0)

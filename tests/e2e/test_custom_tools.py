@@ -64,7 +64,8 @@ def test_arguments_are_checked_and_mean_nothing_to_the_gate(pen):
     pen.call("tool_add", **script_tool("echo", "cat"))
     pen("create", "box")
     agent(pen, "count", code="missing_args", sandbox="box")
-    assert "count.text" in agent(pen, "count", code="invalid_args", sandbox="box", text=1)["message"]
+    error = agent(pen, "count", code="invalid_args", sandbox="box", text=1)
+    assert "count.text" in error["message"]
     agent(pen, "count", code="invalid_args", sandbox="box", text="a", more=1)
     assert pen("diff", "box").stdout == ""
     tricks = {"argv": ["id"], "cwd": "/no", "env": {"A=": "b"}, "project": "/", "input": None}
@@ -176,7 +177,8 @@ def test_a_callback_that_fails_says_so_and_follows_no_redirect(pen):
         agent(pen, "ticket", code="denied", sandbox="box")
         site.status = 307
         error = agent(pen, "ticket", code="unavailable")
-        assert (error["status"], len(site.asked)) == (307, 1) and "no such queue" in error["message"]
+        assert (error["status"], len(site.asked)) == (307, 1)
+        assert "no such queue" in error["message"]
         site.status, site.reply = 200, b"<html>"
         assert "not JSON" in agent(pen, "ticket", code="unavailable")["message"]
 
@@ -197,8 +199,12 @@ def test_an_installation_can_ship_a_program_with_its_manifest(pen, monkeypatch):
     pen.close()
 
 
+def search_failure(pen):
+    return agent(pen, "web_search", code="unavailable", query="a")["message"]
+
+
 def test_search_through_searxng(pen):
-    assert "forkpen search set" in agent(pen, "web_search", code="unavailable", query="a")["message"]
+    assert "forkpen search set" in search_failure(pen)
     hits = [{"url": f"https://example.org/{n}", "title": "T", "content": "C"} for n in range(5)]
     with service({"results": hits, "unresponsive_engines": []}) as site:
         pen("search", "set", "searxng", "--url", site.url + "/search")
@@ -212,9 +218,9 @@ def test_search_through_searxng(pen):
         site.reply = {"results": [], "unresponsive_engines": [["a", "timeout"]]}
         agent(pen, "web_search", code="unavailable", query="a")
         site.status, site.reply = 403, b"<html>"
-        assert "search.formats" in agent(pen, "web_search", code="unavailable", query="a")["message"]
+        assert "search.formats" in search_failure(pen)
         pen("search", "set", "none")
-        assert "configured" in agent(pen, "web_search", code="unavailable", query="a")["message"]
+        assert "configured" in search_failure(pen)
 
 
 def test_search_through_brave_and_for_tenants(pen):

@@ -4,6 +4,7 @@ import json
 import time
 
 from harness import BIN
+from platform_service import service
 from policies import agent, box_under, pending, policy_file, rows
 
 RAW = """import socket, sys
@@ -83,6 +84,17 @@ def test_an_agent_does_not_shed_its_own_policy_by_calling_from_inside(pen):
     assert json.loads(printed)["error"]["code"] == "denied"
 
 
+def test_a_command_under_review_calls_nothing(pen):
+    with service({}) as site:
+        pen.call("tool_add", name="ticket", description="A", input_schema={}, url=site.url)
+        box_under(pen, "commands: {unmatched: review, allow: ['forkpen *']}")
+        agent(pen, "shell", code="approval_required", sandbox="box",
+              command="touch a; forkpen call ticket")
+        assert site.asked == []
+        inside(pen, "ticket")
+        assert len(site.asked) == 1
+
+
 def test_nesting_ends(pen):
     pen.call("tool_add", name="again", description="A", input_schema={},
              command=["sh", "-c", "echo >> /tmp/depth; exec forkpen call again"])
@@ -100,5 +112,6 @@ def test_size_form_and_rate_are_bounded(pen):
       ask(MARKED + "\\r\\nTransfer-Encoding: chunked", b"2\\r\\n{}\\r\\n0\\r\\n\\r\\n"))"""
     assert pen("exec", "box", "--", "python3", "-c", script).stdout == "200 400 400 200\n"
     began = time.monotonic()
-    pen("exec", "box", "--", "python3", "-c", RAW + "for _ in range(400): assert ask(MARKED) == '200'")
+    script = RAW + "for _ in range(400): assert ask(MARKED) == '200'"
+    pen("exec", "box", "--", "python3", "-c", script)
     assert time.monotonic() - began > 0.99

@@ -11,7 +11,8 @@ from served import Served
 def skill_file(pen, *lines, name="SKILL.md"):
     file = pen.folder / "reader" / name
     file.parent.mkdir(exist_ok=True)
-    file.write_text("\n".join(["---", "name: reader", "description: Reads", *lines, "---", "Read."]))
+    head = ["---", "name: reader", "description: Reads"]
+    file.write_text("\n".join([*head, *lines, "---", "Read."]))
     return str(file)
 
 
@@ -145,7 +146,8 @@ def test_mcp_serves_the_tools_with_the_prompt(pen):
     file = skill_file(pen, "tools: Read, WebSearch")
     with Mcp(pen, "--skill", file) as mcp:
         greeting = mcp.greet()["result"]
-        assert greeting["instructions"].startswith("Read.") and "prompts" in greeting["capabilities"]
+        assert greeting["instructions"].startswith("Read.")
+        assert "prompts" in greeting["capabilities"]
         assert [tool["name"] for tool in mcp.ask("tools/list")["result"]["tools"]] == [
             "read_file", "web_search"]
         assert mcp.ask("prompts/list")["result"]["prompts"][0]["name"] == "reader"
@@ -165,7 +167,7 @@ def test_an_agent_gives_a_skill_as_text_and_never_as_a_path(pen):
         token = served.new_token("--tenant", "a", "--agent")
         for tool in "sandbox_create", "skill_inspect":
             served.call(tool, token, 403, skill=skill_file(pen))
-        served.call("sandbox_create", token, name="box", skill_text="# A\n## Tools\n- list_files: b")
+        served.call("sandbox_create", token, name="box", skill_text="# A\n## Tools\n- Glob: b")
         served.call("list_files", token, sandbox="box")
         served.call("run", token, 403, sandbox="box", argv=["true"])
         served.call("sandbox_remove", token, sandbox="box")
