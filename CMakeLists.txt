@@ -39,6 +39,7 @@ else()
 endif()
 
 include(cmake/call.cmake)
+include(cmake/environments.cmake)
 include(cmake/grammar.cmake)
 include(cmake/programs.cmake)
 include(cmake/code.cmake)

@@ -121,12 +121,9 @@ typedef struct {
     FILE *input;               /* set when bulk input comes straight from it */
     /* Set to hear how far a long copy has come. */
     void (*progress)(void *context, int64_t files, int64_t bytes);
-    /* Set to hear what a pull or a build says. A passing line gives way to the next. */
+    /* Set to hear what a pull, build or install says. A passing line gives way to the next. */
     void (*tell)(void *context, const char *line, bool is_passing);
     void *progress_context;
-    /* Set to hear what an installer prints, on the caller's thread. */
-    void (*note)(void *context, const char *line);
-    void *note_context;
     struct fp_code_listener *code_listener; /* see code/listener.h; or NULL */
     const fp_scope *scope;  /* see core/scope.h. An agent with none reaches no sandbox */
     fp_asker *asker;        /* or NULL */

@@ -97,6 +97,16 @@ int fp_quota_check_sandboxes(const char *name, int64_t unsaved, fp_error *err)
                            "the tenant may have %" G_GINT64_FORMAT " sandboxes; remove one", most);
 }
 
+static int64_t stored_bytes(const char *tenant, fp_error *err)
+{
+    g_autoptr(fp_query) query = fp_select_rows(
+        err,
+        "SELECT total(bytes) FROM (SELECT bytes FROM bundles WHERE tenant = ?1 UNION "
+        "ALL SELECT bytes FROM cache WHERE tenant = ?1)",
+        "t", tenant);
+    return query && fp_query_step(query, err) > 0 ? sqlite3_column_int64(query, 0) : -1;
+}
+
 int64_t fp_quota_disk(const char *tenant, fp_error *err)
 {
     g_autoptr(GArray) layers = fp_query_ids(
@@ -107,7 +117,8 @@ int64_t fp_quota_disk(const char *tenant, fp_error *err)
                        "SELECT id FROM used WHERE id NOT NULL",
                        "t", tenant),
         err);
-    return layers ? fp_layers_size((fp_id *)layers->data, layers->len) : -1;
+    int64_t stored = layers ? stored_bytes(tenant, err) : -1;
+    return stored < 0 ? -1 : stored + fp_layers_size((fp_id *)layers->data, layers->len);
 }
 
 int fp_quota_check_disk(const fp_tenant *tenant, fp_error *err)
@@ -118,6 +129,19 @@ int fp_quota_check_disk(const fp_tenant *tenant, fp_error *err)
     return fp_fail_for_now(err, REMOVAL_RETRY_S, FP_OVER_QUOTA,
                            "the tenant has used its %s of disk; remove sandboxes or snapshots",
                            fp_format_size(most).text);
+}
+
+int fp_quota_check_growth(const char *name, int64_t bytes, fp_error *err)
+{
+    g_auto(fp_tenant) tenant = { 0 };
+    if (fp_tenant_find(name, &tenant, err) < 0 || fp_quota_check_machine(err) < 0)
+        return -1;
+    int64_t most = tenant.quotas.disk, used = most ? fp_quota_disk(name, err) : 0;
+    if (used < 0 || !most || used + bytes <= most)
+        return used < 0 ? -1 : 0;
+    return fp_fail_for_now(err, REMOVAL_RETRY_S, FP_OVER_QUOTA,
+                           "%s more would pass the tenant's %s of disk; remove sandboxes or assets",
+                           fp_format_size(bytes).text, fp_format_size(most).text);
 }
 
 int fp_quota_check_machine(fp_error *err)

@@ -16,11 +16,14 @@ int64_t fp_quota_sandboxes(const char *tenant, fp_error *err);
 /* For one more sandbox, beside those saved and `unsaved` others. */
 int fp_quota_check_sandboxes(const char *name, int64_t unsaved, fp_error *err);
 
-/* The bytes in the steps and snapshots of its sandboxes, each layer once; or -1. */
+/* The bytes in its steps and snapshots, each layer once, and in its assets and cache; or -1. */
 int64_t fp_quota_disk(const char *tenant, fp_error *err);
 
 /* For a call that may write. */
 int fp_quota_check_disk(const fp_tenant *tenant, fp_error *err);
+
+/* For storing so many more bytes. */
+int fp_quota_check_growth(const char *name, int64_t bytes, fp_error *err);
 
 /* The last of the machine's disk and memory is kept from tenants. */
 int fp_quota_check_machine(fp_error *err);

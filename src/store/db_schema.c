@@ -107,12 +107,13 @@ static const char first_format[] =
 static const char second_format[] =
     /* Skills and assets. No tenant, app or skill is ''; assets/shelf.h says what they mean. */
     "CREATE TABLE bundles("
-    "  revision TEXT PRIMARY KEY, tenant TEXT NOT NULL, app TEXT NOT NULL, skill TEXT NOT NULL,"
-    "  published INTEGER NOT NULL, files INTEGER NOT NULL, bytes INTEGER NOT NULL,"
-    "  changed_us INTEGER NOT NULL, UNIQUE (tenant, app, skill, published));"
+    "  id INTEGER PRIMARY KEY, tenant TEXT NOT NULL, app TEXT NOT NULL, skill TEXT NOT NULL,"
+    "  published INTEGER NOT NULL, digest TEXT NOT NULL, entries INTEGER NOT NULL,"
+    "  bytes INTEGER NOT NULL, changed_us INTEGER NOT NULL, UNIQUE (tenant, app, skill, "
+    "published));"
     "CREATE TABLE bundle_entries("
-    "  revision TEXT NOT NULL REFERENCES bundles ON DELETE CASCADE ON UPDATE CASCADE,"
-    "  path TEXT NOT NULL, mode INTEGER NOT NULL, data BLOB NOT NULL, UNIQUE (revision, path));"
+    "  bundle INTEGER NOT NULL REFERENCES bundles ON DELETE CASCADE, path TEXT NOT NULL,"
+    "  mode INTEGER NOT NULL, data BLOB NOT NULL, UNIQUE (bundle, path));"
     "CREATE TABLE cache("
     "  key TEXT PRIMARY KEY, tenant TEXT NOT NULL, label TEXT NOT NULL, bytes INTEGER NOT NULL,"
     "  used_us INTEGER NOT NULL) WITHOUT ROWID;"

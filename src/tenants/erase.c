@@ -1,6 +1,7 @@
 #include "tenants/erase.h"
 
 #include "approvals/approvals.h"
+#include "assets/cache.h"
 #include "core/scope.h"
 #include "history/query.h"
 #include "history/tree.h"
@@ -75,6 +76,7 @@ static int delete_rows(void *name, fp_error *err)
 {
     static const char *const statements[] = {
         "DELETE FROM snapshots WHERE tenant = ?",
+        "DELETE FROM bundles WHERE tenant = ?",
         "DELETE FROM secrets WHERE tenant = ?",
         "DELETE FROM custom_tools WHERE tenant = ?",
         "DELETE FROM standing_rules WHERE realm = CAST('@' || ? AS BLOB)",
@@ -97,6 +99,7 @@ int fp_tenant_erase(const char *name, fp_error *err)
 {
     if (fp_db_transaction(shut_out, (void *)name, err) < 0 || fp_db_sync(err) < 0 ||
         end_activity(name, err) < 0 || fp_jobs_forget_tenant(name, err) < 0 ||
+        fp_cache_forget_tenant(name, err) < 0 ||
         fp_db_transaction(delete_rows, (void *)name, err) < 0)
         return -1;
     fp_events_forget_tenant(name);

@@ -12,7 +12,7 @@ static void tell(void *context, const char *line, bool is_passing)
         call->caller->tell(call->caller->progress_context, line, is_passing);
 }
 
-static bool is_cancelled(void *context)
+bool fp_call_is_abandoned(void *context)
 {
     const fp_call *call = context;
     struct pollfd sources[] = { { call->caller->connection, POLLRDHUP },
@@ -24,7 +24,7 @@ fp_image_puller fp_image_puller_for(fp_call *call)
 {
     return (fp_image_puller){ call->caller->cwd,
                               call->caller->environment,
-                              { tell, is_cancelled, call } };
+                              { tell, fp_call_is_abandoned, call } };
 }
 
 /* The same words for what is absent and for what is not shared. */

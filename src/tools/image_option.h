@@ -16,3 +16,6 @@ fp_image *fp_image_for_call(const fp_call *call, const char *reference, fp_error
 
 /* For a new native sandbox whose `image.reference` is as it was typed; nothing if that is NULL. */
 int fp_image_option_apply(const fp_call *call, fp_settings *settings, fp_error *err);
+
+/* Whether the caller of this fp_call has gone, or the server is stopping. */
+bool fp_call_is_abandoned(void *context);

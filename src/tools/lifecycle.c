@@ -2,6 +2,7 @@
 #include "live/lifecycle.h"
 #include "storage/workspace.h"
 #include "tools/from_snapshot.h"
+#include "tools/furnish.h"
 #include "tools/sandbox_options.h"
 #include "tools/sandboxes.h"
 #include "tools/skill_option.h"
@@ -25,17 +26,30 @@ static int report_start(fp_call *call, fp_sandbox *record, fp_error *err)
                       : 0;
 }
 
+static int take_skill(fp_call *call, fp_settings *settings, fp_pending_install **install,
+                      fp_error *err)
+{
+    g_autoptr(fp_kit) kit = NULL;
+    fp_discretion discretion = { settings->hide, settings->project.path,
+                                 g_environ_getenv(call->caller->environment, "HOME") };
+    if (fp_kit_from_call(call, &discretion, &kit, err) < 0)
+        return -1;
+    if (!kit)
+        return 0;
+    fp_skill_report(call, kit->skill);
+    return fp_skill_settle(kit->skill, settings, err) < 0
+               ? -1
+               : fp_furnish_skill(call, kit, settings, install, err);
+}
+
 static int create(fp_call *call, fp_error *err)
 {
     if (fp_arg_string(call, "from"))
         return report_start(call, fp_create_from_snapshot(call, err), err);
     g_autoptr(fp_settings) settings = fp_sandbox_options_read(call, NULL, err);
-    g_autoptr(fp_skill) skill = NULL;
-    if (!settings || fp_skill_from_call(call, &skill, err) < 0 ||
-        (skill && fp_skill_settle(skill, settings, err) < 0))
+    g_autoptr(fp_pending_install) install = NULL;
+    if (!settings || take_skill(call, settings, &install, err) < 0)
         return -1;
-    if (skill)
-        fp_skill_report(call, skill);
     fp_sandbox_spec spec = fp_sandbox_options_spec(call, settings);
     fp_sandbox *held = fp_sandbox_new(&spec, err);
     if (!held)
@@ -45,11 +59,12 @@ static int create(fp_call *call, fp_error *err)
         fp_sandbox_free(held);
         return -1;
     }
-    if (fp_sandbox_start(held, (fp_initializer){ 0 }, err) < 0)
+    if (fp_sandbox_start(held, fp_pending_install_initializer(install), err) < 0)
         return -1;
     return report_start(call,
-                        fp_arg_boolean(call, "no_wait") ? fp_sandbox_find(id.text, err)
-                                                        : fp_sandbox_await(id.text, 0, err),
+                        fp_arg_boolean(call, "no_wait")
+                            ? fp_sandbox_find(id.text, err)
+                            : fp_pending_install_await(install, call, &id, err),
                         err);
 }
 
@@ -68,6 +83,10 @@ const fp_tool fp_tool_sandbox_create = {
             FP_STORAGE_ARG,
             { "no_wait", FP_BOOLEAN, "Return while it is still starting" },
             FP_SKILL_ARGS,
+            FP_INSTALL_SUGGESTED_ARG,
+            { "draft", FP_BOOLEAN,
+              "Take the drafts of the stored skill and of the app's assets and skills",
+              .role = FP_OPERATOR, .for_tenants = true },
             { 0 },
         },
     .shared_args = fp_sandbox_options,

@@ -5,6 +5,7 @@
 #include "core/target.h"
 #include "providers/admission.h"
 #include "sandbox/names.h"
+#include "tools/furnish.h"
 #include "tools/image_option.h"
 #include "tools/network.h"
 
@@ -44,7 +45,7 @@ const fp_arg fp_sandbox_options[] = {
     { "labels", FP_STRING_MAP, "Labels to find it by" },
     { "user", FP_STRING, "The tenant's user whom it is for", .role = FP_OPERATOR,
       .means = FP_IS_OWNER, .for_tenants = true },
-    { "app", FP_STRING, "The application that it belongs to" },
+    { "app", FP_STRING, "The application that it belongs to, whose assets and skills it gets" },
     { "ttl_s", FP_DURATION, "Remove it, with its changes, this long after it was made" },
     { "timeout_s", FP_DURATION,
       "Wall time for a command. 120 s for a tool call; none from the command line",
@@ -206,7 +207,8 @@ fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_erro
         fp_add_variables(call, &settings->environment, err) < 0 ||
         read_limits(call, &settings->limits, err) < 0 || fp_confine(call, settings, err) < 0 ||
         fp_limits_complete(&settings->limits, err) < 0 ||
-        read_soft_limits(call, settings, err) < 0 || fp_provider_admit(settings, err) < 0)
+        read_soft_limits(call, settings, err) < 0 || fp_furnish_app(call, settings, err) < 0 ||
+        fp_provider_admit(settings, err) < 0)
         return NULL;
     settings->frozen =
         settings->project.path && (fp_arg_boolean(call, "frozen") || !fp_is_native(settings));

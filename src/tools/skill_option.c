@@ -1,22 +1,46 @@
 #include "tools/skill_option.h"
 
+#include "assets/shelf.h"
 #include "core/toolbox.h"
 #include "tools/tools.h"
 
-int fp_skill_from_call(const fp_call *call, fp_skill **skill, fp_error *err)
+/* The app's own comes before the tenant's. */
+static fp_kit *load_stored(const fp_call *call, const char *name, fp_error *err)
 {
-    const char *file = fp_arg_string(call, "skill");
+    const char *tenant = call->caller->tenant, *app = fp_arg_string(call, "app");
+    fp_shelf_place place = { tenant ? tenant : "", app, name, !fp_arg_boolean(call, "draft") };
+    fp_bundle *files = app ? fp_shelf_load(place, err) : NULL;
+    place.app = "";
+    if (!app || (!files && err->code == FP_NOT_FOUND))
+        files = fp_shelf_load(place, err);
+    return fp_kit_from_bundle(files, name, err);
+}
+
+int fp_kit_from_call(const fp_call *call, const fp_discretion *discretion, fp_kit **kit,
+                     fp_error *err)
+{
+    const char *file = fp_arg_string(call, "skill"), *name = fp_arg_string(call, "skill_name");
     const json_t *text = json_object_get(call->args, "skill_text");
-    if (!file && !text)
+    if (!file && !text && !name)
         return 0;
-    if (file && text)
-        return fp_fail(err, FP_INVALID_ARGS, "give either skill or skill_text");
+    if (!!file + !!text + !!name > 1)
+        return fp_fail(err, FP_INVALID_ARGS, "give only one of skill, skill_text and skill_name");
     g_autofree char *path = file ? fp_caller_path(call->caller, file, err) : NULL;
     if (text)
-        *skill = fp_skill_parse(json_string_value(text), json_string_length(text), NULL, err);
+        *kit = fp_kit_from_text(json_string_value(text), json_string_length(text), err);
+    else if (name)
+        *kit = load_stored(call, name, err);
     else if (path)
-        *skill = fp_skill_load(path, err);
-    return *skill ? 0 : -1;
+        *kit = fp_kit_load(path, discretion, err);
+    return *kit ? 0 : -1;
+}
+
+int fp_skill_from_call(const fp_call *call, fp_skill **skill, fp_error *err)
+{
+    g_autoptr(fp_kit) kit = NULL;
+    int status = fp_kit_from_call(call, NULL, &kit, err);
+    *skill = kit ? g_steal_pointer(&kit->skill) : NULL;
+    return status;
 }
 
 static fp_grant grant_of(const fp_skill *skill)

@@ -9,6 +9,7 @@ BOX = {"sandbox": "{box}"}
 FILE = {**BOX, "path": "plan"}
 JOB = {"job_id": "{job}"}
 KEPT = {"storage": "zebra-shelf", "workspace": "zebra-files"}
+STORED = {"skill_name": "zebra-skill"}
 REQUEST = {"approval_id": "{approval}"}
 
 # Calls that name something of a tenant's. The owner makes them too, in this order.
@@ -54,8 +55,13 @@ NAMING = {
     "provider_test": [{"name": "zebra-here"}],
     "provider_remove": [{"name": "zebra-cloud"}],
     "secret_remove": [{"name": "ZEBRA_KEY"}],
-    "sandbox_create": [{"storage": "zebra-shelf"},
+    "asset_list": [STORED],
+    "asset_edit": [{**STORED, "path": "SKILL.md", "old": "A", "new": "B"}],
+    "asset_read": [{**STORED, "path": "SKILL.md"}],
+    **{tool: [STORED] for tool in ("skill_lock", "asset_publish", "skill_pack")},
+    "sandbox_create": [{"storage": "zebra-shelf"}, STORED,
                        {"from": "zebra-snap"}, {"from": "{box}@zebra-snap"}],
+    "asset_delete": [STORED],
     "sandbox_restore": [{**BOX, "snapshot": "zebra-snap"},
                         {"sandbox": "own", "snapshot": "{box}@zebra-snap"}],
     "sandbox_snapshot": [{**BOX, "snapshot": "more"}],
@@ -88,6 +94,8 @@ LISTING = {
         secret_list token_list dashboard resources tenant_usage ledger_list ledger_export
         ledger_verify""".split()},
     "skill_inspect": {"skill_text": "# A"},
+    "asset_upload": {"app": "shop", "files": {"a": ""}},
+    **{tool: {} for tool in ("asset_list", "environment_list", "environment_prune")},
     "tool_list": {},
     "tool_add": {"name": "mine", "description": "A", "input_schema": {}, "command": ["cat"]},
     "provider_list": {},
@@ -97,10 +105,10 @@ LISTING = {
 }
 ADMINISTRATORS = set("""sandbox_apply sandbox_revert copy_in copy_out doctor server_stop tenant_add
     search_set tenant_set tenant_list tenant_remove
-    sandbox_export sandbox_import
+    sandbox_export sandbox_import environment_configure
     image_pull image_list image_remove image_build""".split())
 # Of all the arguments that an agent cannot pass to its tools, those that a tenant's operator can.
-RIGHTS = {"workspace", "storage", "discard", "allow_net", "secrets", "user"}
+RIGHTS = {"workspace", "storage", "discard", "allow_net", "secrets", "user", "draft"}
 HOST_ARGUMENTS = {"project", "policy", "ro", "show", "publish", "file", "tenant", "save", "skill"}
 
 
@@ -135,6 +143,7 @@ def furnish(served, token):
     box = served.call("sandbox_create", token, name="zebra-box", **KEPT)["id"]
     served.call("write_file", token, sandbox=box, path="plan", content="zebra")
     served.call("sandbox_snapshot", token, sandbox=box, snapshot="zebra-snap")
+    served.call("asset_upload", token, files={"SKILL.md": "# A"}, **STORED)
     served.call("secret_set", token, name="ZEBRA_KEY", value="12345678", hosts=["example.org"])
     served.call("provider_add", token, **{**LISTING["provider_add"], "name": "zebra-cloud"})
     served.call("provider_add", served.token, tenant="zebra", name="zebra-here", kind="e2b",

@@ -126,19 +126,9 @@ FILE *fp_cli_open_stdin(fp_invocation *cli)
     return input;
 }
 
-static void pass_on(void *context, const char *line)
-{
-    const fp_invocation *cli = context;
-    fp_cli_note(cli, "  | %s", line);
-    fflush(cli->session->err);
-}
-
 json_t *fp_cli_call_tool(fp_invocation *cli, const char *tool, json_t *args, json_t **error)
 {
-    fp_caller caller = cli->caller;
-    caller.note = pass_on;
-    caller.note_context = cli;
-    g_autoptr(json_t) envelope = fp_dispatch(&caller, tool, args);
+    g_autoptr(json_t) envelope = fp_dispatch(&cli->caller, tool, args);
     json_t *failure = json_object_get(envelope, "error");
     if (!failure)
         return json_incref(json_object_get(envelope, "result"));

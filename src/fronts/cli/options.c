@@ -19,6 +19,7 @@ const fp_option fp_sandbox_flags[] = {
     { "--publish", "[HOST_PORT:]PORT", "publish", "Open a port of it on the host's loopback" },
     { "--secret", "NAME", "secrets", "Let it use a stored secret; $NAME is a placeholder" },
     { "--label", "KEY=VALUE", "labels" },
+    { "--app", "APP", "app" },
     { "--ttl", "D", "ttl_s" },
     { "--timeout", "D", "timeout_s", "End a command after this long; by default, never" },
     { "--idle-timeout", "D", "idle_timeout_s" },

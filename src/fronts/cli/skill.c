@@ -12,9 +12,12 @@ static char *joined(const json_t *list)
 void fp_cli_warn_of_skill(const fp_invocation *cli, const json_t *result)
 {
     g_auto(GStrv) warnings = fp_json_strv(json_object_get(result, "warnings"));
+    g_auto(GStrv) left_out = fp_json_strv(json_object_get(result, "not_installed"));
     g_autofree char *unknown = joined(json_object_get(result, "unknown_tools"));
     for (char **warning = warnings; *warning; warning++)
         fp_cli_note(cli, "forkpen: the skill: %s", *warning);
+    for (char **line = left_out; *line; line++)
+        fp_cli_note(cli, "forkpen: %s", *line);
     if (*unknown)
         fp_cli_note(cli, "forkpen: the skill declares unknown tools, which give it nothing: %s",
                     unknown);
