@@ -193,6 +193,8 @@ def test_an_installation_can_ship_a_program_with_its_manifest(pen, monkeypatch):
     monkeypatch.setattr(harness, "FORKPEN", str(prefix / "bin/forkpen"))
     box_under(pen, "tools: {deny: [custom]}")
     assert agent(pen, "weigh", sandbox="box", text="a") == {"text": "a"}
+    code = 'print(forkpen.call("weigh", {text = "b"}).text)'
+    assert pen.call("run_code", sandbox="box", language="lua", code=code)["stdout"] == "b\n"
     box_under(pen, "tools: {deny: [weights]}", "other")
     agent(pen, "weigh", code="denied", sandbox="other", text="a")
     assert pen.call("tool_add", ok=False, replace=True, **manifest)["code"] == "already_exists"
