@@ -20,6 +20,7 @@ typedef struct fp_packer fp_packer;
 fp_packer *fp_packer_new(int fd, fp_archive_format format, fp_error *err);
 int fp_packer_add_data(fp_packer *packer, const char *name, mode_t mode, const void *data,
                        size_t size, fp_error *err);
+int fp_packer_add_folder(fp_packer *packer, const char *name, mode_t mode, fp_error *err);
 
 typedef struct {
     const char *prefix; /* the folder in the archive, or NULL */

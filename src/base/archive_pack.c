@@ -79,6 +79,12 @@ int fp_packer_add_data(fp_packer *packer, const char *name, mode_t mode, const v
     return write_header(packer, err) < 0 ? -1 : write_data(packer, data, size, err);
 }
 
+int fp_packer_add_folder(fp_packer *packer, const char *name, mode_t mode, fp_error *err)
+{
+    begin_entry(packer, name, S_IFDIR | (mode & ALLPERMS), (struct timespec){ time(NULL) });
+    return write_header(packer, err);
+}
+
 static void note_holes(fp_packer *packer, int file, off_t size)
 {
     for (off_t data, hole = 0; (data = lseek(file, hole, SEEK_DATA)) >= 0 && data < size;) {

@@ -1,5 +1,6 @@
 #include "providers/provider.h"
 
+#include "providers/docker/docker.h"
 #include "providers/local/local.h"
 #include "providers/native/guarantees.h"
 
@@ -12,10 +13,7 @@ static const fp_provider native = { "native", "this machine", .takes_image = tru
                                     .guarantees = native_guarantees };
 
 const fp_provider *const fp_providers[] = {
-    &native,
-    &fp_provider_directory,
-    &fp_provider_host,
-    NULL,
+    &native, &fp_provider_directory, &fp_provider_host, &fp_provider_docker, NULL,
 };
 
 const fp_provider *fp_provider_named(const char *name, fp_error *err)

@@ -197,9 +197,9 @@ def test_the_shell_keeps_its_state_and_a_fork_takes_it_along(place):
     pen = place.pen
     place.create()
     pen.call("shell", sandbox="s", command="cd src; export KEPT=yes")
-    assert pen.call("shell", sandbox="s", command="ls; printenv KEPT")["stdout"] == "edited.txt\nold\nyes\n"
+    assert pen.call("shell", sandbox="s", command="ls; echo $KEPT")["stdout"] == "edited.txt\nold\nyes\n"
     pen("fork", "s", "child")
-    made = pen.call("shell", sandbox="child", command="touch forked; printenv KEPT")
+    made = pen.call("shell", sandbox="child", command="touch forked; echo $KEPT")
     assert (made["stdout"], made["changed"]) == ("yes\n", [{"status": "A", "path": "src/forked"}])
     assert pen.call("shell", sandbox="s", command="ls")["stdout"] == "edited.txt\nold\n"
 
@@ -257,7 +257,7 @@ def test_a_terminal_has_its_size_keys_and_interrupt(place):
 
 
 @pytest.mark.parametrize("flags, script, limit", [
-    (["--memory", "64m"], "head -c 300000000 /dev/zero | sort | sleep 10", "memory"),
+    (["--memory", "64m"], "held=$(yes | head -c 200000000); sleep 20", "memory"),
     (["--cpu-time", "1s"], "yes >/dev/null & yes >/dev/null; wait", "CPU time"),
     (["--pids", "20"], "for i in $(seq 60); do sleep 10 & done; wait", "processes"),
     (["--disk", "8m"], "head -c 9000000 /dev/zero >big", "disk"),

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "providers/provider.h"
+
+extern const fp_provider fp_provider_docker;
