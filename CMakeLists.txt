@@ -44,6 +44,7 @@ include(cmake/grammar.cmake)
 include(cmake/programs.cmake)
 include(cmake/code.cmake)
 include(cmake/far.cmake)
+include(cmake/lora.cmake)
 include(cmake/toml.cmake)
 include(cmake/web.cmake)
 

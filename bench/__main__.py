@@ -13,6 +13,7 @@ import history  # noqa: F401
 import images  # noqa: F401
 import interpreters  # noqa: F401
 import lives  # noqa: F401
+import lora  # noqa: F401
 import mcp  # noqa: F401
 import policy  # noqa: F401
 import proxy  # noqa: F401

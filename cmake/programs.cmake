@@ -22,24 +22,28 @@ if(FORKPEN_SANITIZE)
     -fsanitize-undefined-trap-on-error)
 endif()
 
-# forkpen-files is static, so that it runs in any root. The sanitizers need the host's libraries.
+# Static, but for the sanitizers, which need the host's libraries.
+function(link_for_any_root program)
+  if(FORKPEN_SANITIZE)
+    target_compile_options(${program} PRIVATE ${sanitizers})
+    target_link_options(${program} PRIVATE ${sanitizers})
+  else()
+    target_compile_options(${program} PRIVATE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+    target_link_options(${program} PRIVATE -static -Wl,--gc-sections)
+    # GLib refers to these, which cannot be linked statically; nothing here leads to them.
+    foreach(lookup getpwuid getpwuid_r getpwnam_r)
+      target_link_options(${program} PRIVATE -Wl,--wrap=${lookup},--defsym=__wrap_${lookup}=abort)
+    endforeach()
+  endif()
+endfunction()
+
 pkg_check_modules(INSIDE REQUIRED glib-2.0>=2.74 libpcre2-8>=10.36)
 file(GLOB files_sources CONFIGURE_DEPENDS src/inside/*.c src/transfer/*.c)
 add_executable(forkpen-files ${files_sources} src/git/glob.c src/git/ignore.c
   src/base/error.c src/base/files.c src/base/text.c src/base/units.c)
 target_include_directories(forkpen-files SYSTEM PRIVATE ${INSIDE_INCLUDE_DIRS})
 target_link_libraries(forkpen-files ${INSIDE_STATIC_LDFLAGS})
-if(FORKPEN_SANITIZE)
-  target_compile_options(forkpen-files PRIVATE ${sanitizers})
-  target_link_options(forkpen-files PRIVATE ${sanitizers})
-else()
-  target_compile_options(forkpen-files PRIVATE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
-  target_link_options(forkpen-files PRIVATE -static -Wl,--gc-sections)
-  # GLib refers to these, which cannot be linked statically; nothing here leads to them.
-  foreach(lookup getpwuid getpwuid_r getpwnam_r)
-    target_link_options(forkpen-files PRIVATE -Wl,--wrap=${lookup},--defsym=__wrap_${lookup}=abort)
-  endforeach()
-endif()
+link_for_any_root(forkpen-files)
 
 # The client links musl: glibc spends a quarter of a millisecond probing the processor at start-up,
 # a fifth of a whole `forkpen run`. The sanitizers need glibc.

@@ -97,7 +97,7 @@ static void add_programs(fp_system_view *view)
         g_autofree char *inside = g_strconcat(FP_SHIPPED_FOLDER, strrchr(*path, '/'), NULL);
         if (!g_str_has_suffix(*path, FP_MANIFEST_SUFFIX) &&
             g_file_test(*path, G_FILE_TEST_IS_REGULAR))
-            fp_plan_add(view, FP_VIEW_COPY, inside, *path);
+            fp_plan_add(view, FP_VIEW_SHARE, inside, *path); /* too large to copy */
     }
     add_program(view, "forkpen-call", FP_CALL_PROGRAM);
     add_program(view, "forkpen-files", FP_FILES_PROGRAM);

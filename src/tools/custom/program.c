@@ -52,6 +52,22 @@ static int fail_with(fp_call *call, const fp_outcome *outcome, const fp_capture 
                    outcome->exit_code, *cause ? ": " : "", cause);
 }
 
+/* Any other code would pass for something that forkpen itself had decided. */
+static bool explains_itself(const fp_capture *output, fp_error *err)
+{
+    static const char *const codes[] = {
+        "invalid_args", "not_found", "already_exists", "conflict", "too_large", "unsupported", NULL
+    };
+    const char *code, *message;
+    g_autoptr(GString) text = fp_capture_text(output);
+    g_autoptr(json_t) answer = json_loadb(text->str, text->len, 0, NULL);
+    if (json_unpack(answer, "{s{ss ss}}", "error", "code", &code, "message", &message) < 0)
+        return false;
+    fp_error_set(err, g_strv_contains(codes, code) ? fp_code_named(code) : FP_UNAVAILABLE, "%s",
+                 message);
+    return true;
+}
+
 static int deliver(fp_call *call, const fp_capture *output, fp_error *err)
 {
     if (fp_capture_truncated(output))
@@ -73,8 +89,9 @@ static int execute(fp_call *call, fp_command_request *command, const fp_capture 
     if (!visit || fp_command_execute(visit->live, command, -1, &outcome, err) < 0 ||
         fp_visit_record(visit, outcome.exit_code, &step, err) < 0)
         return -1;
-    return outcome.exit_code == 0 ? deliver(call, &output[0], err)
-                                  : fail_with(call, &outcome, &output[1], err);
+    if (outcome.exit_code == 0)
+        return deliver(call, &output[0], err);
+    return explains_itself(&output[0], err) ? -1 : fail_with(call, &outcome, &output[1], err);
 }
 
 int fp_custom_run_program(fp_call *call, fp_error *err)
