@@ -12,9 +12,10 @@ import { overview } from "./views/overview.js";
 import { sandbox } from "./views/sandbox.js";
 import { sidebar } from "./views/sidebar.js";
 import { signIn } from "./views/sign-in.js";
+import { workspaces } from "./views/workspaces.js";
 
 /** @type {Map<string, (signal: AbortSignal, query: URLSearchParams) => import("./lib/dom.js").Child>} */
-const VIEWS = new Map(Object.entries({ overview, approvals, ledger, sandbox }));
+const VIEWS = new Map(Object.entries({ overview, approvals, ledger, sandbox, workspaces }));
 
 let session = new AbortController();
 
@@ -48,6 +49,7 @@ function frame(signal) {
   const links = [
     navLink(link("overview"), false, "Overview"),
     navLink(link("approvals"), false, "Approvals ", approvalCount(signal)),
+    navLink(link("workspaces"), false, "Workspaces"),
     navLink(link("ledger"), false, "Ledger"),
   ];
   const side = sidebar(signal, keepRoster(signal).trouble);

@@ -13,8 +13,8 @@ static json_t *describe(const fp_archive_entry *entry, const char *name, size_t 
 {
     mode_t mode = name[length] ? S_IFDIR : entry->mode; /* a folder that is only on the way */
     return json_pack("{so ss so* so* so*}", "name", json_stringn_nocheck(name, length), "type",
-                     S_ISDIR(mode)   ? "directory"
-                     : S_ISLNK(mode) ? "symlink"
+                     S_ISDIR(mode)   ? "folder"
+                     : S_ISLNK(mode) ? "link"
                                      : "file",
                      "size", S_ISREG(mode) && !entry->hard_link ? json_integer(entry->size) : NULL,
                      "modified",

@@ -53,6 +53,15 @@ const scenes = {
     await sees("No request is waiting.");
   },
 
+  async browseWorkspace() {
+    await follow("Workspaces");
+    await follow("notes", main);
+    await follow("<b>d/", main);
+    await press("Get a link");
+    const href = await main.getByRole("link", { name: "Download" }).evaluate((anchor) => anchor.href);
+    assert.equal(await (await fetch(href)).text(), "kept\n");
+  },
+
   async undoAndFork() {
     await openBox();
     await sees("printed-42", main.locator(".output"));

@@ -10,6 +10,7 @@ from harness import FORKPEN
 from installed import run_module
 from policies import agent, box_under, request
 from served import Served
+from workspaces import saved_with
 
 EDIT = "echo new > a.txt; echo printed-$((6 * 7))"
 
@@ -58,6 +59,12 @@ def test_a_stopped_sandbox_is_browsed_by_keyboard_and_stays_stopped(pen, link):
     pen("stop", "box")
     play(pen, "browseByKeyboard", link)
     assert json.loads(pen("info", "box", "--json").stdout)["state"] == "stopped"
+
+
+def test_a_saved_workspace_is_browsed_and_downloaded(pen, link):
+    pen("provider", "add", "shelf", "archive", f"path={pen.project}", "--default")
+    saved_with(pen, "mkdir '<b>d'; echo kept > '<b>d/f'")
+    play(pen, "browseWorkspace", link)
 
 
 def test_a_job_is_followed_and_ended(pen, link):

@@ -7,6 +7,7 @@ import tarfile
 import pytest
 
 from harness import Pen
+from images import shell_image
 
 LOOK = "find . ~/h -printf '%y %m %p %l\\n' | sort; find . -type f -readable | sort | xargs cat"
 
@@ -87,6 +88,17 @@ def test_locked_files_and_a_long_history_travel(pen, elsewhere):
     pen("export", "w", "../w.tar.zst")
     elsewhere("import", "../w.tar.zst")
     assert elsewhere.exec("w", "stat -c %a d; chmod 700 d d/f; cat d/f f1").stdout == "0\nx\n29\n"
+
+
+@pytest.mark.needs("busybox")
+def test_an_image_has_to_be_there_first(pen, elsewhere):
+    image = shell_image(pen)
+    pen.sh("rm /bin/ls; echo 1 > /installed; echo 2 > f", "--image", image, "--name", "w")
+    pen("export", "w", "../w.tar.zst")
+    assert "image pull" in elsewhere("import", "../w.tar.zst", status=1).stderr
+    elsewhere("image", "pull", image)
+    elsewhere("import", "../w.tar.zst")
+    assert elsewhere.exec("w", "test ! -e /bin/ls && cat /installed f").stdout == "1\n2\n"
 
 
 def entries_of(file):

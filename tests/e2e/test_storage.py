@@ -46,6 +46,16 @@ def test_one_sandbox_has_it_and_neither_forks_nor_discarding_save(pen):
     assert (pen.folder / "shelf/notes/f").read_text() == "old\n"
 
 
+def test_it_moves_between_providers_and_lies_beside_a_skill(pen):
+    add_shelf(pen, "archive")
+    skill = pen.write("SKILL.md", "---\nname: s\ndescription: d\n---\n")
+    for number, flags in enumerate([(), ("--provider", "directory"), ("--skill", skill)]):
+        pen("create", "a", "--workspace", "notes", *flags)
+        pen.exec("a", f"echo {number} >> f")
+        pen("rm", "a")
+    assert pen("workspace", "cat", "notes", "f").stdout == "0\n1\n2\n"
+
+
 @pytest.mark.parametrize("name", ["../x", "a/b", ".hidden", "", "a b", "..@x", "x" * 300])
 def test_a_name_is_no_path(pen, name):
     add_shelf(pen, "archive")

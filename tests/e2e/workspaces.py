@@ -35,7 +35,7 @@ class KeepsWorkspaces:
         saved_with(pen, FILL + "; head -c 1500000 /dev/zero > big")
         top = pen.call("workspace_files", workspace="notes")["entries"]
         assert [(entry["name"], entry["type"]) for entry in top] == [
-            ("big", "file"), ("d", "directory"), ("l", "symlink"), ("t.sh", "file"),
+            ("big", "file"), ("d", "folder"), ("l", "link"), ("t.sh", "file"),
             ("twin", "file")]
         assert pen.call("workspace_read", workspace="notes", path="twin")["content"] == "hi\n"
         page = pen.call("workspace_read", workspace="notes", path="big", encoding="base64")

@@ -59,4 +59,8 @@ export interface Results {
   sandbox_log: { steps: Step[]; total: number; origin?: string };
   sandbox_show: Patch;
   sandbox_undo: { notes: string[] };
+  provider_list: { providers: { name: string; purpose: string }[] };
+  workspace_files: { entries: { name: string; type: string; size?: number; target?: string }[] } & Paged;
+  workspace_link: { url: string; expires: string };
+  workspace_list: { workspaces: { name: string; size: number | null; saved: string | null }[]; next_after?: string };
 }
