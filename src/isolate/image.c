@@ -11,6 +11,16 @@
 
 static const fp_plan_header *new_owner;
 
+/* It is no tmpfs, as layers on two file systems would show in st_dev, or fill the kernel's log. */
+void fp_image_mount_top(const fp_plan *plan)
+{
+    fp_autoclose int state = MUST(fp_look_up(AT_FDCWD, plan->state, 0), "open %s", plan->state);
+    fp_autoclose int top =
+        MUST(fp_clone_mount(state, plan->image_layers[0], 0, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV),
+             "share %s", plan->image_layers[0]);
+    fp_attach(top, AT_FDCWD, plan->state, 0);
+}
+
 /* What is mounted there is read-only, and stays its owner's. */
 static int give_away(const char *path, const struct stat *st, int kind, struct FTW *place)
 {

@@ -10,7 +10,8 @@
 /* Where init mounts that overlay. */
 #define FP_NEXT_ROOT "/tmp"
 
-/* In the spawner, once its root is filled. */
+/* In the spawner: puts that layer where the root is built, and completes it once it is filled. */
+void fp_image_mount_top(const fp_plan *plan);
 void fp_image_prepare_top(const fp_plan *plan, int root);
 
 /* In init. The old root stays in the stage, and leaves with it. */

@@ -56,8 +56,6 @@ static size_t open_lower_layers(const fp_plan *plan, const placement *item, char
         lowers[count++] = open_staged(FP_STAGE_STATE, item->tree->shim);
     if (item->tree)
         lowers[count++] = open_staged(FP_STAGE, item->folder);
-    if (is_root(item))
-        lowers[count++] = open_staged("/", ".");
     for (char **layer = plan->image_layers; is_root(item) && *layer; layer++)
         lowers[count++] = open_staged(FP_STAGE_STATE, *layer);
     return count;
@@ -68,19 +66,18 @@ static size_t open_lower_layers(const fp_plan *plan, const placement *item, char
  * the one page that mount options may take.
  */
 static void mount_overlay(int target, int upper, int work, const int *lowers, size_t count,
-                          const placement *item)
+                          const char *path)
 {
     char options[4096];
-    /* A root's layers lie on two file systems, which would otherwise show in st_dev. */
     int length =
         snprintf(options, sizeof options,
-                 "userxattr,volatile,index=off,uuid=off,%supperdir=%d,workdir=%d,lowerdir=%d",
-                 is_root(item) ? "xino=on," : "", upper, work, lowers[0]);
+                 "userxattr,volatile,index=off,uuid=off,upperdir=%d,workdir=%d,lowerdir=%d", upper,
+                 work, lowers[0]);
     for (size_t i = 1; i < count; i++)
         length += snprintf(options + length, sizeof options - (size_t)length, ":%d", lowers[i]);
     MUST_FOR(FP_CAUSE_OVERLAY,
              mount("overlay", fp_name_of_fd(target).text, "overlay", MS_NOSUID | MS_NODEV, options),
-             "mount an overlay on %s", item->path);
+             "mount an overlay on %s", path);
 }
 
 /*
@@ -129,7 +126,7 @@ static void mount_writable(const fp_plan *plan, const placement *item, char *con
     }
     fp_autoclose int work =
         MUST(open_in_layer(layers[0], "work-", item->folder), "open a new layer");
-    mount_overlay(target, upper, work, lowers, count, item);
+    mount_overlay(target, upper, work, lowers, count, item->path);
     while (count > 0)
         close(lowers[--count]);
 }

@@ -55,7 +55,7 @@ fp_plan fp_plan_receive(void)
     char **strings = fp_request_strings(&request, 2 + 4 * trees + 3 * steps);
     plan.steps = calloc(steps + 1, sizeof *plan.steps);
     if (!plan.steps || trees > FP_ISOLATE_MAX_TREES ||
-        plan.head.image_layer_count > FP_ISOLATE_MAX_IMAGE_LAYERS)
+        plan.head.image_layer_count > 1 + FP_ISOLATE_MAX_IMAGE_LAYERS)
         fp_give_up(FP_CAUSE_OTHER, "hold the plan");
     plan.image_layers = fp_request_strings(&request, plan.head.image_layer_count);
 

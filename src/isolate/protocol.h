@@ -71,7 +71,7 @@ typedef enum {
  * Followed by strings: the state folder and the home folder; for each tree its folder in a layer
  * ("" if it is only a folder of the image), its path inside, its path on the host ("" for none) and
  * its shim, relative to the state folder; three for each step; and the image's layers, newest first
- * and relative to the state folder.
+ * and relative to the state folder, of which the first is empty for the spawner to fill.
  */
 typedef struct {
     uint32_t uid, gid;           /* inside */

@@ -264,9 +264,12 @@ void fp_root_build(const fp_plan *plan)
     enter_namespaces(plan);
     /* The new root is assembled on top of the state folder. */
     int state = MUST(fp_clone_mount(AT_FDCWD, plan->state, 0, INERT), "share %s", plan->state);
-    MUST_FOR(FP_CAUSE_NAMESPACES,
-             mount("tmpfs", plan->state, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755"),
-             "mount a tmpfs");
+    if (plan->head.has_image)
+        fp_image_mount_top(plan);
+    else
+        MUST_FOR(FP_CAUSE_NAMESPACES,
+                 mount("tmpfs", plan->state, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755"),
+                 "mount a tmpfs");
     fp_autoclose int root = MUST(fp_look_up(AT_FDCWD, plan->state, 0), "open the root");
     builder build = { plan, root };
 

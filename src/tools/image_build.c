@@ -57,9 +57,9 @@ static json_t *arguments_for(const session *job, const fp_build_command *command
         g_auto(GStrv) parts = g_strsplit(*argument, "=", 2);
         json_object_set_new(variables, parts[0], fp_json_bytes(parts[1]));
     }
-    json_t *args =
-        json_pack("{ss ss si so so}", "image", command->image->digest, "name", name, "ttl_s",
-                  LEFTOVER_S, "argv", fp_json_strings(command->argv), "env", variables);
+    json_t *args = json_pack("{ss ss ss si so so}", "provider", "native", "image",
+                             command->image->digest, "name", name, "ttl_s", LEFTOVER_S, "argv",
+                             fp_json_strings(command->argv), "env", variables);
     for (size_t i = 0; i < G_N_ELEMENTS(passed_on); i++)
         json_object_set(args, passed_on[i], json_object_get(job->call->args, passed_on[i]));
     gint64 left_us = MAX(job->deadline - g_get_monotonic_time(), 1000);

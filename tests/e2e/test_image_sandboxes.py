@@ -51,6 +51,7 @@ def test_nothing_of_the_host_is_left_in_reach(pen):
     assert pen.sh(script, *flags).stdout.split() == [
         ".:", "/dev/shm:", f"{pen.folder}:", "project", "shared", "single", "ab", "bin"]
     for path in shared / "a", pen.folder / "single":
+        assert path.stat().st_uid == os.geteuid()
         assert "Read-only" in pen.sh(f"echo x > {path}", *flags, status=None).stderr
     assert "Read-only" in pen.sh("touch a", *flags, "--policy",
                                  policy_file(pen, "paths: {read_only: ['*']}"), status=1).stderr
@@ -163,6 +164,16 @@ def test_layers_merge_as_the_specification_says(pen):
     assert folder_device == file_device
     emptied = Image({"old": ""}, {".wh..wh..opq": "", "new": ""}, busybox())
     assert pen.sh("test -e /new -a ! -e /old", "--image", layout(pen.folder / "e", v=emptied))
+
+
+def test_an_image_may_have_200_layers(pen):
+    layers = [{f"n/{number}": ""} for number in range(200)]
+    pen("create", "box", "--image", shell_image(pen, *layers[1:]))
+    assert [pen.exec("box", "ls /n | wc -l; mktemp -p /n >&2").stdout for _ in "ab"] == [
+        "199\n", "200\n"]
+    assert "200 layers" in pen("image", "pull", shell_image(pen, *layers), status=1).stderr
+    pen("server", "stop")
+    assert not list(pen.state.glob("scratch/top-*"))
 
 
 def test_an_images_links_cannot_move_a_mount(pen):

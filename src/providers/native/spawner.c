@@ -13,6 +13,7 @@
 struct fp_spawner {
     pid_t pid;
     int socket;
+    char *top_layer; /* over an image, in the state folder; or NULL */
 };
 
 static int launch(fp_spawner *spawner, char **warm_command, fp_error *err)
@@ -84,7 +85,7 @@ static void add_workdir(GString *message, const char *path)
         fp_channel_add(message, as_tree[i]);
 }
 
-static GString *encode(const fp_spawner_plan *plan)
+static GString *encode(const fp_spawner_plan *plan, const char *top_layer)
 {
     const fp_project *project = plan->request->project;
     fp_plan_header head = { .uid = plan->request->uid,
@@ -94,7 +95,7 @@ static GString *encode(const fp_spawner_plan *plan)
                             .tree_count = project->git_dir ? 2 : 1,
                             .step_count = plan->entries->len,
                             .image_layer_count =
-                                plan->image_layers ? g_strv_length(plan->image_layers) : 0,
+                                plan->image_layers ? 1 + g_strv_length(plan->image_layers) : 0,
                             .has_image = plan->image_layers != NULL,
                             .map_tree_owners = plan->map_tree_owners };
     GString *message = fp_channel_compose(&head, sizeof head);
@@ -114,14 +115,19 @@ static GString *encode(const fp_spawner_plan *plan)
         fp_channel_add(message, entry->source);
     }
     for (uint32_t i = 0; i < head.image_layer_count; i++)
-        fp_channel_add(message, plan->image_layers[i]);
+        fp_channel_add(message, i == 0 ? top_layer : plan->image_layers[i - 1]);
     return message;
 }
 
 static int hand_over(fp_spawner *spawner, const fp_spawner_plan *plan, fp_failure_cause *cause,
                      fp_error *err)
 {
-    g_autoptr(GString) encoded = encode(plan);
+    if (plan->image_layers) {
+        spawner->top_layer = g_strconcat("scratch/top-", fp_id_new().text, NULL);
+        if (mkdirat(fp_state.fd, spawner->top_layer, 0755) < 0)
+            return fp_fail_errno(err, "create a folder in %s", fp_state.path);
+    }
+    g_autoptr(GString) encoded = encode(plan, spawner->top_layer);
     /* One that becomes an interpreter reads it again afterwards. */
     for (int copies = plan->warm_command ? 2 : 1; copies > 0; copies--)
         if (fp_wire_send(spawner->socket, FP_ISOLATE_PLAN, encoded->str, encoded->len) < 0)
@@ -147,6 +153,9 @@ void fp_spawner_stop(fp_spawner *spawner)
     fp_close(&spawner->socket);
     if (spawner->pid > 0 && kill(spawner->pid, SIGKILL) == 0)
         waitpid(spawner->pid, NULL, 0);
+    if (spawner->top_layer)
+        fp_remove_tree(fp_state.scratch_fd, strchr(spawner->top_layer, '/') + 1);
+    g_free(spawner->top_layer);
     g_free(spawner);
 }
 
