@@ -92,6 +92,7 @@ const fp_command *const fp_all_commands[] = {
     &fp_command_tenant_rm,
     &fp_command_doctor,
     &fp_command_server_stop,
+    &fp_command_completion,
     &fp_command_help,
     &fp_command_version,
     NULL,

@@ -12,6 +12,7 @@ extern const fp_command fp_command_approve;
 extern const fp_command fp_command_blame;
 extern const fp_command fp_command_call;
 extern const fp_command fp_command_cancel;
+extern const fp_command fp_command_completion;
 extern const fp_command fp_command_cp;
 extern const fp_command fp_command_create;
 extern const fp_command fp_command_dashboard;

@@ -130,7 +130,10 @@ static int show_help(fp_invocation *cli)
     int used;
     if (*words && !(command = fp_command_find(words, (int)g_strv_length(words), &used, &err)))
         return fp_cli_misuse(cli, "%s", err.message);
-    fp_help_print(command, cli->session->out, cli->session->columns);
+    if (fp_cli_option(cli, "--man"))
+        fp_man_print(command, cli->session->out);
+    else
+        fp_help_print(command, cli->session->out, cli->session->columns);
     return 0;
 }
 
@@ -142,7 +145,10 @@ const fp_command fp_command_help = {
         (const fp_example[]){ { "forkpen help run", "The same as `forkpen run --help`" }, { 0 } },
     .options =
         (const fp_option[]){
-            { "--markdown", .help = "Print the reference of all commands and tools" }, { 0 } },
+            { "--markdown", .help = "Print the reference of all commands and tools" },
+            { "--man", .help = "Print it as a manual page" },
+            { 0 },
+        },
     .max_operands = 2,
     .run = show_help,
 };

@@ -6,6 +6,9 @@
 /* One command's help, or with NULL the list of commands. `columns` is 0 off a terminal. */
 void fp_help_print(const fp_command *command, FILE *out, unsigned columns);
 
+/* The same in roff. */
+void fp_man_print(const fp_command *command, FILE *out);
+
 /* The content of docs/reference.md. */
 void fp_reference_print(FILE *out);
 
