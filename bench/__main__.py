@@ -18,6 +18,7 @@ import mcp  # noqa: F401
 import policy  # noqa: F401
 import proxy  # noqa: F401
 import shells  # noqa: F401
+import skills  # noqa: F401
 from projects import CHECKOUT, sh
 from report import HEADER
 from suites import SUITES

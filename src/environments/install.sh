@@ -81,8 +81,8 @@ print("%d.%d.%d" % sys.version_info[:3], os.path.realpath(sys._base_executable))
         ! is_wanted "${found%% *}" || return 0
         case "$seen " in *" ${found%% *} "*) ;; *) seen="$seen ${found%% *}" ;; esac
     done <candidates
-    fail "the skill needs Python $WANTED, and there is${seen:+ only}${seen:- none}; install it," \
-        "as with \`uv python install\`"
+    fail "the skill needs Python${WANTED:+ }$WANTED, and there is${seen:+ only}${seen:- none};" \
+        "install it, as with \`uv python install\`"
 }
 
 # Makes the environment `out`. Where the interpreter has a recent pip, that spares it a copy.
@@ -110,7 +110,9 @@ carefully() {
     if [ "$task" = install_python ] && grep -q ' --hash=' list; then
         set -- "$@" --require-hashes
     fi
-    "$@"
+    "$@" && return
+    [ -n "$SCRIPTS" ] || echo 'a package that has no wheel needs "forkpen env set --allow-scripts"'
+    exit 1
 }
 
 # In what a sandbox will only read, all must be readable, whoever owns it.

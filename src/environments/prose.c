@@ -36,14 +36,11 @@ static char *without_remark(const char *item)
 {
     static GRegex *compiled;
     g_autoptr(GMatchInfo) match = NULL;
-    return fp_text_matches(
-               &compiled,
-               "^([a-z0-9@][^ ]*?|[^ ]+ ?[<>=~]=? ?\\d[^ ]*?)(?::| -| –| —| #| \\((?=[a-z]))"
-               " ?\\w",
-               item, &match) &&
-                   !g_str_has_prefix(item, "npm:") && !strstr(item, " --")
-               ? g_match_info_fetch(match, 1)
-               : g_strdup(item);
+    bool has_one = fp_text_matches(&compiled,
+                                   "^([a-z0-9@][^ ]*?|[^ ]+ ?[<>=~]=? ?\\d[^ ]*?)"
+                                   "(?:: | - | – | — | # | \\([a-z])",
+                                   item, &match);
+    return has_one ? g_match_info_fetch(match, 1) : g_strdup(item);
 }
 
 static bool asks_for_more(const char *item)
@@ -58,7 +55,7 @@ int fp_require_listed(fp_requirements *requirements, const char *item, fp_error 
     static GRegex *compiled;
     g_autoptr(GMatchInfo) match = NULL;
     if (fp_text_matches(&compiled,
-                        "(?i)^(python(?:3(?![.\\d]))?|node(?:\\.?js)?)(?![a-z_-]):? *(.*)", item,
+                        "(?i)^(python|node(?:\\.?js)?+)(?![a-z]|[\\d.]*+[a-wyz_-]):? *(.*)", item,
                         &match))
         return require_runtime(requirements, match, err) < 0 ? -1 : 1;
     if (fp_require_suggested(requirements, item))

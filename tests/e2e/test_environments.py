@@ -72,6 +72,7 @@ def test_a_skill_file_leads_to_its_package(pen, index, installer):
     assert pen("exec", "a", "--", "fpdemo").stdout == "fpdemo ran\n"
     shown = pen.exec("a", "cat $VIRTUAL_ENV/lib/*/site-packages/fpdemo-*/INSTALLER").stdout
     assert shown.strip() == installer
+    assert pen("shell", "a", "-c", "fpdemo").stdout == "fpdemo ran\n"
     assert "Read-only" in pen.exec("a", "touch $VIRTUAL_ENV/x", status=1).stderr
     assert pen("diff", "a").stdout == ""
     pen("run", "--", "python3", "-c", "import fpdemo", status=1)
@@ -140,6 +141,23 @@ def test_creates_at_once_install_once_even_if_the_first_is_cancelled(pen, index)
     python(pen, "s3", "import fpdemo")
 
 
+def test_progress_is_an_event_and_removal_ends_the_install(pen, index):
+    index.gate.clear()
+    with Served(pen) as served:
+        stream = served.open("GET", "/v1/events")
+        served.call("sandbox_create", name="a", skill_text=text("fpdemo"), no_wait=True)
+        assert any(b"installing Python packages" in line for line in stream)
+        wait_for(lambda: any("/files/" in path for path in index.requests), 30)
+        served.call("sandbox_remove", sandbox="a")
+    assert cached(pen) == []
+
+
+def test_a_provider_that_cannot_install_refuses(pen):
+    options = "--provider", "directory", "--skill"
+    assert "requirements" in pen("create", *options, skill(pen, "fpdemo"), status=1).stderr
+    pen("create", *options, skill(pen))
+
+
 def test_a_crash_during_an_install_leaves_nothing(pen, index):
     index.gate.clear()
     pen("create", "a", "--skill", skill(pen, "fpdemo"), "--no-wait")
@@ -184,7 +202,7 @@ X = [reaches("{index.python_url}fpdemo/"), reaches("{elsewhere.python_url}fpdemo
 """)
         options = ["--skill", skill(pen, "built"), "--env", "TOKEN=hunter2hunter2", "--policy",
                    policy_file(pen, f"network: {{allow: ['{elsewhere.host}']}}\n")]
-        pen("create", "a", *options, status=1)
+        assert "--allow-scripts" in pen("create", "a", *options, status=1).stderr
         pen("env", "set", "--allow-scripts")
         pen("create", "b", *options)
         assert python(pen, "b", "import built; print(built.X)") == "[True, False, False, False]"
