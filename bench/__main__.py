@@ -8,6 +8,7 @@ from pathlib import Path
 
 import api  # noqa: F401
 import applies  # noqa: F401
+import drop_ins  # noqa: F401
 import files  # noqa: F401
 import history  # noqa: F401
 import images  # noqa: F401

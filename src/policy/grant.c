@@ -3,7 +3,7 @@
 #include "policy/shell/text.h"
 
 #define OWN_SERVER "mcp__forkpen"
-#define JOB_TOOLS "job_status job_output job_kill job_list"
+#define JOB_TOOLS "job_status job_output job_follow job_kill job_list"
 #define DOMAIN_LEAD "domain:"
 
 /* What other agents call their tools, in lower case. A tool's own name gives it too. */

@@ -3,6 +3,7 @@
 #include "net/fetch.h"
 #include "net/gateway.h"
 #include "net/options.h"
+#include "providers/admission.h"
 #include "tools/sandbox_options.h"
 #include "tools/tools.h"
 
@@ -61,6 +62,11 @@ static int fail_closed(const fp_destination *to, fp_error *err)
 
 static fp_passage *enter(fp_call *call, const fp_destination *to, fp_error *err)
 {
+    g_autoptr(fp_settings) settings = fp_sandbox_settings(call->sandbox.text, &(fp_id){ 0 }, err);
+    if (settings && !fp_is_native(settings))
+        fp_error_set(err, FP_UNSUPPORTED, "only a native sandbox's ports can be reached");
+    if (!settings || !fp_is_native(settings))
+        return NULL;
     g_autoptr(fp_egress) egress = fp_gateway_find(&call->sandbox);
     if (!egress) {
         fail_closed(to, err);

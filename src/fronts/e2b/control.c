@@ -22,6 +22,7 @@ static const fp_e2b_endpoint endpoints[] = {
     { "PUT", "/sandboxes/*/network", fp_e2b_update_network },
     { "POST", "/sandboxes/*/snapshots", fp_e2b_snapshot },
     { "GET", "/snapshots", fp_e2b_list_snapshots },
+    { "GET", "/templates/aliases/*", fp_e2b_find_template },
     { "DELETE", "/templates/*", fp_e2b_remove_snapshot },
     { 0 },
 };

@@ -16,7 +16,7 @@ fp_e2b_answer fp_e2b_create, fp_e2b_connect, fp_e2b_fork, fp_e2b_set_timeout, fp
     fp_e2b_kill;
 fp_e2b_answer fp_e2b_info, fp_e2b_list, fp_e2b_metrics;
 fp_e2b_answer fp_e2b_snapshot, fp_e2b_list_snapshots, fp_e2b_remove_snapshot;
-fp_e2b_answer fp_e2b_update_network;
+fp_e2b_answer fp_e2b_find_template, fp_e2b_update_network;
 
 /* Calls a tool that takes nothing but the sandbox. */
 json_t *fp_e2b_call_on(fp_http_request *request, const char *tool, const char *sandbox,
@@ -34,6 +34,9 @@ int fp_e2b_refuse_memory(const json_t *body, const char *name, fp_error *err);
 /* Calls `sandbox_create` with `options`, and with what the template stands for. */
 json_t *fp_e2b_instantiate(fp_http_request *request, const char *template, json_t *options,
                            fp_error *err);
+
+/* By its id or its name. */
+bool fp_e2b_is_snapshot(fp_http_request *request, const char *name);
 
 /* What a request asks of a sandbox's way out. */
 typedef struct {

@@ -1,105 +1,79 @@
-/* What a template's name stands for; and snapshots, which are templates to E2B. */
-#include "base/id.h"
+/* What a template's name stands for: a snapshot, a stored skill, or an image. */
 #include "fronts/e2b/control.h"
+#include "images/reference.h"
+#include "tools/image_option.h"
 
 #define ACCOUNT "user"
+#define IMAGE_PREFIX "image:"
+#define SKILL_PREFIX "skill:"
 
 /* The templates that the SDKs ask for by default. */
 static const char *const plain[] = { "base", "code-interpreter", "code-interpreter-v1", NULL };
 
-static json_t *create_with(fp_http_request *request, json_t *options, json_t *more, fp_error *err)
+/* `option` says what it is made from, and may be NULL. */
+static json_t *create(fp_http_request *request, json_t *options, const char *option,
+                      const char *value, fp_error *err)
 {
-    json_object_update(more, options);
-    return fp_http_call(request, "sandbox_create", more, err);
+    bool is_fresh = g_strcmp0(option, "from") != 0;
+    json_t *args =
+        is_fresh ? json_pack("{sb ss}", "empty", true, "account", ACCOUNT) : json_object();
+    json_object_update(args, options);
+    if (option)
+        json_object_set_new(args, option, fp_json_bytes(value));
+    return fp_http_call(request, "sandbox_create", args, err);
 }
 
-static json_t *fresh_options(void)
+/* A bare name is never pulled: a mistyped template would be some stranger's image. */
+static bool is_image_here(const fp_http_request *request, const char *name)
 {
-    return json_pack("{sb ss}", "empty", true, "account", ACCOUNT);
+    fp_error ignored;
+    g_auto(fp_image_reference) reference = { 0 };
+    if (fp_image_reference_parse(name, &reference, &ignored) < 0 ||
+        reference.kind == FP_IMAGE_AT_PATH)
+        return false;
+    g_autoptr(fp_image) image = fp_image_hold_named(reference.name, NULL, &ignored);
+    return image && (image->is_shared || fp_caller_is_administrator(&request->access.caller));
+}
+
+static bool is_skill(fp_http_request *request, const char *name)
+{
+    return fp_e2b_do(request, "skill_inspect", json_pack("{so}", "skill_name", fp_json_bytes(name)),
+                     &(fp_error){ 0 }) == 0;
+}
+
+static int fail_unknown(const char *name, fp_error *err)
+{
+    return fp_fail(err, FP_NOT_FOUND,
+                   "the template '%.200s' is no snapshot, published skill or image that is here",
+                   name);
 }
 
 json_t *fp_e2b_instantiate(fp_http_request *request, const char *template, json_t *options,
                            fp_error *err)
 {
     if (g_strv_contains(plain, template))
-        return create_with(request, options, fresh_options(), err);
-    return create_with(request, options, json_pack("{ss}", "from", template), err);
+        return create(request, options, NULL, NULL, err);
+    if (g_str_has_prefix(template, IMAGE_PREFIX))
+        return create(request, options, "image", template + strlen(IMAGE_PREFIX), err);
+    if (g_str_has_prefix(template, SKILL_PREFIX))
+        return create(request, options, "skill_name", template + strlen(SKILL_PREFIX), err);
+    json_t *sandbox = create(request, options, "from", template, err);
+    if (sandbox || err->code != FP_NOT_FOUND)
+        return sandbox;
+    const char *option = is_skill(request, template)        ? "skill_name"
+                         : is_image_here(request, template) ? "image"
+                                                            : NULL;
+    if (!option)
+        fail_unknown(template, err);
+    return option ? create(request, options, option, template, err) : NULL;
 }
 
-static json_t *describe(const json_t *snapshot)
+int fp_e2b_find_template(fp_http_request *request, const char *name, G_GNUC_UNUSED json_t *body,
+                         fp_error *err)
 {
-    const char *name = fp_e2b_text(snapshot, "snapshot");
-    return json_pack("{ss++ s[s]}", "snapshotID", fp_e2b_text(snapshot, "sandbox_id"), "@", name,
-                     "names", name);
-}
-
-int fp_e2b_snapshot(fp_http_request *request, const char *name, json_t *body, fp_error *err)
-{
-    json_t *given = json_object_get(body, "name");
-    g_autoptr(json_t) snapshot =
-        fp_e2b_refuse_memory(body, "memory", err) < 0
-            ? NULL
-            : fp_http_call(request, "sandbox_snapshot",
-                           json_pack("{so so}", "sandbox", fp_json_bytes(name), "snapshot",
-                                     given ? json_incref(given)
-                                           : json_sprintf("e2b-%.12s", fp_id_new().text)),
-                           err);
-    return snapshot ? fp_e2b_reply(request, 201, describe(snapshot)) : -1;
-}
-
-static bool is_wanted(const fp_http_request *request, const json_t *snapshot)
-{
-    const char *name = fp_http_query(request, "name"),
-               *sandbox = fp_http_query(request, "sandboxID");
-    return !json_is_true(json_object_get(snapshot, "automatic")) &&
-           (!name || fp_e2b_text_is(snapshot, "snapshot", name)) &&
-           (!sandbox || fp_e2b_text_is(snapshot, "sandbox_id", sandbox));
-}
-
-/* The token is the id of the next page's first, so removing those of this page skips none. */
-int fp_e2b_list_snapshots(fp_http_request *request, G_GNUC_UNUSED const char *name,
-                          G_GNUC_UNUSED json_t *body, fp_error *err)
-{
-    int64_t limit = fp_e2b_page_size(request, err);
-    /* Only an operator may list them all, and so those of a sandbox that is gone. */
-    const char *only =
-        request->access.caller.role == FP_AGENT ? fp_http_query(request, "sandboxID") : NULL;
-    g_autoptr(json_t) all =
-        limit < 0
-            ? NULL
-            : fp_e2b_all_pages(request, "snapshot_list",
-                               json_pack("{so}", "sandbox", fp_json_bytes(only)), "snapshots", err);
-    if (!all)
-        return -1;
-    size_t index;
-    const char *awaited = fp_http_query(request, "nextToken");
-    g_autoptr(json_t) page = json_array();
-    json_t *snapshot;
-    json_array_foreach (all, index, snapshot) {
-        g_autoptr(json_t) item = describe(snapshot);
-        awaited = fp_e2b_text_is(item, "snapshotID", awaited) ? NULL : awaited;
-        if (!awaited && is_wanted(request, snapshot) && (int64_t)json_array_size(page) <= limit)
-            json_array_append(page, item);
-    }
-    if (awaited)
-        return fp_fail(err, FP_INVALID_ARGS,
-                       "nextToken names a snapshot that is gone; list them again");
-    g_autofree char *next =
-        g_strdup(fp_e2b_text(json_array_get(page, (size_t)limit), "snapshotID"));
-    json_array_remove(page, (size_t)limit);
-    fp_http_reply_json(request, 200, page);
-    if (next)
-        fp_http_set_header(request, "X-Next-Token", next);
-    return 0;
-}
-
-int fp_e2b_remove_snapshot(fp_http_request *request, const char *name, G_GNUC_UNUSED json_t *body,
-                           fp_error *err)
-{
-    if (g_str_equal(name, "tags"))
-        return fp_fail(err, FP_UNSUPPORTED, "forkpen does not support tags on templates");
-    return fp_e2b_do(request, "snapshot_remove", json_pack("{so}", "snapshot", fp_json_bytes(name)),
-                     err) < 0
-               ? -1
-               : fp_e2b_reply_nothing(request);
+    if (!g_strv_contains(plain, name) && !fp_e2b_is_snapshot(request, name) &&
+        !is_skill(request, name) && !is_image_here(request, name))
+        return fail_unknown(name, err);
+    return fp_e2b_reply(request, 200,
+                        json_pack("{so sb}", "templateID", fp_json_bytes(name), "public", false));
 }

@@ -16,6 +16,7 @@ enum {
     MOST_CONNECTIONS = 2048,
     SILENCE_S = 60,
     MOST_BODY_BYTES = 512 << 20, /* of all requests together */
+    MOST_DROPPED_BYTES = 16 << 20,
     DRAIN_POLL_US = 10000,
 };
 
@@ -127,13 +128,27 @@ static void admit(fp_listener *listener, fp_http_request *request)
         route->begin(request);
 }
 
+/*
+ * A reply that comes before the body closes the connection, and the reset can overtake it. Another
+ * product's client would then report a network fault, and not the refusal.
+ */
+static bool should_drop_body(const fp_http_exchange *exchange)
+{
+    const fp_http_request *request = &exchange->request;
+    return exchange->response && request->route && request->route->refuse &&
+           exchange->status != 413 && !fp_http_header(request, "Expect");
+}
+
 /* A body of unstated length cannot be answered midway, only cut off. */
 static bool take_body(fp_listener *listener, fp_http_exchange *exchange, const char *data,
                       size_t size)
 {
     fp_http_request *request = &exchange->request;
-    if ((exchange->body_size += size) > request->route->max_body)
+    if ((exchange->body_size += size) >
+        (exchange->response ? MOST_DROPPED_BYTES : request->route->max_body))
         return false;
+    if (exchange->response)
+        return true;
     if (request->route->take_body) {
         request->route->take_body(request, data, size);
         return true;
@@ -168,11 +183,14 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
         exchange->request.path = path;
         g_atomic_int_inc(&listener->calls);
         admit(listener, &exchange->request);
+        if (should_drop_body(exchange))
+            return MHD_YES;
     } else if (*size > 0) {
         if (!take_body(listener, exchange, data, *size))
             return MHD_NO;
         *size = 0;
-    } else {
+        return MHD_YES;
+    } else if (!exchange->response) {
         exchange->request.route->answer(&exchange->request);
     }
     if (!exchange->response)
@@ -195,6 +213,7 @@ static void complete(void *context, G_GNUC_UNUSED struct MHD_Connection *connect
     fp_access_clear(&request->access);
     g_atomic_int_add(&listener->body_bytes, -(gint)request->body->len);
     g_string_free(request->body, TRUE);
+    g_clear_pointer(&exchange->response, MHD_destroy_response);
     g_free(exchange->target);
     if (request->method)
         g_atomic_int_add(&listener->calls, -1);

@@ -141,7 +141,9 @@ await test("snapshots are templates", async (sandbox) => {
   assert.deepEqual([await pages.nextItems(), await pages.nextItems()], [[named], [first]]);
   assert(!pages.hasNext);
   assert.deepEqual(await Sandbox.listSnapshots({ name: "prepared" }).nextItems(), [named]);
+  assert.equal(await e2b.Template.exists("prepared"), true);
   assert.equal(await Sandbox.deleteSnapshot(named.snapshotId), true);
+  assert.equal(await e2b.Template.aliasExists("prepared"), false);
   assert.equal(await Sandbox.deleteSnapshot(named.snapshotId), false);
   await fails(Sandbox.create(named.snapshotId), e2b.SandboxError, /^404/);
 });
