@@ -3,7 +3,6 @@
 #include "core/args.h"
 #include "core/dispatch.h"
 #include "core/gate.h"
-#include "core/scope.h"
 #include "core/tenancy.h"
 #include "live/visit.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "core/tool.h"
+#include "core/scope.h"
 
 typedef struct {
     fp_caller caller; /* set its asker, approval_wait_s or attachment as needed */

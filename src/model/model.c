@@ -1,5 +1,6 @@
 #include "model/model.h"
 
+#include "drive/feed.h"
 #include "ledger/redact.h"
 #include "model/completion.h"
 
@@ -165,6 +166,11 @@ static int explain_refusal(const fp_http_reply *reply, fp_error *err)
                    said ? said : reply->body->str, fix);
 }
 
+static bool is_cancelled(void *caller)
+{
+    return fp_caller_is_gone(caller);
+}
+
 int fp_model_ask(const fp_model *model, const fp_question *question, fp_reply *reply, fp_error *err)
 {
     g_autoptr(json_t) body = request_body(model, question);
@@ -175,8 +181,8 @@ int fp_model_ask(const fp_model *model, const fp_question *question, fp_reply *r
                                 .url = model->url,
                                 .headers = (const char *[]){ login, NULL },
                                 .json = body,
-                                .is_cancelled = question->is_cancelled,
-                                .context = question->context,
+                                .is_cancelled = is_cancelled,
+                                .context = (void *)question->caller,
                                 .timeout_s = model->timeout_s };
     g_auto(fp_http_reply) answer = { 0 };
     if (fp_http_send_patiently(question->client, &request, model->tries, &answer, err) < 0) {

@@ -52,11 +52,10 @@ void fp_model_scrub(const fp_model *model, GString *text);
 
 typedef struct {
     json_t *messages;
-    json_t *tools;          /* or NULL */
-    json_t *overrides;      /* members that replace the model's sampling options, or NULL */
-    fp_http_client *client; /* or NULL */
-    bool (*is_cancelled)(void *context); /* or NULL */
-    void *context;
+    json_t *tools;           /* or NULL */
+    json_t *overrides;       /* members that replace the model's sampling options, or NULL */
+    fp_http_client *client;  /* or NULL */
+    const fp_caller *caller; /* whose leaving ends the wait */
 } fp_question;
 
 typedef struct {

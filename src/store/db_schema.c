@@ -185,7 +185,7 @@ static const char second_format[] =
     "CREATE INDEX passes_by_token ON passes(token);"
 
     /* Tasks and rollouts. */
-    "";
+    "CREATE TABLE rollouts (folder BLOB PRIMARY KEY, started_us INTEGER NOT NULL) WITHOUT ROWID;";
 
 const char *const fp_db_migrations[] = { first_format, second_format };
 const size_t fp_db_format = G_N_ELEMENTS(fp_db_migrations);

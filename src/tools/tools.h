@@ -95,6 +95,13 @@
     X(provider_default)       \
     X(provider_remove)        \
     X(provider_kinds)         \
+    X(rollout) \
+    X(rollout_list) \
+    X(rollout_show) \
+    X(rollout_export) \
+    X(replay) \
+    X(episode_start) \
+    X(episode_grade) \
     X(event_position)         \
     X(manifest)               \
     X(skill_inspect)          \

@@ -1,0 +1,169 @@
+#include "rollout/grading/grade.h"
+
+#include "live/branch.h"
+#include "live/command.h"
+#include "rollout/arena.h"
+#include "rollout/backstage.h"
+#include "rollout/grading/bridge.h"
+#include "rollout/grading/restore.h"
+#include "rollout/grading/reward.h"
+
+#define HARBOR_SCRIPT "chmod +x " FP_TESTS_FOLDER "/test.sh && " FP_TESTS_FOLDER "/test.sh 2>&1"
+
+enum {
+    DEFAULT_TIMEOUT_S = 600,
+    OUTPUT_KEPT = 4 << 10,
+    LARGEST_REWARD = 64 << 10,
+};
+
+typedef struct {
+    const fp_caller *caller;
+    const json_t *task;
+    const fp_id *agent;
+    fp_id fork;
+    json_t *variables;
+    json_t *grade, *report;
+    const char *stage;
+} grading;
+
+json_t *fp_grade_of_failure(const char *stage, const fp_error *err)
+{
+    return json_pack("{sn s{ss ss so}}", "reward", "error", "stage", stage, "code",
+                     fp_code_name(err->code), "message", fp_json_bytes(err->message));
+}
+
+/* With no `forked` in its origin, it has none of the state of the agent's shell. */
+static int fork_for_verifier(grading *work, fp_error *err)
+{
+    g_autoptr(json_t) labels = fp_scratch_labels();
+    g_autoptr(fp_sandbox) held = fp_sandbox_hold_settled(work->agent->text, err);
+    if (!held)
+        return -1;
+    g_autoptr(fp_guard) guard = fp_guard_new(work->task, held->settings);
+    g_autoptr(fp_settings) settings = fp_settings_for_phase(held->settings, work->task, "verifier");
+    g_autoptr(json_t) restored = json_array();
+    g_auto(fp_origin) origin = { g_strconcat("grade ", held->name, NULL),
+                                 .layers = fp_restored_layers(held, guard, restored, err) };
+    fp_sandbox_spec spec = { .settings = settings, .labels = labels };
+    g_autoptr(fp_sandbox) fork = origin.layers ? fp_sandbox_new_from(&origin, &spec, err) : NULL;
+    if (!fork)
+        return -1;
+    work->fork = fork->id;
+    g_autofree char *path = fp_guard_search_path(settings);
+    json_object_set_new(work->variables, "PATH", fp_json_bytes(path));
+    return json_object_set(work->report, "restored", restored);
+}
+
+/* In a folder whose name the agent could not know. */
+static int bring_tests(grading *work, const char *answer, fp_error *err)
+{
+    const json_t *task = work->task;
+    json_object_update(work->variables, json_object_get(task, "verifier_env"));
+    if (fp_text(task, "folder"))
+        return fp_backstage_upload(work->caller, &work->fork, task, "tests", err);
+    g_autofree char *folder = g_strconcat("/tmp/tests-", fp_id_new().text, NULL);
+    g_autofree char *start = g_strndup(answer ? answer : "", LARGEST_REWARD);
+    json_object_set_new(work->variables, "TESTS", json_string(folder));
+    json_object_set_new(work->variables, "ANSWER", fp_json_bytes(start));
+    return fp_backstage_write(work->caller, &work->fork, folder, json_object_get(task, "tests"),
+                              err);
+}
+
+static json_t *run_verifier(grading *work, fp_error *err)
+{
+    const json_t *task = work->task, *ports = json_object_get(task, "ports");
+    const char *script = fp_text(task, "folder")  ? HARBOR_SCRIPT
+                         : fp_text(task, "score") ? fp_text(task, "score")
+                                                  : fp_text(task, "verify");
+    g_autoptr(fp_bridge) bridge = NULL;
+    if (json_array_size(ports) > 0 &&
+        !(bridge = fp_bridge_open(&work->fork, work->agent, ports, err)))
+        return NULL;
+    return fp_backstage_run(work->caller, &work->fork, script, work->variables,
+                            fp_number(task, "verify_timeout_s", DEFAULT_TIMEOUT_S), err);
+}
+
+static void report_run(json_t *report, const json_t *result)
+{
+    g_autofree char *output =
+        g_strconcat(fp_text(result, "stdout"), fp_text(result, "stderr"), NULL);
+    size_t length = strlen(output);
+    json_object_set(report, "exit_code", json_object_get(result, "exit_code"));
+    json_object_set_new(report, "output",
+                        fp_json_bytes(output + length - MIN(length, OUTPUT_KEPT)));
+}
+
+/* Only once nothing runs that could still write it. */
+static int read_reward_file(grading *work, fp_error *err)
+{
+    static const char *const paths[] = { FP_REWARD_FOLDER "/reward.json",
+                                         FP_REWARD_FOLDER "/reward.txt" };
+    if (fp_backstage_halt(&work->fork, err) < 0)
+        return -1;
+    for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+        json_t *args = json_pack("{ss si}", "path", paths[i], "max_bytes", LARGEST_REWARD);
+        g_autoptr(json_t) file =
+            fp_backstage_call(work->caller, &work->fork, "read_file", args, err);
+        if (file && fp_reward_read(fp_text(file, "content"), work->grade, err) == 0)
+            return 0;
+        if (file || err->code != FP_NOT_FOUND)
+            return fp_fail_prefix(err, "%s", paths[i]);
+    }
+    return fp_fail(err, FP_NOT_FOUND,
+                   "test.sh wrote neither reward.txt nor reward.json in " FP_REWARD_FOLDER);
+}
+
+static int conclude(grading *work, const json_t *result, fp_error *err)
+{
+    bool passed = fp_number(result, "exit_code", 1) == 0;
+    g_autofree char *words = fp_last_words(result);
+    report_run(work->report, result);
+    work->stage = FP_STAGE_VERIFIER;
+    if (fp_text(result, "limit") || (!passed && fp_text(work->task, "score")))
+        return fp_fail(err, FP_INTERRUPTED, "the verifier did not finish: %s", words);
+    if (fp_text(work->task, "folder"))
+        return read_reward_file(work, err);
+    if (fp_text(work->task, "verify"))
+        return json_object_set_new(work->grade, "reward", json_real(passed));
+    g_autofree char *line = fp_last_line(fp_text(result, "stdout"));
+    return fp_reward_read(line, work->grade, err) < 0
+               ? fp_fail_prefix(err, "the last line of score")
+               : 0;
+}
+
+static int verify(grading *work, const char *answer, fp_error *err)
+{
+    bool keeps_service = json_array_size(json_object_get(work->task, "ports")) > 0;
+    if ((!keeps_service && fp_backstage_halt(work->agent, err) < 0) ||
+        fork_for_verifier(work, err) < 0 || bring_tests(work, answer, err) < 0)
+        return -1;
+    g_autoptr(json_t) result = run_verifier(work, err);
+    if (!result)
+        return -1;
+    /* It never started, or was killed from outside. */
+    if (!fp_text(result, "limit") && fp_text(result, "message") &&
+        fp_number(result, "exit_code", 0) >= FP_EXIT_CODE_NOT_RUN)
+        return fp_fail(err, FP_INTERRUPTED, "%s", fp_text(result, "message"));
+    return conclude(work, result, err);
+}
+
+json_t *fp_grade(const fp_caller *caller, const json_t *task, const fp_id *sandbox,
+                 const char *answer)
+{
+    fp_error err, ignored;
+    g_autoptr(json_t) grade = json_pack("{sn}", "reward");
+    g_autoptr(json_t) report = json_object();
+    g_autoptr(json_t) variables = json_object();
+    grading work = { caller, task, sandbox, .variables = variables, grade, report, "sandbox" };
+    if (fp_text(task, "expected"))
+        json_object_set_new(grade, "reward",
+                            json_real(fp_answer_matches(answer, fp_text(task, "expected"))));
+    if ((fp_text(task, "folder") || fp_text(task, "verify") || fp_text(task, "score")) &&
+        verify(&work, answer, &err) < 0)
+        json_object_update_new(grade, fp_grade_of_failure(work.stage, &err));
+    fp_backstage_remove(&work.fork);
+    fp_backstage_halt(sandbox, &ignored);
+    if (json_object_size(report) > 0)
+        json_object_set(grade, "verifier", report);
+    return g_steal_pointer(&grade);
+}

@@ -1,0 +1,292 @@
+"""The agent's loop, the model's endpoint, and a run's life."""
+
+import json
+import os
+import signal
+import threading
+
+import pytest
+
+from harness import processes_running, unique_seconds, wait_for
+from model_server import Model, Raw, call, raw_call, turn_of, turns
+from rollouts import (EXAMPLES, attempt, records, results, rewards, sandboxes, write_tasks)
+
+TOUCH = {"id": "t", "prompt": "Make a file named made.", "verify": "test -f made",
+         "solution": "touch made"}
+MAKES_IT = turns(call("shell", command="touch made"))
+KEY = "plain-words-for-a-key"
+
+
+def test_the_examples_score_one_with_the_oracle_and_zero_with_an_idle_agent(pen):
+    for agent, reward in {"oracle": 1, "idle": 0}.items():
+        said = pen("rollout", EXAMPLES / "tasks.jsonl", "--agent", agent, "--out", agent).stdout
+        assert rewards(pen, agent) == dict.fromkeys(["median.1", "errors.1", "tidy.1", "serve.1"],
+                                                    reward)
+        assert f"pass@1 {reward}.000" in said
+    assert sandboxes(pen) == []
+
+
+@pytest.mark.parametrize("flags", [[], ["--stream"]])
+def test_a_trajectory_is_a_chat_with_all_that_the_endpoint_gave(pen, flags):
+    tasks = write_tasks(pen, {**TOUCH, "system": "Be brief.", "source": "mine"})
+    first = {"reasoning_content": "Two calls will do.",
+             "tool_calls": [call("write_file", path="made", content="é"),
+                            call("shell", command="cat made; printf '\\377'")]}
+    with Model(turns(first, "Made it.")) as model:
+        pen("rollout", tasks, "--out", "out", *model.flags, *flags, "--temperature", "0",
+            "--logprobs", "--token-ids", "--sampling", 'stop=["END"]', "--sampling", "tier=low")
+    record, asked = records(pen)["t.1"], model.requests[1]
+    assert [asked[name] for name in ("temperature", "stop", "tier")] == [0, ["END"], "low"]
+    assert asked.get("stream", False) == bool(flags) and asked["login"] is None
+    assert record["messages"] == [*asked["messages"], {"role": "assistant", "content": "Made it."}]
+    assert [each["role"] for each in asked["messages"]] == [
+        "system", "user", "assistant", "tool", "tool"]
+    assert asked["messages"][2]["reasoning_content"] == "Two calls will do."
+    assert results(record)[1] == {"exit_code": 0, "stdout": "é\ufffd", "stderr": ""}
+    assert record["tools"] == asked["tools"] and "sandbox\"" not in json.dumps(asked["tools"])
+    assert (record["reward"], record["stop_reason"], record["error"]) == (1, "answered", None)
+    assert record["usage"] == {"prompt_tokens": 70, "completion_tokens": 6}
+    assert record["metadata"] == {"source": "mine"}
+    step = record["steps"][0]
+    assert (step["logprobs"], step["completion_token_ids"]) == ([-0.25, -0.5, -0.75], [7, 8, 9])
+    assert step["prompt_token_ids"] == list(range(20))
+    assert [each["changed"] for each in step["calls"]] == [[{"status": "A", "path": "made"}], []]
+    rows = {row["request_id"]: row for row in pen.call("ledger_list")["rows"]}
+    for made in step["calls"]:
+        row = rows[made["request_id"]]
+        assert (row["tool"], row["output_sha256"]) == (made["tool"], made["output_sha256"])
+
+
+def test_a_malformed_call_goes_back_as_a_tool_error(pen):
+    pen("create", "other", "--empty")
+    bad = [raw_call("shell", '{"command": "tou'), raw_call("shell", "[]"), call("shell"),
+           call("sandbox_remove"), call("shell", command="touch made", sandbox="other"),
+           {"function": {}}, {**call("read_file", path="none"), "id": "call_0_0"}]
+    record = attempt(pen, write_tasks(pen, TOUCH), turns(bad, call("shell", command="touch made")))["t.1"]
+    assert [each["error"]["code"] for each in results(record)[:-1]] == [
+        "invalid_args", "invalid_args", "missing_args", "unknown_tool", "invalid_args",
+        "unknown_tool", "not_found"]
+    assert len({each["id"] for each in record["messages"][1]["tool_calls"]}) == len(bad)
+    assert record["reward"] == 1 and pen.exec("other", "ls").stdout == ""
+
+
+def test_a_task_is_prepared_once_and_attempts_do_not_see_each_other(pen):
+    task = {"id": "t", "prompt": "p", "files": {"bin/go": "#!/bin/sh\ndate +%N > when\n"},
+            "setup": "bin/go"}
+    found = attempt(pen, write_tasks(pen, task), turns(call("shell", command="cat *n; ls; >mine"),),
+                    "-n", "4").values()
+    assert len({results(record)[0]["stdout"] for record in found}) == 1
+    assert all(results(record)[0]["stdout"].endswith("\nbin\nwhen\n") for record in found)
+    assert [record["reward"] for record in found] == [None] * 4
+
+
+def test_limits_stop_an_attempt_and_it_is_still_graded(pen):
+    tasks = write_tasks(pen, TOUCH)
+    busy = call("shell", command="touch made")
+    full = Raw(400, {"error": {"message": "This model's maximum context length is 9 tokens."}})
+    cases = {"max_turns": (lambda _: busy, 3, "--max-turns", "3"),
+             "token_budget": (lambda _: busy, 2, "--token-budget", "5"),
+             "context_length": (turns(busy, full), 1),
+             "length": (turns(busy, {"content": "And th", "finish_reason": "length"}), 2),
+             "timeout": (turns(call("shell", command="touch made; sleep 30")), 1,
+                         "--agent-timeout", "1s")}
+    for reason, (script, steps, *flags) in cases.items():
+        record = attempt(pen, tasks, script, *flags, out=reason)["t.1"]
+        assert (record["stop_reason"], record["step_count"], record["reward"]) == (reason, steps, 1)
+
+
+def test_a_busy_endpoint_is_tried_again_and_a_broken_one_gives_no_reward(pen):
+    tasks = write_tasks(pen, TOUCH)
+    hiccups = [Raw(status, "busy", {"Retry-After": "0"}) for status in (429, 503)]
+    found = attempt(pen, tasks, lambda request: hiccups.pop() if hiccups else MAKES_IT(request))
+    assert found["t.1"]["reward"] == 1
+    cut = Raw(200, 'data: {"choices":[{"delta":{"content":"a"}}]}\n\n',
+              {"Content-Type": "text/event-stream"})
+    for reply in Raw(500), Raw(200, "<html>"), cut:
+        record = attempt(pen, tasks, lambda _: reply, "--model-retries", "0", out="b", status=1)["t.1"]
+        assert (record["reward"], record["error"]["stage"]) == (None, "model")
+    assert attempt(pen, tasks, MAKES_IT, out="b")["t.1"]["reward"] == 1
+
+
+def test_a_dead_endpoint_stops_the_run_early(pen):
+    with Model(lambda _: Raw(500)) as model:
+        done = pen("rollout", write_tasks(pen, TOUCH), "--out", "out", "-n", "500", "--jobs", "2",
+                   "--model-retries", "0", *model.flags, status=1)
+    assert "stopped after" in done.stderr and len(model.requests) < 12
+
+
+def test_the_key_reaches_only_the_endpoint(pen):
+    tasks = write_tasks(pen, TOUCH)
+    env = {"OPENAI_API_KEY": KEY}
+    snoop = call("shell", command="env; cat /proc/[0-9]*/environ; touch made")
+    with Model(turns(snoop, call("shell", command=f"echo {KEY} > key"), KEY)) as model:
+        pen("rollout", tasks, "--out", "out", "--keep", *model.flags, env=env)
+        passed = pen("rollout", tasks, "--out", "o", "--env", "OPENAI_API_KEY", *model.flags,
+                     env=env, status=1)
+    assert {request["login"] for request in model.requests} == {f"Bearer {KEY}"}
+    assert "holds the model's key" in passed.stderr and "PATH=" in results(records(pen)["t.1"])[0]["stdout"]
+    with Model(lambda _: Raw(401, {"error": {"message": f"Bad key {KEY}"}})) as model:
+        refused = pen("rollout", tasks, "--out", "o", "-n", "99", "--jobs", "1", *model.flags,
+                      env=env, status=1)
+    assert "401 (Bad key [redacted])" in refused.stderr and len(model.requests) == 1
+    pen("server", "stop")
+    assert pen.host(f"grep -rlsF {KEY} {pen.folder}", status=None) == ""
+
+
+def test_malformed_tasks_are_named_and_the_others_go_on(pen):
+    faults = {"{": "not a JSON object", '{"files": {}}': "needs the argument 'prompt'",
+              '{"prompt": "p", "verfy": "true"}': "write 'verify'",
+              '{"prompt": "p", "files": {"../x": ""}}': "not a relative path",
+              '{"prompt": "p", "verify": "true", "expected": 1}': "only one of",
+              '{"prompt": "p", "ports": [0]}': "from 1 to 65535", '{"prompt": 3}': "must be a string",
+              '{"prompt": "p", "id": "t"}': "an earlier task"}
+    tasks = write_tasks(pen, TOUCH, *faults, "", {"prompt": "p", "expected": 7},
+                        {"id": "a/b", "prompt": "p", "solution": "true", "setup": "echo no >&2; exit 3"},
+                        {"id": "huge", "prompt": "p", "cpus": 4096})
+    said = pen("rollout", tasks, "--agent", "oracle", "--out", "out", status=1).stderr.splitlines()
+    for number, cause in enumerate(faults.values()):
+        assert f"tasks.jsonl:{number + 2}: " in said[number] and cause in said[number]
+    assert rewards(pen) == {"t.1": 1, "line-11.1": 1, "a_b.1": None, "huge.1": None}
+    assert records(pen)["a_b.1"]["error"]["message"] == "its setup exited with 3: no"
+    assert "more than this machine's" in records(pen)["huge.1"]["error"]["message"]
+    assert sandboxes(pen) == []
+
+
+@pytest.mark.parametrize("flags, cause", [
+    (["--model", "m"], "pass --endpoint"), ([], "pass --model"),
+    (["--model", "m", "--endpoint", "file:///x"], "not an HTTP URL"),
+    (["--agent", "idle", "-n", "0"], "n must be from 1"),
+    (["--agent", "idle", "--shard", "3/2"], "I/N"),
+    (["--agent", "idle", "--tool", "copy_out"], "not a tool that an agent"),
+    (["--agent", "idle", "--project", "."], "could read answers"),
+])
+def test_bad_options_are_refused_before_anything_is_written(pen, flags, cause):
+    assert cause in pen("rollout", write_tasks(pen, TOUCH), "--out", "out", *flags, status=1).stderr
+    assert not (pen.project / "out").exists()
+
+
+@pytest.mark.parametrize("how", ["client", "server"])
+def test_an_interrupted_run_resumes_with_no_duplicate_and_no_gap(pen, how):
+    tasks, nap = write_tasks(pen, TOUCH, {**TOUCH, "id": "u"}), unique_seconds()
+    stalls = True
+
+    def script(request):
+        return call("shell", command=f"sleep {nap}") if stalls and request["seed"] >= 3 else MAKES_IT(request)
+
+    with Model(script) as model:
+        command = ["rollout", tasks, "--out", "out", "-n", "5", "--seed", "0", "--jobs", "1", *model.flags]
+        running = pen.start(*command)
+        wait_for(lambda: processes_running("sleep", nap))
+        assert "another rollout" in pen(*command, status=1).stderr
+        os.kill(*((running.pid, signal.SIGINT) if how == "client" else (pen.server_pid(), signal.SIGKILL)))
+        running.communicate()
+        wait_for(lambda: not processes_running("sleep", nap))
+        wait_for(lambda: how == "server" or not sandboxes(pen))
+        before, stalls = records(pen), False
+        with open(pen.project / "out/trajectories.jsonl", "a") as file:
+            file.write('{"format":1,"id":"t.4","task":"t","usage":{},"messages":[{"ro')
+        summary = json.loads(wait_for(lambda: pen(*command, "--json", status=None).stdout))
+    assert list(before) == ["t.1", "t.2", "t.3"] and before.items() <= records(pen).items()
+    assert rewards(pen) == {f"{task}.{n}": 1 for task in "tu" for n in range(1, 6)}
+    assert (summary["resumed"], summary["made"]) == (3, 7) and sandboxes(pen) == []
+
+
+def test_a_run_is_resumed_only_with_the_same_tasks_and_settings(pen):
+    command = ["rollout", write_tasks(pen, TOUCH), "--out", "out", "--agent"]
+    pen(*command, "oracle")
+    assert 'agent was "oracle"' in pen(*command, "idle", status=1).stderr
+    pen(*command, "oracle", "-n", "2")
+    write_tasks(pen, {**TOUCH, "verify": "true"})
+    assert "'t' has changed" in pen(*command, "oracle", status=1).stderr
+    assert rewards(pen) == {"t.1": 1, "t.2": 1}
+
+
+def test_shards_share_out_the_attempts_and_their_files_join(pen):
+    command = ["rollout", write_tasks(pen, TOUCH, {**TOUCH, "id": "u"}), "--agent", "idle", "-n", "3"]
+    for shard in "1", "2", "3":
+        pen(*command, "--shard", f"{shard}/3", "--out", shard)
+        assert len(records(pen, shard)) == 2
+    pen.host("mkdir all; cat [123]/trajectories.jsonl > all/trajectories.jsonl")
+    summary = json.loads(pen(*command, "--out", "all", "--json").stdout)
+    assert (summary["attempts"], summary["made"]) == (6, 0)
+    merged = pen("rollout", "export", "all", "2", "--format", "full", "--unique").stdout
+    assert merged == (pen.project / "all/trajectories.jsonl").read_text()
+
+
+def test_attempts_start_only_as_far_as_their_processors_fit(pen):
+    """Two attempts that both wait for the model would meet at the barrier."""
+    barrier = threading.Barrier(2)
+    met = []
+
+    def script(_):
+        try:
+            met.append(barrier.wait(patience))
+        except threading.BrokenBarrierError:
+            pass
+        return "done"
+
+    patience = 30
+    attempt(pen, write_tasks(pen, TOUCH), script, "-n", "2", out="small")
+    assert len(met) == 2
+    patience = 0.5
+    whole = {**TOUCH, "cpus": len(os.sched_getaffinity(0))}
+    assert len(attempt(pen, write_tasks(pen, whole), script, "-n", "2")) == 2 and len(met) == 2
+
+
+def test_keep_leaves_each_attempts_own_sandbox(pen):
+    record = attempt(pen, write_tasks(pen, {**TOUCH, "verify": "touch graded"}), MAKES_IT, "--keep")["t.1"]
+    assert [each["id"] for each in sandboxes(pen)] == [record["sandbox"]]
+    assert pen.exec(record["sandbox"], "ls").stdout == "made\n"
+
+
+def test_a_project_is_frozen_and_a_policy_binds_the_agent_alone(pen):
+    project = pen.folder / "code"
+    project.mkdir()
+    (project / "version").write_text("1")
+    policy = pen.write("policy.yaml", 'commands: {deny: ["touch *", "grep *"]}\n')
+
+    def script(request):
+        (project / "version").write_text("2")
+        return MAKES_IT(request)
+
+    task = {**TOUCH, "verify": "grep 1 version"}
+    record = attempt(pen, write_tasks(pen, task), script, "--project", project, "--policy", policy)["t.1"]
+    assert (results(record)[0]["error"]["code"], record["reward"]) == ("denied", 1)
+
+
+SKILL = "---\nname: scribe\ndescription: Writes files\nallowed-tools: Read, Write\n---\nWrite neatly.\n"
+
+
+def test_a_skill_gives_the_prompt_and_limits_the_agent_but_not_the_verifier(pen):
+    script = turns(call("shell", command="true"), call("write_file", path="made", content=""))
+    record = attempt(pen, write_tasks(pen, TOUCH), script, "--skill", pen.write("scribe.md", SKILL))["t.1"]
+    assert record["messages"][0]["role"] == "system" and "Write neatly." in record["messages"][0]["content"]
+    assert {"read_file", "write_file"} <= {tool["function"]["name"] for tool in record["tools"]}
+    assert (results(record)[0]["error"]["code"], record["reward"]) == ("unknown_tool", 1)
+
+
+def test_the_model_drafts_tasks_from_the_skill_once(pen):
+    drafts = ['Here:\n```json\n[{"prompt": "a", "verify": "test -f made", "trust": ["/"]}, {"prompt": 1}]\n```',
+              "Sorry.", '{"prompt": "a"}\n{"prompt": "b", "expected": "no"}\n{"prompt": "c"}']
+
+    def script(request):
+        if "tools" in request:
+            return call("write_file", path="made", content="") if turn_of(request) == 0 else "yes"
+        assert "Write neatly." in request["messages"][1]["content"]
+        return drafts.pop(0)
+
+    with Model(script) as model:
+        for count in "1", "2":
+            pen("rollout", "--generate", "2", "--skill", pen.write("scribe.md", SKILL), "-n", count,
+                "--out", "out", *model.flags)
+    assert rewards(pen) == {f"generated-{task}.{n}": 2 - task for task in (1, 2) for n in (1, 2)}
+    assert "trust" not in (pen.project / "out/tasks.jsonl").read_text()
+
+
+def test_a_terminal_shows_a_progress_bar(pen):
+    near, far = os.openpty()
+    pen("rollout", write_tasks(pen, TOUCH), "--agent", "idle", "-n", "2", "--out", "out", stderr=far)
+    shown = os.read(near, 65536).decode()
+    os.close(near)
+    os.close(far)
+    assert "-] 0/2" in shown and "#] 2/2" in shown
