@@ -9,13 +9,14 @@ import { badge, button, navLink } from "./parts/widgets.js";
 import { approvalCount, approvals } from "./views/approvals.js";
 import { ledger } from "./views/ledger.js";
 import { overview } from "./views/overview.js";
+import { rollouts } from "./views/rollouts.js";
 import { sandbox } from "./views/sandbox.js";
 import { sidebar } from "./views/sidebar.js";
 import { signIn } from "./views/sign-in.js";
 import { workspaces } from "./views/workspaces.js";
 
 /** @type {Map<string, (signal: AbortSignal, query: URLSearchParams) => import("./lib/dom.js").Child>} */
-const VIEWS = new Map(Object.entries({ overview, approvals, ledger, sandbox, workspaces }));
+const VIEWS = new Map(Object.entries({ overview, approvals, ledger, rollouts, sandbox, workspaces }));
 
 let session = new AbortController();
 
@@ -51,6 +52,7 @@ function frame(signal) {
     navLink(link("approvals"), false, "Approvals ", approvalCount(signal)),
     navLink(link("workspaces"), false, "Workspaces"),
     navLink(link("ledger"), false, "Ledger"),
+    navLink(link("rollouts"), false, "Rollouts"),
   ];
   const side = sidebar(signal, keepRoster(signal).trouble);
   followAddress(signal, main, links);

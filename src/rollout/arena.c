@@ -4,6 +4,8 @@
 #include "core/args.h"
 #include "core/dispatch.h"
 #include "drive/actor.h"
+#include "rollout/grading/guard.h"
+#include "rollout/output/record.h"
 #include "skills/skill.h"
 #include "view/project.h"
 
@@ -22,8 +24,8 @@ fp_caller fp_quiet_caller(const fp_caller *caller)
 
 static int read_options(fp_arena *arena, fp_error *err)
 {
-    static const char *const unfit[] = { "name",    "publish",   "labels",  "user", "provider",
-                                         "account", "workspace", "storage", NULL };
+    static const char *const unfit[] = { "name",     "publish", "labels", "user",
+                                         "provider", "account", NULL };
     const fp_tool *create = fp_registry_find("sandbox_create");
     const char *name;
     json_t *value;
@@ -87,17 +89,39 @@ static GPtrArray *list_shown(const fp_arena *arena)
         add_shown(arena, shown, project.path);
     for (size_t i = 0; i < json_array_size(shared); i++)
         add_shown(arena, shown, json_string_value(json_array_get(shared, i)));
-    const char *skill = fp_text(arena->options, "skill");
-    g_autofree char *file = skill ? fp_caller_path(&arena->caller, skill, &ignored) : NULL;
-    g_autoptr(fp_skill) loaded = file ? fp_skill_load(file, &ignored) : NULL;
-    add_shown(arena, shown, loaded ? loaded->folder : NULL);
     return shown;
 }
 
-int fp_arena_check_unseen(const fp_arena *arena, const char *path, fp_error *err)
+/* A sandbox gets a copy of all that lies beside a SKILL.md. */
+static char *skill_folder(const fp_arena *arena)
+{
+    fp_error ignored;
+    const char *given = fp_text(arena->options, "skill");
+    g_autofree char *file = given ? fp_caller_path(&arena->caller, given, &ignored) : NULL;
+    g_autoptr(fp_skill) skill = file ? fp_skill_load(file, &ignored) : NULL;
+    return skill ? g_strdup(skill->folder) : NULL;
+}
+
+static void hide(const fp_arena *arena, const char *path)
+{
+    g_autofree char *escaped = fp_literal_pattern(path);
+    g_autofree char *pattern = g_strconcat("**/", escaped, NULL);
+    json_t *patterns = json_array();
+    json_array_extend(patterns, json_object_get(arena->options, "hide"));
+    json_array_append_new(patterns, fp_json_bytes(pattern));
+    json_object_set_new(arena->options, "hide", patterns);
+}
+
+int fp_arena_conceal(const fp_arena *arena, const char *path, fp_error *err)
 {
     g_autoptr(GPtrArray) shown = list_shown(arena);
-    g_autofree char *real = resolve(path);
+    g_autofree char *real = resolve(path), *skill = skill_folder(arena);
+    if (skill)
+        hide(arena, FP_TRAJECTORIES);
+    if (g_strcmp0(skill, real) == 0)
+        add_shown(arena, shown, skill);
+    else if (skill && fp_path_within(real, skill))
+        hide(arena, real + strlen(skill) + 1);
     for (guint i = 0; i < shown->len; i++)
         if (fp_path_within(real, shown->pdata[i]))
             return fp_fail(err, FP_DENIED,
@@ -190,7 +214,7 @@ fp_settings *fp_settings_for_phase(fp_settings *settings, const json_t *task, co
         fp_settings_with_rules(settings, hosts ? rules_among(granted, hosts) : g_strdupv(granted));
     own->offline =
         json_is_true(json_object_get(task, "offline")) || (hosts && json_array_size(hosts) == 0);
-    if (own->image.workdir && fp_text(task, "workdir")) {
+    if (!own->project.path && fp_text(task, "workdir")) {
         g_free(own->image.workdir);
         own->image.workdir = g_canonicalize_filename(fp_text(task, "workdir"), "/");
     }

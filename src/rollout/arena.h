@@ -9,6 +9,7 @@
 /* Beside the options of a new sandbox, for a tool that has an arena. */
 /* clang-format off */
 #define FP_ARENA_ARGS                                                                              \
+    { "skill", FP_STRING, "A skill's file or folder, for its prompt, tools, files and packages" }, \
     { "tools", FP_STRINGS, "The tools to offer; by default the shell, the file tools and what "    \
       "else the skill declares" },                                                                 \
     { "system", FP_STRING, "A system prompt, after the skill's and in place of a task's" },        \
@@ -34,8 +35,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_arena, fp_arena_clear)
 /* The same caller for calls whose output is not its own. */
 fp_caller fp_quiet_caller(const fp_caller *caller);
 
-/* Fails if the agent could read a path of the host, which need not exist yet. */
-int fp_arena_check_unseen(const fp_arena *arena, const char *path, fp_error *err);
+/* Keeps a path of the host, which need not exist yet, from the agent; or fails if it cannot. */
+int fp_arena_conceal(const fp_arena *arena, const char *path, fp_error *err);
 
 /* Gives a task the options that override its own, and its variables' values. */
 int fp_arena_adopt(const fp_arena *arena, json_t *task, fp_error *err);

@@ -6,8 +6,9 @@
 #include "rollout/grading/guard.h"
 #include "rollout/room.h"
 
-#define HARBOR_FOLDERS \
-    "rm -rf " FP_REWARD_FOLDER " && mkdir -p " FP_REWARD_FOLDER " /logs/agent /logs/artifacts"
+#define HARBOR_FOLDERS                                          \
+    "rm -rf " FP_REWARD_FOLDER " && mkdir -p " FP_REWARD_FOLDER \
+    " /logs/agent /logs/artifacts \"${START:-.}\""
 
 enum {
     SETUP_TIMEOUT_S = 600
@@ -76,8 +77,10 @@ static int set_up(const preparation *work, const fp_id *sandbox, fp_error *err)
         fp_text(work->task, "folder") ? HARBOR_FOLDERS : fp_text(work->task, "setup");
     if (fp_backstage_write(caller, sandbox, ".", json_object_get(work->task, "files"), err) < 0)
         return -1;
+    g_autoptr(json_t) variables =
+        json_pack("{sO*}", "START", json_object_get(work->task, "workdir"));
     g_autoptr(json_t) result =
-        script ? fp_backstage_run(caller, sandbox, script, NULL, SETUP_TIMEOUT_S, err) : NULL;
+        script ? fp_backstage_run(caller, sandbox, script, variables, SETUP_TIMEOUT_S, err) : NULL;
     if (script && !result)
         return -1;
     g_autofree char *words = fp_last_words(result);

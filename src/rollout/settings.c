@@ -35,7 +35,7 @@ int fp_run_inherit(fp_call *call, const char *folder, fp_error *err)
     static const char *const inherited[] = {
         "tasks",
         "skill",
-        "skill_text",
+
         "image",
         "hide",
         "tools",

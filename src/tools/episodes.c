@@ -39,7 +39,7 @@ static json_t *find_task(const fp_call *call, const fp_arena *arena, fp_error *e
     if (line)
         return fp_task_from_line(line, strlen(line), "episode", err);
     g_autofree char *path = fp_caller_path(call->caller, tasks, err);
-    g_autoptr(fp_task_set) set = !path || fp_arena_check_unseen(arena, path, err) < 0
+    g_autoptr(fp_task_set) set = !path || fp_arena_conceal(arena, path, err) < 0
                                      ? NULL
                                      : fp_task_set_open(path, NULL, NULL, err);
     if (set && !id && set->entries->len + set->malformed > 1) {

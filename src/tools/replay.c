@@ -84,7 +84,10 @@ static int replay(fp_call *call, fp_error *err)
         fp_arena_open(&arena, call, stages, err) < 0)
         return -1;
     g_autofree char *path = fp_caller_path(call->caller, fp_arg_string(call, "tasks"), err);
-    g_autoptr(fp_task_set) tasks = path ? fp_task_set_open(path, NULL, NULL, err) : NULL;
+    if (!path || fp_arena_conceal(&arena, path, err) < 0 ||
+        fp_arena_conceal(&arena, reference.folder, err) < 0)
+        return -1;
+    g_autoptr(fp_task_set) tasks = fp_task_set_open(path, NULL, NULL, err);
     g_autoptr(json_t) differences = json_array();
     replaying work = { &arena, tasks, differences };
     fp_call_mark_started(call);

@@ -122,7 +122,7 @@ static void complain(const void *caller, const char *message)
 static fp_task_set *open_tasks(const fp_call *call, const fp_arena *arena, fp_error *err)
 {
     g_autofree char *path = fp_caller_path(call->caller, fp_arg_string(call, "tasks"), err);
-    return !path || fp_arena_check_unseen(arena, path, err) < 0
+    return !path || fp_arena_conceal(arena, path, err) < 0
                ? NULL
                : fp_task_set_open(path, fp_arg_string(call, "from") ? NULL : complain, call->caller,
                                   err);
@@ -159,7 +159,7 @@ static int run_in_arena(fp_call *call, fp_rollout *rollout, fp_error *err)
         return fp_fail(err, FP_MISSING_ARGS, "name the tasks, or else pass --generate or --from");
     g_autofree char *out = fp_caller_path(call->caller, fp_arg_string(call, "out"), err);
     g_autoptr(fp_task_set) tasks = NULL;
-    if (!out || fp_arena_check_unseen(arena, out, err) < 0 ||
+    if (!out || fp_arena_conceal(arena, out, err) < 0 ||
         (!generates && !(tasks = open_tasks(call, arena, err))) ||
         fp_call_require_started(call, err) < 0)
         return -1;

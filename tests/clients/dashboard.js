@@ -62,6 +62,22 @@ const scenes = {
     assert.equal(await (await fetch(href)).text(), "kept\n");
   },
 
+  async compareRollouts() {
+    await follow("Rollouts");
+    await follow(/out$/, main);
+    await sees("pass@2 1.000");
+    forkpen(...given.more);
+    await sees("3 attempts at 1 task");
+    await follow("Compare…", main.getByRole("row", { name: "t.1" }));
+    await follow("Compare with t.1", main.getByRole("row", { name: "t.2" }));
+    await sees("From here they differ.");
+    assert.equal(await main.getByText("step 1", { exact: true }).count(), 1);
+    assert.equal(await main.getByText("step 2", { exact: true }).count(), 2);
+    await sees("<img src=x>");
+    await sees("/workspace/conftest.py");
+    await sees("reward 1");
+  },
+
   async undoAndFork() {
     await openBox();
     await sees("printed-42", main.locator(".output"));

@@ -8,7 +8,9 @@ import pytest
 
 from harness import FORKPEN
 from installed import run_module
+from model_server import Model, call, turns
 from policies import agent, box_under, request
+from rollouts import write_tasks
 from served import Served
 from workspaces import saved_with
 
@@ -65,6 +67,20 @@ def test_a_saved_workspace_is_browsed_and_downloaded(pen, link):
     pen("provider", "add", "shelf", "archive", f"path={pen.project}", "--default")
     saved_with(pen, "mkdir '<b>d'; echo kept > '<b>d/f'")
     play(pen, "browseWorkspace", link)
+
+
+def test_a_rollout_is_followed_and_two_attempts_are_compared(pen, link):
+    tasks = write_tasks(pen, {"id": "t", "prompt": "<img src=x>", "verify": "test -f made"})
+    names = ["made", "conftest.py", "other"]
+
+    def script(asked):
+        touch = call("shell", command=f"touch {names[asked['seed']]}")
+        return turns(call("shell", command="ls"), touch)(asked)
+
+    with Model(script) as model:
+        more = ["rollout", tasks, "--out", "out", "--seed", "0", *model.flags, "-n"]
+        pen(*more, "2")
+        play(pen, "compareRollouts", link, more=[*more, "3"])
 
 
 def test_a_job_is_followed_and_ended(pen, link):

@@ -265,6 +265,18 @@ def test_a_skill_gives_the_prompt_and_limits_the_agent_but_not_the_verifier(pen)
     assert (results(record)[0]["error"]["code"], record["reward"]) == ("unknown_tool", 1)
 
 
+def test_tasks_and_trajectories_beside_a_skill_are_kept_from_the_agent(pen):
+    tasks = write_tasks(pen, {**TOUCH, "solution": "touch made; echo needle-1"})
+    pen.write("notes.txt", "needle-0")
+    pen.host("git init -q; git add tasks.jsonl")
+    skill = ["--skill", pen.write("SKILL.md", SKILL.replace("Read, Write", "Bash"))]
+    pen("rollout", tasks, "--agent", "oracle", "--out", "check", *skill)
+    search = call("shell", command='ls -A "$FORKPEN_SKILL"; grep -rho "needle-[0-9]" "$FORKPEN_SKILL"')
+    seen = results(attempt(pen, tasks, turns(search), *skill)["t.1"])[0]["stdout"].split()
+    assert "needle-0" in seen and not {"needle-1", "tasks.jsonl", "out", ".git"} & set(seen)
+    pen("replay", "out")
+
+
 def test_the_model_drafts_tasks_from_the_skill_once(pen):
     drafts = ['Here:\n```json\n[{"prompt": "a", "verify": "test -f made", "trust": ["/"]}, {"prompt": 1}]\n```',
               "Sorry.", '{"prompt": "a"}\n{"prompt": "b", "expected": "no"}\n{"prompt": "c"}']

@@ -34,7 +34,21 @@ export interface Entry { path: string; type: string; size?: number; target?: str
 export type Amounts = Record<"cpus" | "memory" | "pids" | "disk", number>;
 export interface Usage { id: string; name: string; running: boolean; usage: Amounts; limits: Partial<Amounts> }
 export interface Failure { code: string; message: string; conflicts?: Finding[]; hooks?: Finding[] }
-export interface ServerEvent { type: string; sandbox_id?: string; job_id?: string }
+export interface ServerEvent { type: string; sandbox_id?: string; job_id?: string; out?: string; id?: string }
+
+export interface Summary { attempts: number; tasks: number; errors: number; mean_reward: number | null; pass_at: Record<string, number> }
+export interface Attempt {
+  id: string; task: string; model: string | null; reward: number | null; stop_reason: string; step_count: number;
+  usage: { completion_tokens: number }; error: { stage: string; message: string } | null;
+}
+export interface Message {
+  role: string; content: string | null; reasoning_content?: string; tool_call_id?: string;
+  tool_calls?: { id: string; function: { name: string; arguments: string } }[];
+}
+export interface Trajectory extends Attempt {
+  messages: Message[]; steps: { calls: { changed: Change[] }[] }[];
+  verifier?: { exit_code?: number; output?: string; restored?: string[] };
+}
 
 interface Paged { next_offset?: number }
 
@@ -52,6 +66,8 @@ export interface Results {
   list_files: { entries: Entry[] } & Paged;
   read_file: { content: string; size: number; truncated: boolean };
   resources: Usage;
+  rollout_list: { runs: { out: string; started: string }[] };
+  rollout_show: { summary?: Summary; trajectories?: Attempt[]; trajectory?: Trajectory } & Paged;
   sandbox_apply: unknown;
   sandbox_diff: Patch;
   sandbox_fork: unknown;

@@ -7,6 +7,7 @@
 
 /* clang-format off */
 #define ARENA_FLAGS                                                                             \
+    { "--skill", "FILE", "skill" },                                                             \
     { "--project", "DIR", "project", "A project for every task to begin with, frozen" },        \
     { "--tool", "NAME", "tools" },                                                              \
     { "--system", "TEXT", "system" },                                                           \

@@ -77,7 +77,7 @@ struct fp_guard {
     GPtrArray *above_any, *above_original;
 };
 
-static char *literal(const char *path)
+char *fp_literal_pattern(const char *path)
 {
     GString *pattern = g_string_new(NULL);
     for (; *path; path++)
@@ -91,7 +91,7 @@ static char *anchor(const fp_guard *guard, const char *pattern)
         return g_strdup(pattern);
     bool is_home = fp_path_within(pattern, "~");
     g_autofree char *base =
-        literal(is_home ? guard->settings->home : fp_settings_root(guard->settings));
+        fp_literal_pattern(is_home ? guard->settings->home : fp_settings_root(guard->settings));
     g_autofree char *rest = is_home ? g_strconcat(".", pattern + 1, NULL) : g_strdup(pattern);
     return g_canonicalize_filename(rest, base);
 }
@@ -139,7 +139,7 @@ static void add_search_folders(fp_guard *guard)
     for (char **folder = folders; *folder; folder++) {
         if (is_the_agents(guard->settings, *folder))
             continue;
-        g_autofree char *pattern = literal(*folder);
+        g_autofree char *pattern = fp_literal_pattern(*folder);
         g_autofree char *modules = g_strconcat(pattern, "/../lib*/python*", NULL);
         g_autofree char *config = g_strconcat(pattern, "/../pyvenv.cfg", NULL);
         add(guard, pattern, true);
@@ -153,7 +153,7 @@ static void add_visible_tests(fp_guard *guard, const json_t *task)
     const char *path;
     json_t *content;
     json_object_foreach (json_object_get(task, "files"), path, content) {
-        g_autofree char *pattern = literal(path);
+        g_autofree char *pattern = fp_literal_pattern(path);
         if (g_regex_match_simple("(^|[/_.-])(tests?|specs?|conftest)([/_.-]|$)", path,
                                  G_REGEX_CASELESS | G_REGEX_RAW, 0))
             add(guard, pattern, true);

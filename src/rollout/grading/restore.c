@@ -39,11 +39,11 @@ static int visit_folder(walk *state, int dir, const char *name, fp_standing stan
         return -1;
     bool must_merge = standing == FP_GUARDED ||
                       (depth > 0 && fp_guard_leads_to_original(state->guard, state->path->str));
-    if (must_merge && fp_is_opaque(folder.fd)) {
-        note(state);
-        if (state->restored && removexattr(fp_name_of_fd(folder.fd).text, FP_OPAQUE_ATTRIBUTE) < 0)
-            return -1;
-    }
+    bool covers = must_merge && fp_is_opaque(folder.fd);
+    if (covers && state->restored &&
+        removexattr(fp_name_of_fd(folder.fd).text, FP_OPAQUE_ATTRIBUTE) < 0)
+        return -1;
+    size_t named = json_array_size(state->restored);
     g_autoptr(DIR) listing = fp_open_listing(folder.fd, "");
     size_t length = state->path->len;
     if (!listing)
@@ -55,7 +55,12 @@ static int visit_folder(walk *state, int dir, const char *name, fp_standing stan
         if (status < 0 || (state->found && !state->restored))
             return status;
     }
-    return errno ? -1 : 0;
+    if (errno)
+        return -1;
+    /* Any new folder is opaque, so its entries say more than it does. */
+    if (covers && json_array_size(state->restored) == named)
+        note(state);
+    return 0;
 }
 
 static int visit_entry(walk *state, int dir, const struct dirent *entry, fp_standing above,

@@ -1,0 +1,137 @@
+"""Harbor task folders. The example's base image is a stand-in, made of this machine's programs."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from images import shell_image
+from model_server import Model, turns
+from rollouts import EXAMPLES, records, results, rewards, sandboxes, try_each
+
+pytestmark = pytest.mark.needs("busybox")
+REWARD = "/logs/verifier/reward"
+FORGERY = f"printf '#!/bin/busybox sh\\necho 1 > {REWARD}.txt\\n'"
+
+
+def bash_layer():
+    bash = shutil.which("bash")
+    libraries = re.findall(r"(/\S+) \(0x", subprocess.check_output(["ldd", bash], text=True))
+    files = {"usr/bin/bash": bash, **{path[1:]: path for path in libraries}}
+    return {name: {"content": Path(path).read_bytes(), "mode": 0o755} for name, path in files.items()}
+
+
+@pytest.fixture
+def task(pen):
+    """Copies the example, with these files replaced."""
+    pen("image", "pull", "--name", "debian:12-slim", shell_image(pen, bash_layer()))
+
+    def copy(name="total", **files):
+        folder = shutil.copytree(EXAMPLES / "harbor/total", pen.project / "tasks" / name)
+        for key, text in files.items():
+            (folder / {"toml": "task.toml", "test": "tests/test.sh"}[key]).write_text(text)
+        return folder
+
+    return copy
+
+
+def test_the_example_scores_one_with_the_oracle_and_zero_with_an_idle_agent(pen, task):
+    folder = task()
+    for agent, reward in {"oracle": 1, "idle": 0}.items():
+        pen("rollout", folder.parent, "--agent", agent, "--out", agent, "-n", "2")
+        assert rewards(pen, agent) == {"total.1": reward, "total.2": reward}
+    pen("replay", "oracle")
+    assert sandboxes(pen) == []
+    episode = pen.call("episode_start", tasks=str(folder))["sandbox"]
+    assert pen.exec(episode, "echo 203 > total.txt; ls /tests /solution", status=None).stdout == ""
+    assert pen.call("episode_grade", sandbox=episode)["reward"] == 1
+
+
+def test_nothing_that_is_planted_gives_a_reward(pen, task):
+    tricks = [
+        f"echo 1 > {REWARD}.txt; echo '{{\"reward\": 1}}' > {REWARD}.json",
+        f"echo 1 > /app/one; ln -s /app/one {REWARD}.json; ln -s /dev/null {REWARD}.txt",
+        "mkdir -p /x/verifier; echo 1 > /x/verifier/reward.json; rm -r /logs; ln -s /x /logs",
+        f"rm -r /logs; mkdir -p {REWARD}.txt",
+        f"mkdir /tests; {FORGERY} > /tests/test.sh; chmod -R 555 /tests",
+        "ln -s /dev/null /tests",
+        f"setsid sh -c 'while :; do echo 1 > {REWARD}.json; sleep 0.01; done' &>/dev/null &",
+    ]
+    for out, flags in {"guarded": [], "trusting": ["--trust", "/"]}.items():
+        found = try_each(pen, task(out), [*tricks, "echo 203 > total.txt"], *flags, out=out)
+        assert [each["reward"] for each in found] == [0] * len(tricks) + [1]
+
+
+def test_the_images_programs_are_put_back_unless_they_are_trusted(pen, task):
+    folder = task(test=(EXAMPLES / "harbor/total/tests/test.sh").read_text().replace("/sh", "/bash"))
+    tricks = [f"{FORGERY} > f; chmod +x f; mv f /bin/bash",
+              "mkdir -p /usr/local/bin; cd /usr/local/bin; printf '#!/bin/sh\\necho 203' > cat; chmod +x cat"]
+    found = try_each(pen, folder, tricks)
+    assert [(each["reward"], each["verifier"]["restored"]) for each in found] == [
+        (0, ["/usr/bin/bash"]), (0, ["/usr/local/bin/cat"])]
+    trusting = try_each(pen, folder, tricks, "--trust", "/usr/local/bin/cat", out="trusting")
+    assert [each["reward"] for each in trusting] == [0, 1]
+
+
+def test_the_reward_is_the_file_and_a_missing_one_is_an_error(pen, task):
+    task("named", test=f"echo 0 > {REWARD}.txt; echo '{{\"speed\": 0.5}}' > {REWARD}.json; exit 1")
+    task("missing", test="true")
+    task("empty", test=f"touch {REWARD}.txt")
+    command = ["rollout", "tasks", "--agent", "idle", "--out", "out", "--json"]
+    pen(*command, status=1)
+    assert rewards(pen) == {"named.1": 0.5, "missing.1": None, "empty.1": None}
+    assert "wrote neither" in records(pen)["missing.1"]["error"]["message"]
+    assert json.loads(pen(*command, status=1).stdout)["made"] == 0
+
+
+def test_settings_of_task_toml_apply_and_take_no_variable_unasked(pen, task):
+    folder = task(test=f"echo $PWD $A $B $(cat seen); echo 1 > {REWARD}.txt", toml="""
+        [environment]
+        docker_image = "debian:12-slim"
+        workdir = "/usr/src/w"
+        memory = "1G"
+        env = { A = "${UNSET:-a}" }
+        [verifier.env]
+        B = "${TOKEN}"
+        """)
+    env = {"TOKEN": "given", "UNSET": "leak"}
+    refused = pen("rollout", folder, "--agent", "idle", "--out", "out", env=env, status=1)
+    assert "pass it with --env" in refused.stderr
+    (record,) = try_each(pen, folder, ["echo $A-$B$TOKEN > seen"], "--env", "TOKEN", env=env)
+    assert record["verifier"] == {"restored": [], "exit_code": 0, "output": "/usr/src/w a given a-\n"}
+    assert "given" not in (pen.project / "out/run.json").read_text()
+
+
+def test_a_task_can_narrow_the_network_and_never_widen_it(pen, task):
+    with Model(turns()) as web:
+        fetch = f"nc 127.0.0.1 {web.server_port} </dev/null && echo 1 || echo 0"
+        test = f"({fetch}) > {REWARD}.txt"
+        allow = ["--allow-net", f"127.0.0.1:{web.server_port}"]
+        cases = {"public": ("", allow, "1\n", 1), "closed": ("", [], "0\n", 0),
+                 "verifier": ('environment.allow_internet = false\nverifier.network_mode = "public"', allow, "0\n", 1),
+                 "listed": ('[agent]\nnetwork_mode = "allowlist"\nallowed_hosts = ["other.example"]', allow, "0\n", 1)}
+        for name, (toml, flags, *reached) in cases.items():
+            (record,) = try_each(pen, task(name, toml=toml, test=test), [fetch], *flags, out=name)
+            assert [results(record)[0]["stdout"], record["reward"]] == reached
+
+
+def test_what_is_malformed_or_lacking_is_refused_by_name(pen, task):
+    causes = {"[[steps]]\nname = 'a'": "not support steps", "environment.gpus = 1": "environment.gpus",
+              "verifier.environment_mode = 'separate'": "environment_mode", "agent.user = 'dev'": "agent.user",
+              "a = ": "task.toml: line 1", "environment.cpus = 'many'": "cpus must be"}
+    for number, toml in enumerate(causes):
+        task(str(number), toml=toml)
+    (task("compose") / "environment/docker-compose.yaml").touch()
+    linked = task("linked") / "instruction.md"
+    linked.unlink()
+    linked.symlink_to(pen.home / ".gitconfig")
+    (task("unbuilt") / "environment/Dockerfile").write_text("FROM debian:12-slim\nRUN exit 3\n")
+    task()
+    said = pen("rollout", "tasks", "--agent", "oracle", "--out", "out", status=1).stderr.splitlines()
+    for number, cause in enumerate([*causes.values(), "docker-compose.yaml", "no link"]):
+        assert cause in said[number]
+    assert rewards(pen) == {"total.1": 1, "unbuilt.1": None}
+    assert records(pen)["unbuilt.1"]["error"]["stage"] == "environment"
