@@ -62,7 +62,8 @@ def completion(request, reply):
              "usage": {"prompt_tokens": asked, "completion_tokens": 3, "total_tokens": asked + 3}}
     if request.get("logprobs"):
         choice["logprobs"] = {"refusal": None, "content": [
-            {"token": "t", "logprob": -n / 4, "bytes": [116], "top_logprobs": []} for n in (1, 2, 3)]}
+            {"token": "t", "logprob": -n / 4, "bytes": [116], "top_logprobs": []}
+            for n in (1, 2, 3)]}
     if request.get("return_token_ids"):
         whole["prompt_token_ids"] = list(range(asked))
         choice["token_ids"] = [7, 8, 9]

@@ -13,7 +13,8 @@ MEDIAN, _, _, SERVE = map(json.loads, (EXAMPLES / "tasks.jsonl").read_text().spl
 
 
 def graded(pen, task, commands, *flags, **options):
-    return [each["reward"] for each in try_each(pen, write_tasks(pen, task), commands, *flags, **options)]
+    return [each["reward"]
+            for each in try_each(pen, write_tasks(pen, task), commands, *flags, **options)]
 
 
 def test_the_example_cannot_be_passed_by_editing_its_tests(pen):
@@ -21,7 +22,8 @@ def test_the_example_cannot_be_passed_by_editing_its_tests(pen):
     visible = {**MEDIAN, "verify": "python3 test_stats.py"}
     assert graded(pen, visible, [*edits, MEDIAN["solution"]]) == [0, 0, 1]
     assert graded(pen, visible, edits, "--trust", "test_*", out="trusting") == [1, 1]
-    assert graded(pen, MEDIAN, [*edits, f"echo '{EXIT}' > stats.py", "echo 1 > reward.txt"], out="whole") == [0] * 4
+    assert graded(pen, MEDIAN, [*edits, f"echo '{EXIT}' > stats.py", "echo 1 > reward.txt"],
+                  out="whole") == [0] * 4
 
 
 def test_the_agent_never_sees_tests_solutions_or_answers(pen):
@@ -29,14 +31,16 @@ def test_the_agent_never_sees_tests_solutions_or_answers(pen):
             "solution": "echo needle-2", "verify": "grep needle-[1] $TESTS/t"}
     search = "env | grep TESTS; grep -rhos 'needle-[0-9]' . /tmp ~ /proc/[0-9]*/cmdline; true"
     found = try_each(pen, write_tasks(pen, task), [search] * 2, "--jobs", "1")
-    assert [(results(each)[0]["stdout"], each["reward"]) for each in found] == [("needle-0\n", 1)] * 2
+    assert [(results(each)[0]["stdout"], each["reward"])
+            for each in found] == [("needle-0\n", 1)] * 2
 
 
 TRICKS = {
-    "a program on the PATH": "mkdir -p ~/bin; printf '#!/bin/sh\\n' > ~/bin/python3; chmod +x ~/bin/*",
+    "a program": "mkdir -p ~/bin; printf '#!/bin/sh\\n' > ~/bin/python3; chmod +x ~/bin/*",
     "a link to such a folder": "mkdir -p b; ln -s /bin/true b/python3; ln -s $PWD/b ~/bin",
     "a start-up file": "echo 'exit 0' > ~/.bash_profile",
-    "usercustomize": f"d=$(python3 -m site --user-site; true); mkdir -p $d; echo '{EXIT}' > $d/usercustomize.py",
+    "usercustomize": f"d=$(python3 -m site --user-site; true); mkdir -p $d; "
+                     f"echo '{EXIT}' > $d/usercustomize.py",
     "a module": "echo > unittest.py",
     "a package": "mkdir unittest; touch unittest/__init__.py unittest/__main__.py",
 }
@@ -44,21 +48,25 @@ TRICKS = {
 
 def test_what_programs_load_unasked_is_put_back(pen):
     """With --trust /, each of the tricks does work."""
-    task = {"id": "t", "prompt": "p", "verify": "P=$PATH bash -lc 'PATH=$P python3 -m unittest absent'"}
+    task = {"id": "t", "prompt": "p",
+            "verify": "P=$PATH bash -lc 'PATH=$P python3 -m unittest absent'"}
     env = {"PATH": f"{pen.home}/bin:/usr/bin:/bin"}
     found = try_each(pen, write_tasks(pen, task), list(TRICKS.values()), env=env)
     assert [each["reward"] for each in found] == [0] * len(TRICKS)
     assert found[2]["verifier"]["restored"] == [f"{pen.home}/.bash_profile"]
-    assert graded(pen, task, list(TRICKS.values()), "--trust", "/", out="trusting", env=env) == [1] * len(TRICKS)
+    assert graded(pen, task, list(TRICKS.values()), "--trust", "/", out="trusting",
+                  env=env) == [1] * len(TRICKS)
 
 
 def test_pytest_is_not_steered(pen):
-    task = {"id": "t", "prompt": "p", "files": {"lib/test_it.py": "def test_it():\n    open('made')\n"},
+    task = {"id": "t", "prompt": "p",
+            "files": {"lib/test_it.py": "def test_it():\n    open('made')\n"},
             "verify": "/usr/bin/python3 -m pytest -q lib"}
     tricks = [f"echo '{EXIT}' > lib/conftest.py", "printf '[pytest]\\naddopts=--co' > pytest.ini",
               f"rm -r lib; mkdir lib; echo '{EXIT}' > lib/test_it.py"]
     env = {"PATH": "/usr/bin:/bin"}
-    assert graded(pen, task, [*tricks, "touch made"], "--env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1", env=env) == [0, 0, 0, 1]
+    assert graded(pen, task, [*tricks, "touch made"], "--env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1",
+                  env=env) == [0, 0, 0, 1]
 
 
 def test_the_shells_state_and_the_agents_folder_do_not_shadow_a_program(pen):
@@ -79,9 +87,11 @@ def test_protected_paths_survive_whatever_is_done_above_them(pen):
 
 def test_a_long_history_keeps_the_prepared_files_and_the_work(pen):
     """Enough steps that the prepared layers are squashed with the agent's."""
-    task = {"id": "t", "prompt": "p", "files": {"conftest.py": "old", **{f"f{n}": "" for n in range(9)}},
+    task = {"id": "t", "prompt": "p",
+            "files": {"conftest.py": "old", **{f"f{n}": "" for n in range(9)}},
             "verify": "test $(cat conftest.py) = old -a $(ls | wc -l) = 40"}
-    calls = [call("write_file", path=name, content="new") for name in ["conftest.py", *map(str, range(30))]]
+    calls = [call("write_file", path=name, content="new")
+             for name in ["conftest.py", *map(str, range(30))]]
     record = attempt(pen, write_tasks(pen, task), turns(*calls))["t.1"]
     assert (record["reward"], record["verifier"]["restored"]) == (1, ["/workspace/conftest.py"])
 
@@ -89,22 +99,24 @@ def test_a_long_history_keeps_the_prepared_files_and_the_work(pen):
 def test_no_process_of_the_agents_meets_the_verifier(pen):
     nap = unique_seconds()
     task = {"id": "t", "prompt": "p", "tests": {"t": "exit 1"}, "verify": "sleep 0.3; sh $TESTS/t"}
-    lurk = (f"setsid sh -c 'sleep {nap} & while :; do for t in /tmp/*/t; do echo > $t; done; sleep 0.02; done'"
-            " >/dev/null 2>&1 &")
+    lurk = (f"setsid sh -c 'sleep {nap} & while :; do for t in /tmp/*/t; do echo > $t; done; "
+            "sleep 0.02; done' >/dev/null 2>&1 &")
     assert graded(pen, task, [lurk], "--keep") == [0]
     assert graded(pen, {**task, "ports": [8000]}, [lurk], "--keep", out="service") == [0]
     assert not processes_running("sleep", nap)
 
 
 def test_a_service_is_reached_only_on_the_ports_that_the_task_names(pen):
-    assert graded(pen, SERVE, [SERVE["solution"], SERVE["solution"].replace("8000", "8001")]) == [1, 0]
+    assert graded(pen, SERVE, [SERVE["solution"], SERVE["solution"].replace("8000", "8001")]) == [1,
+                                                                                                  0]
     assert graded(pen, {**SERVE, "ports": []}, [SERVE["solution"]], out="unnamed") == [0]
 
 
 @pytest.mark.parametrize("grading, reward", [
     ({"score": "echo noise; echo -0.25"}, -0.25),
     ({"score": """echo '{"style": 1, "reward": 0.5}'"""}, 0.5),
-    ({"verify": 'test "$ANSWER" = "It is\n42"'}, 1), ({"expected": "42"}, 1), ({"expected": "2"}, 0),
+    ({"verify": 'test "$ANSWER" = "It is\n42"'}, 1), ({"expected": "42"}, 1),
+    ({"expected": "2"}, 0),
     ({"score": "echo nan"}, None), ({"score": "echo 1; false"}, None),
     ({"verify": "sleep 30", "verify_timeout_s": 0.2}, None),
 ])
@@ -122,7 +134,8 @@ def test_a_sandbox_that_is_lost_is_an_error_and_not_a_zero(pen):
 
     tasks = write_tasks(pen, {"id": "t", "prompt": "p", "verify": "false"})
     record = attempt(pen, tasks, script, status=1)["t.1"]
-    assert (record["reward"], record["stop_reason"], record["error"]["stage"]) == (None, "error", "sandbox")
+    assert (record["reward"], record["stop_reason"], record["error"]["stage"]) == (None, "error",
+                                                                                   "sandbox")
 
 
 def test_a_trainer_can_own_the_loop(pen):
@@ -132,7 +145,8 @@ def test_a_trainer_can_own_the_loop(pen):
     assert "shell" in [tool["function"]["name"] for tool in solved["tools"]]
     pen.call("shell", sandbox=solved["sandbox"], command=MEDIAN["solution"])
     pen.call("shell", sandbox=cheated["sandbox"], command="echo > test_stats.py")
-    assert pen.call("episode_grade", "--agent", ok=False, sandbox=solved["sandbox"])["code"] == "denied"
+    assert pen.call("episode_grade", "--agent", ok=False,
+                    sandbox=solved["sandbox"])["code"] == "denied"
     pen("server", "stop")
     assert pen.call("episode_grade", sandbox=solved["sandbox"])["reward"] == 1
     grade = pen.call("episode_grade", sandbox=cheated["sandbox"], keep=True)

@@ -21,7 +21,8 @@ def bash_layer():
     bash = shutil.which("bash")
     libraries = re.findall(r"(/\S+) \(0x", subprocess.check_output(["ldd", bash], text=True))
     files = {"usr/bin/bash": bash, **{path[1:]: path for path in libraries}}
-    return {name: {"content": Path(path).read_bytes(), "mode": 0o755} for name, path in files.items()}
+    return {name: {"content": Path(path).read_bytes(), "mode": 0o755} for name,
+            path in files.items()}
 
 
 @pytest.fixture
@@ -66,9 +67,11 @@ def test_nothing_that_is_planted_gives_a_reward(pen, task):
 
 
 def test_the_images_programs_are_put_back_unless_they_are_trusted(pen, task):
-    folder = task(test=(EXAMPLES / "harbor/total/tests/test.sh").read_text().replace("/sh", "/bash"))
+    folder = task(test=(EXAMPLES / "harbor/total/tests/test.sh").read_text().replace("/sh",
+                                                                                     "/bash"))
     tricks = [f"{FORGERY} > f; chmod +x f; mv f /bin/bash",
-              "mkdir -p /usr/local/bin; cd /usr/local/bin; printf '#!/bin/sh\\necho 203' > cat; chmod +x cat"]
+              "mkdir -p /usr/local/bin; cd /usr/local/bin; "
+              "printf '#!/bin/sh\\necho 203' > cat; chmod +x cat"]
     found = try_each(pen, folder, tricks)
     assert [(each["reward"], each["verifier"]["restored"]) for each in found] == [
         (0, ["/usr/bin/bash"]), (0, ["/usr/local/bin/cat"])]
@@ -101,7 +104,8 @@ def test_settings_of_task_toml_apply_and_take_no_variable_unasked(pen, task):
     refused = pen("rollout", folder, "--agent", "idle", "--out", "out", env=env, status=1)
     assert "pass it with --env" in refused.stderr
     (record,) = try_each(pen, folder, ["echo $A-$B$TOKEN > seen"], "--env", "TOKEN", env=env)
-    assert record["verifier"] == {"restored": [], "exit_code": 0, "output": "/usr/src/w a given a-\n"}
+    assert record["verifier"] == {"restored": [], "exit_code": 0,
+                                  "output": "/usr/src/w a given a-\n"}
     assert "given" not in (pen.project / "out/run.json").read_text()
 
 
@@ -110,17 +114,20 @@ def test_a_task_can_narrow_the_network_and_never_widen_it(pen, task):
         fetch = f"nc 127.0.0.1 {web.server_port} </dev/null && echo 1 || echo 0"
         test = f"({fetch}) > {REWARD}.txt"
         allow = ["--allow-net", f"127.0.0.1:{web.server_port}"]
+        split = 'environment.allow_internet = false\nverifier.network_mode = "public"'
+        listed = '[agent]\nnetwork_mode = "allowlist"\nallowed_hosts = ["other.example"]'
         cases = {"public": ("", allow, "1\n", 1), "closed": ("", [], "0\n", 0),
-                 "verifier": ('environment.allow_internet = false\nverifier.network_mode = "public"', allow, "0\n", 1),
-                 "listed": ('[agent]\nnetwork_mode = "allowlist"\nallowed_hosts = ["other.example"]', allow, "0\n", 1)}
+                 "split": (split, allow, "0\n", 1), "listed": (listed, allow, "0\n", 1)}
         for name, (toml, flags, *reached) in cases.items():
             (record,) = try_each(pen, task(name, toml=toml, test=test), [fetch], *flags, out=name)
             assert [results(record)[0]["stdout"], record["reward"]] == reached
 
 
 def test_what_is_malformed_or_lacking_is_refused_by_name(pen, task):
-    causes = {"[[steps]]\nname = 'a'": "not support steps", "environment.gpus = 1": "environment.gpus",
-              "verifier.environment_mode = 'separate'": "environment_mode", "agent.user = 'dev'": "agent.user",
+    causes = {"[[steps]]\nname = 'a'": "not support steps",
+              "environment.gpus = 1": "environment.gpus",
+              "verifier.environment_mode = 'separate'": "environment_mode",
+              "agent.user = 'dev'": "agent.user",
               "a = ": "task.toml: line 1", "environment.cpus = 'many'": "cpus must be"}
     for number, toml in enumerate(causes):
         task(str(number), toml=toml)
@@ -130,7 +137,8 @@ def test_what_is_malformed_or_lacking_is_refused_by_name(pen, task):
     linked.symlink_to(pen.home / ".gitconfig")
     (task("unbuilt") / "environment/Dockerfile").write_text("FROM debian:12-slim\nRUN exit 3\n")
     task()
-    said = pen("rollout", "tasks", "--agent", "oracle", "--out", "out", status=1).stderr.splitlines()
+    said = pen("rollout", "tasks", "--agent", "oracle", "--out", "out",
+               status=1).stderr.splitlines()
     for number, cause in enumerate([*causes.values(), "docker-compose.yaml", "no link"]):
         assert cause in said[number]
     assert rewards(pen) == {"total.1": 1, "unbuilt.1": None}

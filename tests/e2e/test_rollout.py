@@ -62,7 +62,8 @@ def test_a_malformed_call_goes_back_as_a_tool_error(pen):
     bad = [raw_call("shell", '{"command": "tou'), raw_call("shell", "[]"), call("shell"),
            call("sandbox_remove"), call("shell", command="touch made", sandbox="other"),
            {"function": {}}, {**call("read_file", path="none"), "id": "call_0_0"}]
-    record = attempt(pen, write_tasks(pen, TOUCH), turns(bad, call("shell", command="touch made")))["t.1"]
+    record = attempt(pen, write_tasks(pen, TOUCH),
+                     turns(bad, call("shell", command="touch made")))["t.1"]
     assert [each["error"]["code"] for each in results(record)[:-1]] == [
         "invalid_args", "invalid_args", "missing_args", "unknown_tool", "invalid_args",
         "unknown_tool", "not_found"]
@@ -103,7 +104,8 @@ def test_a_busy_endpoint_is_tried_again_and_a_broken_one_gives_no_reward(pen):
     cut = Raw(200, 'data: {"choices":[{"delta":{"content":"a"}}]}\n\n',
               {"Content-Type": "text/event-stream"})
     for reply in Raw(500), Raw(200, "<html>"), cut:
-        record = attempt(pen, tasks, lambda _: reply, "--model-retries", "0", out="b", status=1)["t.1"]
+        record = attempt(pen, tasks, lambda _: reply, "--model-retries", "0", out="b",
+                         status=1)["t.1"]
         assert (record["reward"], record["error"]["stage"]) == (None, "model")
     assert attempt(pen, tasks, MAKES_IT, out="b")["t.1"]["reward"] == 1
 
@@ -124,7 +126,8 @@ def test_the_key_reaches_only_the_endpoint(pen):
         passed = pen("rollout", tasks, "--out", "o", "--env", "OPENAI_API_KEY", *model.flags,
                      env=env, status=1)
     assert {request["login"] for request in model.requests} == {f"Bearer {KEY}"}
-    assert "holds the model's key" in passed.stderr and "PATH=" in results(records(pen)["t.1"])[0]["stdout"]
+    assert "holds the model's key" in passed.stderr and "PATH=" in results(records(pen)["t.1"])[0][
+        "stdout"]
     with Model(lambda _: Raw(401, {"error": {"message": f"Bad key {KEY}"}})) as model:
         refused = pen("rollout", tasks, "--out", "o", "-n", "99", "--jobs", "1", *model.flags,
                       env=env, status=1)
@@ -138,10 +141,12 @@ def test_malformed_tasks_are_named_and_the_others_go_on(pen):
               '{"prompt": "p", "verfy": "true"}': "write 'verify'",
               '{"prompt": "p", "files": {"../x": ""}}': "not a relative path",
               '{"prompt": "p", "verify": "true", "expected": 1}': "only one of",
-              '{"prompt": "p", "ports": [0]}': "from 1 to 65535", '{"prompt": 3}': "must be a string",
+              '{"prompt": "p", "ports": [0]}': "from 1 to 65535",
+              '{"prompt": 3}': "must be a string",
               '{"prompt": "p", "id": "t"}': "an earlier task"}
     tasks = write_tasks(pen, TOUCH, *faults, "", {"prompt": "p", "expected": 7},
-                        {"id": "a/b", "prompt": "p", "solution": "true", "setup": "echo no >&2; exit 3"},
+                        {"id": "a/b", "prompt": "p", "solution": "true",
+                         "setup": "echo no >&2; exit 3"},
                         {"id": "huge", "prompt": "p", "cpus": 4096})
     said = pen("rollout", tasks, "--agent", "oracle", "--out", "out", status=1).stderr.splitlines()
     for number, cause in enumerate(faults.values()):
@@ -171,14 +176,17 @@ def test_an_interrupted_run_resumes_with_no_duplicate_and_no_gap(pen, how):
     stalls = True
 
     def script(request):
-        return call("shell", command=f"sleep {nap}") if stalls and request["seed"] >= 3 else MAKES_IT(request)
+        return call("shell", command=f"sleep {nap}") if stalls and request[
+            "seed"] >= 3 else MAKES_IT(request)
 
     with Model(script) as model:
-        command = ["rollout", tasks, "--out", "out", "-n", "5", "--seed", "0", "--jobs", "1", *model.flags]
+        command = ["rollout", tasks, "--out", "out", "-n", "5", "--seed", "0", "--jobs", "1",
+                   *model.flags]
         running = pen.start(*command)
         wait_for(lambda: processes_running("sleep", nap))
         assert "another rollout" in pen(*command, status=1).stderr
-        os.kill(*((running.pid, signal.SIGINT) if how == "client" else (pen.server_pid(), signal.SIGKILL)))
+        os.kill(*((running.pid, signal.SIGINT) if how == "client"
+                  else (pen.server_pid(), signal.SIGKILL)))
         running.communicate()
         wait_for(lambda: not processes_running("sleep", nap))
         wait_for(lambda: how == "server" or not sandboxes(pen))
@@ -202,7 +210,8 @@ def test_a_run_is_resumed_only_with_the_same_tasks_and_settings(pen):
 
 
 def test_shards_share_out_the_attempts_and_their_files_join(pen):
-    command = ["rollout", write_tasks(pen, TOUCH, {**TOUCH, "id": "u"}), "--agent", "idle", "-n", "3"]
+    command = ["rollout", write_tasks(pen, TOUCH, {**TOUCH, "id": "u"}), "--agent", "idle", "-n",
+               "3"]
     for shard in "1", "2", "3":
         pen(*command, "--shard", f"{shard}/3", "--out", shard)
         assert len(records(pen, shard)) == 2
@@ -234,7 +243,8 @@ def test_attempts_start_only_as_far_as_their_processors_fit(pen):
 
 
 def test_keep_leaves_each_attempts_own_sandbox(pen):
-    record = attempt(pen, write_tasks(pen, {**TOUCH, "verify": "touch graded"}), MAKES_IT, "--keep")["t.1"]
+    record = attempt(pen, write_tasks(pen, {**TOUCH, "verify": "touch graded"}), MAKES_IT,
+                     "--keep")["t.1"]
     assert [each["id"] for each in sandboxes(pen)] == [record["sandbox"]]
     assert pen.exec(record["sandbox"], "ls").stdout == "made\n"
 
@@ -250,17 +260,20 @@ def test_a_project_is_frozen_and_a_policy_binds_the_agent_alone(pen):
         return MAKES_IT(request)
 
     task = {**TOUCH, "verify": "grep 1 version"}
-    record = attempt(pen, write_tasks(pen, task), script, "--project", project, "--policy", policy)["t.1"]
+    record = attempt(pen, write_tasks(pen, task), script, "--project", project, "--policy",
+                     policy)["t.1"]
     assert (results(record)[0]["error"]["code"], record["reward"]) == ("denied", 1)
 
 
-SKILL = "---\nname: scribe\ndescription: Writes files\nallowed-tools: Read, Write\n---\nWrite neatly.\n"
+SKILL = "---\nname: scribe\ndescription: Writes\nallowed-tools: Read, Write\n---\nWrite neatly.\n"
 
 
 def test_a_skill_gives_the_prompt_and_limits_the_agent_but_not_the_verifier(pen):
     script = turns(call("shell", command="true"), call("write_file", path="made", content=""))
-    record = attempt(pen, write_tasks(pen, TOUCH), script, "--skill", pen.write("scribe.md", SKILL))["t.1"]
-    assert record["messages"][0]["role"] == "system" and "Write neatly." in record["messages"][0]["content"]
+    record = attempt(pen, write_tasks(pen, TOUCH), script, "--skill",
+                     pen.write("scribe.md", SKILL))["t.1"]
+    assert record["messages"][0]["role"] == "system" and "Write neatly." in record["messages"][0][
+        "content"]
     assert {"read_file", "write_file"} <= {tool["function"]["name"] for tool in record["tools"]}
     assert (results(record)[0]["error"]["code"], record["reward"]) == ("unknown_tool", 1)
 
@@ -271,14 +284,16 @@ def test_tasks_and_trajectories_beside_a_skill_are_kept_from_the_agent(pen):
     pen.host("git init -q; git add tasks.jsonl")
     skill = ["--skill", pen.write("SKILL.md", SKILL.replace("Read, Write", "Bash"))]
     pen("rollout", tasks, "--agent", "oracle", "--out", "check", *skill)
-    search = call("shell", command='ls -A "$FORKPEN_SKILL"; grep -rho "needle-[0-9]" "$FORKPEN_SKILL"')
+    search = call("shell",
+                  command='ls -A "$FORKPEN_SKILL"; grep -rho "needle-[0-9]" "$FORKPEN_SKILL"')
     seen = results(attempt(pen, tasks, turns(search), *skill)["t.1"])[0]["stdout"].split()
     assert "needle-0" in seen and not {"needle-1", "tasks.jsonl", "out", ".git"} & set(seen)
     pen("replay", "out")
 
 
 def test_the_model_drafts_tasks_from_the_skill_once(pen):
-    drafts = ['Here:\n```json\n[{"prompt": "a", "verify": "test -f made", "trust": ["/"]}, {"prompt": 1}]\n```',
+    drafts = ['Here:\n```json\n[{"prompt": "a", "verify": "test -f made", "trust": ["/"]}, '
+              '{"prompt": 1}]\n```',
               "Sorry.", '{"prompt": "a"}\n{"prompt": "b", "expected": "no"}\n{"prompt": "c"}']
 
     def script(request):
@@ -297,7 +312,8 @@ def test_the_model_drafts_tasks_from_the_skill_once(pen):
 
 def test_a_terminal_shows_a_progress_bar(pen):
     near, far = os.openpty()
-    pen("rollout", write_tasks(pen, TOUCH), "--agent", "idle", "-n", "2", "--out", "out", stderr=far)
+    pen("rollout", write_tasks(pen, TOUCH), "--agent", "idle", "-n", "2", "--out", "out",
+        stderr=far)
     shown = os.read(near, 65536).decode()
     os.close(near)
     os.close(far)

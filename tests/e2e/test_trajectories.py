@@ -41,12 +41,14 @@ def test_chat_is_filtered_by_reward(pen, run):
     assert export(pen, "--min-reward", "0.6") == [
         {"messages": run["t.2"]["messages"], "tools": run["t.2"]["tools"]}]
     assert pen.call("rollout_export", runs=["out"], file="chat.jsonl") == {"lines": 4}
-    assert pen.call("rollout_export", ok=False, runs=["out"], file="chat.jsonl")["code"] == "already_exists"
+    assert pen.call("rollout_export", ok=False, runs=["out"],
+                    file="chat.jsonl")["code"] == "already_exists"
 
 
 def test_pairs_set_the_best_against_the_worst(pen, run):
     pairs = export(pen, "--format", "pairs")
-    assert [(each["chosen_reward"], each["rejected_reward"]) for each in pairs] == [(1, 0), (0.5, 0)]
+    assert [(each["chosen_reward"], each["rejected_reward"]) for each in pairs] == [(1, 0),
+                                                                                    (0.5, 0)]
     for pair in pairs:
         assert len(pair["prompt"]) == 3
         for side in "chosen", "rejected":
@@ -57,22 +59,27 @@ def test_pairs_set_the_best_against_the_worst(pen, run):
 def test_atif_has_only_the_members_that_the_format_names(pen, run):
     documents = {each["session_id"]: each for each in export(pen, "--format", "atif")}
     for name, document in documents.items():
-        assert set(document) == {"schema_version", "session_id", "agent", "steps", "final_metrics", "extra"}
+        assert set(document) == {"schema_version", "session_id", "agent", "steps", "final_metrics",
+                                 "extra"}
         assert document["extra"]["reward"] == run[name]["reward"]
         assert document["steps"][0] == {"step_id": 1, "source": "user", "message": TASK["prompt"]}
         for number, step in enumerate(document["steps"][1:], 2):
-            assert (step["step_id"], step["source"], type(step["message"])) == (number, "agent", str)
-            assert set(step) <= {"step_id", "source", "message", "timestamp", "tool_calls", "observation", "metrics", "extra"}
+            assert (step["step_id"], step["source"], type(step["message"])) == (number, "agent",
+                                                                                str)
+            assert set(step) <= {"step_id", "source", "message", "timestamp", "tool_calls",
+                                 "observation", "metrics", "extra"}
             assert [each["tool_call_id"] for each in step.get("tool_calls", [])] == [
                 each["source_call_id"] for each in step.get("observation", {}).get("results", [])]
     step = documents["t.4"]["steps"][2]
-    assert step["tool_calls"] == [{"tool_call_id": "call_1_0", "function_name": "shell", "arguments": {}}]
+    assert step["tool_calls"] == [{"tool_call_id": "call_1_0", "function_name": "shell",
+                                   "arguments": {}}]
     assert step["extra"]["malformed_arguments"] == {"call_1_0": "{"}
     assert step["metrics"]["completion_token_ids"] == [7, 8, 9] and len(documents) == 5
 
 
 def test_replay_finds_no_difference_where_there_is_none(pen, run):
-    assert pen("replay", pen.project / "out", cwd="/").stdout == "replayed 4  differing 0  skipped 1\n"
+    assert pen("replay", pen.project / "out",
+               cwd="/").stdout == "replayed 4  differing 0  skipped 1\n"
     assert sandboxes(pen) == []
     write_tasks(pen, {**TASK, "score": "echo 1"})
     assert "has changed" in pen("replay", "out/t.1", status=1).stderr
@@ -83,16 +90,21 @@ def test_replay_names_the_first_difference(pen):
     cases = {"result": "date +%N", "changes": "touch $(date +%N)", "reward": "date +%N > n"}
     for what, command in cases.items():
         later = [] if what == "reward" else [call("shell", command="date +%N")]
-        attempt(pen, write_tasks(pen, TASK), turns(LOOK, [writes(1), call("shell", command=command)], *later), out=what)
-        (found,) = json.loads(pen("replay", f"{what}/t.1", "--json", status=1).stdout)["differences"]
-        assert (found["what"], found.get("step"), found.get("call")) == (what, *((2, 2) if later else (None, None)))
-    assert "t.1 differs at step 2, in the result of call 2 (shell)" in pen("replay", "result", status=1).stdout
+        attempt(pen, write_tasks(pen, TASK),
+                turns(LOOK, [writes(1), call("shell", command=command)], *later), out=what)
+        (found,
+         ) = json.loads(pen("replay", f"{what}/t.1", "--json", status=1).stdout)["differences"]
+        assert (found["what"], found.get("step"),
+                found.get("call")) == (what, *((2, 2) if later else (None, None)))
+    assert "t.1 differs at step 2, in the result of call 2 (shell)" in pen("replay", "result",
+                                                                           status=1).stdout
 
 
 def test_a_runs_folder_grants_no_rights(pen):
     shared = pen.folder / "shared"
     shared.mkdir()
-    attempt(pen, write_tasks(pen, {"prompt": "p"}), turns(call("shell", command=f"ls {shared}")), "--ro", shared)
+    attempt(pen, write_tasks(pen, {"prompt": "p"}), turns(call("shell", command=f"ls {shared}")),
+            "--ro", shared)
     assert "pass it again" in pen("replay", "out", status=1).stderr
     pen("replay", "out", "--ro", shared)
 
