@@ -17,6 +17,7 @@ import lives  # noqa: F401
 import lora  # noqa: F401
 import mcp  # noqa: F401
 import policy  # noqa: F401
+import providers  # noqa: F401
 import proxy  # noqa: F401
 import shells  # noqa: F401
 import skills  # noqa: F401

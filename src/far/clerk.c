@@ -17,6 +17,7 @@ enum {
 };
 
 static int line;
+static const char *folder;
 static char **trees;
 static pthread_t thread;
 static fp_index *recorded[FP_FAR_TREE_COUNT], *latest[FP_FAR_TREE_COUNT];
@@ -50,17 +51,24 @@ static int scan_all(fp_link *link, fp_error *err)
                 : 0;
 }
 
-static int load(int pipe, fp_error *err)
+static int fill(fp_link *link, const char *path, fp_error *err)
 {
-    g_autoptr(fp_link) link = fp_link_new(pipe, -1, NULL, NULL);
-    fp_delta_receiver receiver = { link, INT64_MAX };
-    for (char **tree = trees; *tree; tree++) {
-        fp_autoclose int root = open(*tree, O_DIRECTORY | O_CLOEXEC);
-        if (root < 0)
-            return fp_fail_errno(err, "open %s", *tree);
-        if (fp_delta_receive(&receiver, root, err) < 0)
-            return -1;
+    g_mkdir_with_parents(path, 0755);
+    fp_autoclose int root = open(path, O_DIRECTORY | O_CLOEXEC);
+    return root < 0 ? fp_fail_errno(err, "open %s", path)
+                    : fp_delta_receive(&(fp_delta_receiver){ link, INT64_MAX }, root, err);
+}
+
+static int load(const fp_message *request, fp_error *err)
+{
+    g_autoptr(fp_link) link = fp_link_new(request->fds[0], -1, NULL, NULL);
+    if (request->type == FP_FAR_SUPPLY) {
+        g_autofree char *path = g_build_filename(folder, FP_FAR_SUPPLIES, request->data, NULL);
+        return fill(link, path, err);
     }
+    for (char **tree = trees; *tree; tree++)
+        if (fill(link, *tree, err) < 0)
+            return -1;
     if (scan_all(NULL, err) < 0)
         return -1;
     confirm();
@@ -82,10 +90,10 @@ static void *serve(G_GNUC_UNUSED void *nothing)
     for (;;) {
         fp_error err;
         fp_automessage fp_message request = { 0 };
-        if (fp_wire_receive(line, sizeof(uint32_t), &request) < 0 || request.fd_count != 1)
+        if (fp_wire_receive(line, PATH_MAX, &request) < 0 || request.fd_count != 1)
             return NULL;
-        if (request.type == FP_FAR_LOAD) {
-            size_t size = load(request.fds[0], &err) < 0 ? strlen(err.message) : 0;
+        if (request.type != FP_FAR_SCAN) {
+            size_t size = load(&request, &err) < 0 ? strlen(err.message) : 0;
             fp_wire_send(line, FP_FAR_LOADED, err.message, size);
             continue;
         }
@@ -95,8 +103,9 @@ static void *serve(G_GNUC_UNUSED void *nothing)
     }
 }
 
-int fp_clerk_start(int socket, char **roots)
+int fp_clerk_start(int socket, const char *place, char **roots)
 {
+    folder = place;
     line = socket;
     trees = roots;
     errno = pthread_create(&thread, NULL, serve, NULL);

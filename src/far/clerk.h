@@ -3,8 +3,8 @@
 
 #include <stdint.h>
 
-/* Borrows `trees`, which ends with NULL. Returns -1 with errno set. */
-int fp_clerk_start(int line, char **trees);
+/* Borrows the place's folder and its trees, which end with NULL. Returns -1 with errno set. */
+int fp_clerk_start(int socket, const char *place, char **roots);
 void fp_clerk_stop(void);
 
 /* For the warden's thread. Walking takes time, so the answer may be an earlier one. */

@@ -164,7 +164,7 @@ void fp_warden_main(const char *given, int lines[FP_LINE_COUNT])
         become_init(lines, folder, setup.pids,
                     setup.confined ? fp_request_strings(&request, setup.readable_count) : NULL);
     close(lines[FP_LINE_INIT]);
-    if (init < 0 || fp_clerk_start(lines[FP_LINE_CLERK], trees) < 0)
+    if (init < 0 || fp_clerk_start(lines[FP_LINE_CLERK], folder, trees) < 0)
         give_up(folder, "start a process for");
     answer(init);
     fp_descendants_end();

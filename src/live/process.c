@@ -5,13 +5,12 @@
 #include "base/fd.h"
 #include "base/path.h"
 #include "live/away.h"
-#include "transfer/protocol.h"
 #include "tunnel/tunnel.h"
 
 static int start_away(fp_live *live, const fp_program *program, fp_launch launch,
                       const fp_streams *streams, fp_error *err)
 {
-    const fp_site *site = live->away->site;
+    fp_site *site = live->away->site;
     g_auto(fp_program)
         there = { g_strdupv(program->argv), fp_site_environment(site, program->environment),
                   fp_site_path(site, program->folder) };
@@ -19,10 +18,12 @@ static int start_away(fp_live *live, const fp_program *program, fp_launch launch
         return fp_fail(err, FP_UNSUPPORTED,
                        "the %s provider cannot hold a command to a policy's list of programs",
                        fp_site_provider(site)->name);
+    if (fp_site_supply(site, program->argv[0], err) < 0)
+        return -1;
     if (launch.terminal >= 0 && fp_tunnel_prepare_terminal(streams->far[streams->far_count - 1],
                                                            streams->near[launch.terminal]) < 0)
         return fp_fail_errno(err, "prepare a pseudo-terminal");
-    if (g_str_equal(there.argv[0], FP_FILES_PROGRAM) ||
+    if (fp_path_within(there.argv[0], FP_USUAL_SUPPLIES) ||
         fp_path_within(there.argv[0], fp_settings_root(live->settings))) {
         g_free(there.argv[0]);
         there.argv[0] = fp_site_path(site, program->argv[0]);

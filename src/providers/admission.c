@@ -75,7 +75,9 @@ int fp_provider_recall(const fp_settings *settings, fp_provider_choice *choice, 
             settings->provider.name, settings->provider.kind);
     g_autoptr(json_t) stored = choice->config;
     choice->config = json_copy(stored);
-    apply_options(choice->config, settings->provider.options);
+    /* Only the administrator gives options, whatever an imported record says. */
+    if (!settings->owner.tenant)
+        apply_options(choice->config, settings->provider.options);
     return 0;
 }
 
@@ -108,8 +110,6 @@ static const char *beyond(const fp_provider *provider, const fp_settings *settin
         return "--image";
     if (has_any(settings->read_only) && !provider->shares_files)
         return "--ro";
-    if (has_any(settings->furnishing.mounts))
-        return "a skill's assets or packages from this machine's cache";
     if (settings->furnishing.requirements && !provider->installs_requirements)
         return "a skill's requirements";
     if (has_any(settings->policy->paths.read_only))

@@ -7,7 +7,7 @@
 static GMutex lock;
 static GHashTable *programs; /* by path */
 
-static char *path_for(const char *machine)
+char *fp_program_path(const char *name, const char *machine)
 {
     struct utsname own = { 0 };
     uname(&own);
@@ -17,7 +17,7 @@ static char *path_for(const char *machine)
     /* The name may have come from the machine itself. */
     g_autofree char *plain =
         is_own ? NULL : g_strcanon(g_strndup(machine, 32), G_CSET_a_2_z G_CSET_DIGITS, '_');
-    return g_strconcat(folder, "/" FP_FAR_PROGRAM, is_own ? NULL : ".", plain, NULL);
+    return g_strconcat(folder, "/", name, is_own ? NULL : ".", plain, NULL);
 }
 
 static fp_far_program *load(const char *path, fp_error *err)
@@ -40,7 +40,7 @@ static fp_far_program *load(const char *path, fp_error *err)
 
 const fp_far_program *fp_far_program_for(const char *machine, fp_error *err)
 {
-    g_autofree char *path = path_for(machine);
+    g_autofree char *path = fp_program_path(FP_FAR_PROGRAM, machine);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     if (!programs)
         programs = g_hash_table_new(g_str_hash, g_str_equal);

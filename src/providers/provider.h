@@ -127,6 +127,9 @@ typedef struct {
  */
 const fp_far_program *fp_far_program_for(const char *machine, fp_error *err);
 
+/* Where that is, for any of forkpen's programs. */
+char *fp_program_path(const char *name, const char *machine);
+
 /* Starts a place, hears from forkpen-far, and stops it. Gives {"machine", "folder", "elapsed_ms"}.
  */
 json_t *fp_provider_try(const fp_provider *provider, const json_t *config, fp_error *err);

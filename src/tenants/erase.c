@@ -77,6 +77,7 @@ static int delete_rows(void *name, fp_error *err)
     static const char *const statements[] = {
         "DELETE FROM snapshots WHERE tenant = ?",
         "DELETE FROM bundles WHERE tenant = ?",
+        "DELETE FROM places WHERE tenant = ?",
         "DELETE FROM secrets WHERE tenant = ?",
         "DELETE FROM custom_tools WHERE tenant = ?",
         "DELETE FROM standing_rules WHERE realm = CAST('@' || ? AS BLOB)",

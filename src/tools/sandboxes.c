@@ -5,6 +5,7 @@
 #include "core/scope.h"
 #include "core/toolbox.h"
 #include "history/history.h"
+#include "providers/admission.h"
 #include "storage/workspace.h"
 #include "store/changes.h"
 #include "tools/sandbox_options.h"
@@ -114,7 +115,7 @@ static int info(fp_call *call, fp_error *err)
     fp_toolbox_report(sandbox->settings, call->result);
     return json_object_update_new(
         call->result,
-        json_pack("{s:s, s:o, s:o}", "provider", "native", "options",
+        json_pack("{s:s, s:o, s:o}", "provider", fp_provider_of(sandbox->settings)->name, "options",
                   fp_settings_describe(sandbox->settings), "hidden",
                   call->caller->role == FP_OPERATOR ? list_hidden(sandbox) : json_array()));
 }

@@ -4,7 +4,8 @@
  *   init     as isolate/protocol.h has it from READY on, so commands and the shell need nothing new
  *   warden   SETUP, once; answered by HELLO, or by FP_ISOLATE_FAILED
  *            SAMPLE and END_ALL, each answered in kind
- *   clerk    LOAD, once, and SCAN. Each carries a pipe for a delta; LOAD is answered by LOADED
+ *   clerk    LOAD, once, SUPPLY and SCAN. Each carries a pipe for a delta; LOADED answers the
+ *            first two
  *
  * Structures are laid out alike on x86-64 and arm64.
  */
@@ -17,6 +18,9 @@
 
 /* In a place's folder. */
 #define FP_FAR_PROGRAM "forkpen-far"
+#define FP_FAR_SUPPLIES "run" /* what a native sandbox has in FP_USUAL_SUPPLIES */
+
+#define FP_USUAL_SUPPLIES "/run/forkpen"
 
 enum {
     FP_LINE_INIT,
@@ -31,8 +35,9 @@ typedef enum {
     FP_FAR_SAMPLE,
     FP_FAR_END_ALL,
     FP_FAR_LOAD,
+    FP_FAR_SUPPLY, /* a folder to fill, relative to the supplies */
     FP_FAR_LOADED, /* a message if it failed */
-    FP_FAR_SCAN,   /* uint32_t: whether the last delta was recorded */
+    FP_FAR_SCAN,   /* any text, if the last delta was recorded */
 } fp_far_message;
 
 /* The folders whose content is the sandbox's, by their names in a layer. */

@@ -56,5 +56,8 @@ const GArray *fp_system_view_entries(const fp_system_view *view);
 /* Whether planning again would give the same result. Runs before every start: keep it cheap. */
 bool fp_system_view_is_current(const fp_system_view *view);
 
+/* The text of its /etc/gitconfig alone, for files that are copies of the project's. */
+char *fp_system_git_settings(const fp_system_request *request);
+
 /* The names of the caller's variables that a plan depends on, NULL-terminated. */
 extern const char *const fp_system_view_variables[];

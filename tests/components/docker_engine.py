@@ -25,8 +25,10 @@ class Engine:
                     "DOCKER_CONFIG": str(folder / "cli")}
         with open(folder / "engine.log", "w") as log:
             self.process = subprocess.Popen(
-                ["dockerd", "-H", self.host, "--data-root", folder / "data", "--cgroup-parent",
-                 self.cgroup, "--add-runtime", f"other={shutil.which('runc', path=self.env['PATH'])}"],
+                ["dockerd", "-H", self.host, "--data-root", folder / "data", "--exec-root",
+                 folder / "run", "--pidfile", folder / "pid", "--containerd-namespace", self.cgroup,
+                 "--bridge=none", "--iptables=false", "--ip-forward=false", "--cgroup-parent",
+                 self.cgroup, "--add-runtime", "other=runc"],
                 env=self.env, stdout=log, stderr=log)
         deadline = time.monotonic() + 60
         while self("info", check=False).returncode:
@@ -57,5 +59,6 @@ class Engine:
         self.process.terminate()
         self.process.wait(60)
         # Cgroups outlive the namespaces that the engine ran in.
-        subprocess.run(["find", "/sys/fs/cgroup", "-depth", "-type", "d", "-path", f"*/{self.cgroup}*",
+        subprocess.run(["find", "/sys/fs/cgroup", "-depth", "-type", "d", "-path",
+                        f"*/{self.cgroup}*",
                         "-delete"], check=False, capture_output=True)

@@ -22,7 +22,8 @@ import pytest
 from harness import wait_for
 
 for module in sorted(Path(__file__).parent.glob("provider_*.py")):
-    globals().update({name: value for name, value in vars(importlib.import_module(module.stem)).items()
+    globals().update({name: value for name,
+                      value in vars(importlib.import_module(module.stem)).items()
                       if not name.startswith("__")})
 PROVIDERS = [name.removeprefix("on_") for name in list(globals()) if name.startswith("on_")]
 
@@ -79,7 +80,8 @@ def test_commands_have_their_streams_status_and_variables(place):
     place.pen("exec", "s", "--", "no-such-program", status=127)
     place.pen("exec", "s", "--", "./kept.txt", status=126)
     assert place.run("kill -TERM $$")["exit_code"] == 128 + signal.SIGTERM
-    assert place.pen.call("run", sandbox="s", argv=["ls"], cwd="src")["stdout"] == "edited.txt\nold\n"
+    assert place.pen.call("run", sandbox="s", argv=["ls"],
+                          cwd="src")["stdout"] == "edited.txt\nold\n"
     rows = [json.loads(line) for line in place.pen("ledger", "export").stdout.splitlines()]
     assert f'"isolation": "{place.guarantees["provider"]}"' in json.dumps(rows)
 
@@ -104,7 +106,8 @@ def test_a_binary_file_comes_back_the_same(place):
     place.create()
     content = base64.b64encode(random.Random(2).randbytes(1 << 20)).decode()
     place.pen.call("write_file", sandbox="s", path="blob", content=content, encoding="base64")
-    read = place.pen.call("read_file", sandbox="s", path="blob", encoding="base64", max_bytes=1 << 20)
+    read = place.pen.call("read_file", sandbox="s", path="blob", encoding="base64",
+                          max_bytes=1 << 20)
     assert read["content"] == content
     place.pen("apply", "s")
     assert (place.pen.project / "blob").read_bytes() == base64.b64decode(content)
@@ -125,7 +128,8 @@ def test_file_tools_take_the_projects_own_paths(place):
 def test_a_working_folder_needs_no_quoting(place):
     place.create()
     place.sh('mkdir -p "$HOME/it\'s here"')
-    done = place.pen.call("run", sandbox="s", argv=["sh", "-c", 'basename "$PWD"'], cwd="~/it's here")
+    done = place.pen.call("run", sandbox="s", argv=["sh", "-c", 'basename "$PWD"'],
+                          cwd="~/it's here")
     assert (done["stdout"], done["exit_code"]) == ("it's here\n", 0)
 
 
@@ -151,6 +155,15 @@ def test_apply_never_overwrites_a_host_edit(place):
     place.pen.write("src/edited.txt", "mine\n")
     place.pen("apply", "s", status=1)
     assert place.pen.host("cat src/edited.txt") == "mine\n"
+
+
+def test_a_sync_takes_in_what_the_host_has_done(place):
+    place.create("--frozen")
+    place.sh("echo theirs >src/edited.txt")
+    place.pen.write("kept.txt", "later\n")
+    assert place.sh("cat kept.txt").stdout == "kept\n"
+    place.pen("sync", "s")
+    assert place.sh("cat kept.txt src/edited.txt").stdout == "later\ntheirs\n"
 
 
 def test_snapshots_forks_and_undo(place):
@@ -197,11 +210,35 @@ def test_the_shell_keeps_its_state_and_a_fork_takes_it_along(place):
     pen = place.pen
     place.create()
     pen.call("shell", sandbox="s", command="cd src; export KEPT=yes")
-    assert pen.call("shell", sandbox="s", command="ls; echo $KEPT")["stdout"] == "edited.txt\nold\nyes\n"
+    assert pen.call("shell", sandbox="s",
+                    command="ls; echo $KEPT")["stdout"] == "edited.txt\nold\nyes\n"
     pen("fork", "s", "child")
     made = pen.call("shell", sandbox="child", command="touch forked; echo $KEPT")
     assert (made["stdout"], made["changed"]) == ("yes\n", [{"status": "A", "path": "src/forked"}])
     assert pen.call("shell", sandbox="s", command="ls")["stdout"] == "edited.txt\nold\n"
+
+
+def test_a_skill_brings_its_files(place):
+    skill = place.pen.folder / "skill/SKILL.md"
+    (skill.parent / "notes").mkdir(parents=True)
+    skill.write_text("---\nname: notes\ndescription: Has a file.\n---\nRead it.\n")
+    (skill.parent / "notes/first.txt").write_text("brought\n")
+    place.create("--skill", str(skill))
+    assert place.sh('cat "$FORKPEN_SKILL/notes/first.txt"').stdout == "brought\n"
+    assert place.changes() == []
+
+
+def test_code_runs_in_a_context_that_lasts(place):
+    place.create()
+
+    def evaluate(code):
+        args = {"sandbox": "s", "language": "lua", "context": "c", "code": code}
+        if not place.guarantees["isolated"]:
+            place.pen("approve", place.pen.call("run_code", ok=False, **args)["approval_id"])
+        return place.pen.call("run_code", **args)
+
+    evaluate("kept = 6")
+    assert evaluate("print(kept * 7)")["stdout"] == "42\n"
 
 
 def test_a_timeout_ends_all_that_the_command_started(place):
@@ -222,7 +259,8 @@ def test_a_job_takes_input_and_its_writes_are_recorded(place):
         wait_for(lambda: pen.call("job_output", job_id=job)["data"] == "written\n", 30)
         assert place.changes() == ["A\theard"]
     else:
-        assert pen.call("job_input", ok=False, job_id=job, data="x\n")["code"] == "approval_required"
+        assert pen.call("job_input", ok=False, job_id=job,
+                        data="x\n")["code"] == "approval_required"
     assert pen.call("resources", sandbox="s")["usage"]["pids"] >= 1
     pen.call("job_kill", job_id=job)
     wait_for(lambda: pen.call("job_status", job_id=job)["state"] != "running", 30)
@@ -246,7 +284,8 @@ def test_a_terminal_has_its_size_keys_and_interrupt(place):
         fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 
     script = "stty size; read word; stty size; echo got $word; exec sleep 300"
-    with place.start(script, stdin=slave, stdout=slave, stderr=slave, preexec_fn=take_terminal) as command:
+    with place.start(script, stdin=slave, stdout=slave, stderr=slave,
+                     preexec_fn=take_terminal) as command:
         read_until(master, b"31 97\r\n")
         os.write(master, b"it\r")
         assert read_until(master, b"got it\r\n") == b"it\r\n31 97\r\ngot it\r\n"

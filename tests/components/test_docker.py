@@ -24,7 +24,8 @@ def docker(request):
 
 
 def flags(image=IMAGE, **options):
-    pairs = [word for key, value in options.items() for word in ("--provider-option", f"{key}={value}")]
+    pairs = [word for key,
+             value in options.items() for word in ("--provider-option", f"{key}={value}")]
     return ["--provider", "docker", "--image", image, *pairs]
 
 
@@ -34,14 +35,16 @@ def inspect(docker):
 
 def test_the_defaults_are_safe(pen, docker):
     pen("create", "s", *flags(), "--cpus", "0.5", "--memory", "128m")
-    status = dict(line.split(":\t") for line in pen.exec("s", "cat /proc/self/status").stdout.splitlines())
+    lines = pen.exec("s", "cat /proc/self/status").stdout.splitlines()
+    status = dict(line.split(":\t") for line in lines)
     assert status["Uid"].split() == ["1000"] * 4
     assert (int(status["CapBnd"], 16), status["NoNewPrivs"], status["Seccomp"]) == (0, "1", "2")
     assert pen.exec("s", "ls /sys/class/net; echo $FROM_IMAGE $http_proxy").stdout == "lo\nyes\n"
     assert "Read-only" in pen.exec("s", "touch /bin/x", status=1).stderr
     pen.exec("s", "touch here ~/there /tmp/elsewhere")
     host = inspect(docker)["HostConfig"]
-    assert (host["NanoCpus"], host["Memory"], host["MemorySwap"]) == (5 * 10**8, 128 << 20, 128 << 20)
+    assert (host["NanoCpus"], host["Memory"], host["MemorySwap"]) == (5 * 10**8, 128 << 20,
+                                                                      128 << 20)
     assert not host["Binds"] and not host["Privileged"]
     pen("stop", "s")
     wait_for(lambda: not docker.containers(), 30)
@@ -49,11 +52,13 @@ def test_the_defaults_are_safe(pen, docker):
 
 
 def test_options_loosen_it_and_the_manifest_says_so(pen, docker):
-    pen("create", "s", *flags(user="0", writable_root="true", capabilities="CHOWN", runtime="other"))
+    pen("create", "s",
+        *flags(user="0", writable_root="true", capabilities="CHOWN", runtime="other"))
     assert pen.exec("s", "touch /bin/x; chown 5 /bin/x; stat -c %u /bin/x").stdout == "5\n"
     assert inspect(docker)["HostConfig"]["Runtime"] == "other"
     guarantees = pen.call("manifest", sandbox="s")["guarantees"]
-    assert (guarantees["user"], guarantees["capabilities"], guarantees["runtime"]) == ("0", ["CHOWN"], "other")
+    assert (guarantees["user"], guarantees["capabilities"],
+            guarantees["runtime"]) == ("0", ["CHOWN"], "other")
 
 
 def test_a_seccomp_profile_holds(pen, docker):
@@ -117,8 +122,10 @@ def index(folder):
     wheel.parent.mkdir(parents=True)
     with zipfile.ZipFile(wheel, "w") as archive:
         archive.writestr("demo.py", "ANSWER = 42\n")
-        archive.writestr("demo-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: demo\nVersion: 1.0\n")
-        archive.writestr("demo-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr("demo-1.0.dist-info/METADATA",
+                         "Metadata-Version: 2.1\nName: demo\nVersion: 1.0\n")
+        archive.writestr("demo-1.0.dist-info/WHEEL",
+                         "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         archive.writestr("demo-1.0.dist-info/RECORD", "")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder / "index")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
@@ -147,7 +154,8 @@ def test_a_skills_requirements_become_an_image_that_is_built_once(pen, docker, i
     (skill.parent / "requirements.txt").write_text("demo==1.0\n")
     for name in ("first", "second"):
         pen("create", name, "--skill", skill, *given)
-        assert pen("exec", name, "--", "python3", "-c", "import demo; print(demo.ANSWER)").stdout == "42\n"
+        assert pen("exec", name, "--", "python3", "-c",
+                   "import demo; print(demo.ANSWER)").stdout == "42\n"
         wheel.unlink(missing_ok=True)
     (skill.parent / "requirements.txt").write_text("demo==2.0\n")
     assert "demo==2.0" in pen("create", "third", "--skill", skill, *given, status=1).stderr

@@ -43,6 +43,7 @@ static GStrv list_readable(const fp_place_request *request, fp_error *err)
         "/proc", "/etc/passwd", "/etc/group", "/etc/nsswitch.conf", "/sys/devices/system/cpu", NULL
     };
     fp_system_request asked = fp_settings_pool_request(request->settings).system;
+    asked.cached = NULL; /* they are copied */
     fp_system_view *view = fp_system_view_plan(&asked, err);
     if (!view)
         return NULL;

@@ -51,7 +51,10 @@ static int explain(const fp_message *message, fp_failure_cause *cause, fp_error 
         /* Running out of namespaces is ENOSPC, whose usual text would mislead. */
         const char *reason =
             failure.errnum == ENOSPC ? "a kernel limit forbids it" : g_strerror(failure.errnum);
-        return fp_fail(err, FP_UNSUPPORTED, "cannot %s: %s; %s", failure.action, reason, fix);
+        return fp_fail(err, FP_UNSUPPORTED, "cannot %s: %s; %s%s", failure.action, reason, fix,
+                       failure.cause == FP_CAUSE_NAMESPACES
+                           ? "; or settle for the weaker `--provider directory`"
+                           : "");
     }
     errno = failure.errnum;
     return fp_fail_errno(err, "%s", failure.action);

@@ -22,7 +22,7 @@ struct fp_site {
     char *trees[FP_FAR_TREE_COUNT];
 
     GMutex asking; /* the warden */
-    bool confirmed;
+    bool confirmed, has_lua;
 
     int tunnel_state; /* atomic */
 
@@ -39,7 +39,13 @@ int fp_site_await(void *site, int fd, short event, fp_error *err);
 int fp_site_hear(fp_site *site, int line, uint32_t type, size_t max_size, fp_message *message,
                  fp_error *err);
 
+/* Returns this end of a pipe whose other end went to the clerk. */
+int fp_site_order(fp_site *site, fp_far_message type, const char *text, fp_error *err);
+
 int fp_site_load(fp_site *site, const fp_stack *files, fp_error *err);
 
 /* Sends what the layers together show of one of their folders, as a delta. */
 int fp_site_send_tree(fp_link *link, const fp_stack *files, const char *name, fp_error *err);
+
+/* The same for the plain folder `name` in `dir`. */
+int fp_site_send_folder(fp_link *link, int dir, const char *name, fp_error *err);

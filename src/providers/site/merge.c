@@ -105,3 +105,10 @@ int fp_site_send_tree(fp_link *link, const fp_stack *files, const char *name, fp
     }
     return send_folder(link, layers, 0, name, 0, err);
 }
+
+int fp_site_send_folder(fp_link *link, int dir, const char *name, fp_error *err)
+{
+    g_autoptr(GArray) parent = g_array_new(FALSE, FALSE, sizeof(fp_unlocked));
+    g_array_append_vals(parent, &(fp_unlocked){ .fd = dir }, 1);
+    return send_folder(link, parent, 0, name, 0, err);
+}

@@ -39,6 +39,9 @@ char *fp_site_path(const fp_site *site, const char *path)
 {
     if (g_str_equal(path, FP_FILES_PROGRAM))
         return g_build_filename(site->folder, FP_FAR_PROGRAM, NULL);
+    if (fp_path_within(path, FP_USUAL_SUPPLIES))
+        return g_strconcat(site->folder, "/" FP_FAR_SUPPLIES, path + strlen(FP_USUAL_SUPPLIES),
+                           NULL);
     return fp_path_within(path, site->folder) ? g_strdup(path) : translate(site, path, false);
 }
 
@@ -70,8 +73,10 @@ GStrv fp_site_environment(const fp_site *site, char **asked)
     for (; *asked; asked++) {
         g_autofree char *name = g_strndup(*asked, strcspn(*asked, "="));
         const char *value = *asked + strlen(name) + 1;
+        g_autofree char *supply =
+            fp_path_within(value, FP_USUAL_SUPPLIES) ? fp_site_path(site, value) : NULL;
         if (!is_for_native(site->settings, name, value))
-            all = g_environ_setenv(all, name, value, TRUE);
+            all = g_environ_setenv(all, name, supply ? supply : value, TRUE);
     }
     return all;
 }

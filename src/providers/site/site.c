@@ -12,6 +12,8 @@
 
 enum {
     LONGEST_SILENCE_S = 120,
+    /* A command can stop the warden, and must not escape its polled limits for long that way. */
+    WARDENS_SILENCE_S = 15,
     LARGEST_HELLO = 512 << 10,
     LONGEST_PATH = 1024,
 };
@@ -74,18 +76,22 @@ const char *fp_site_loss(fp_site *site)
     return is_lost ? note_loss(site, NULL) : NULL;
 }
 
-int fp_site_await(void *context, int fd, short event, fp_error *err)
+static int await_for(fp_site *site, double seconds, int fd, short event, fp_error *err)
 {
-    fp_site *site = context;
-    gint64 deadline = fp_deadline(g_get_monotonic_time(), LONGEST_SILENCE_S);
+    gint64 deadline = fp_deadline(g_get_monotonic_time(), seconds);
     int ready;
     while ((ready = fp_poll_until(&(struct pollfd){ fd, event }, 1, deadline)) < 0)
         ;
     if (ready > 0)
         return 0;
-    g_autofree char *why = g_strdup_printf("the sandbox on %s has not answered for %d s",
-                                           site->provider->shown, LONGEST_SILENCE_S);
+    g_autofree char *why = g_strdup_printf("the sandbox on %s has not answered for %.0f s",
+                                           site->provider->shown, seconds);
     return fp_site_lose(site, why, err);
+}
+
+int fp_site_await(void *site, int fd, short event, fp_error *err)
+{
+    return await_for(site, LONGEST_SILENCE_S, fd, event, err);
 }
 
 static int explain_failure(fp_site *site, const fp_message *message, fp_error *err)
@@ -238,8 +244,10 @@ static int ask(fp_site *site, fp_far_message type, fp_far_question question, fp_
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&site->asking);
     fp_automessage fp_message answer = { 0 };
     fp_wire_send(site->lines[FP_LINE_WARDEN], type, &question, sizeof question);
-    if (fp_site_hear(site, FP_LINE_WARDEN, type, sizeof *sample, &answer, err) < 0)
-        return fp_site_lose(site, err->message, err);
+    double patience_s = WARDENS_SILENCE_S * MAX(1, site->provider->slowest_answer_s);
+    if (await_for(site, patience_s, site->lines[FP_LINE_WARDEN], POLLIN, err) < 0 ||
+        fp_site_hear(site, FP_LINE_WARDEN, type, sizeof *sample, &answer, err) < 0)
+        return fp_site_lose(site, NULL, err);
     int64_t figures[sizeof *sample / sizeof(int64_t)] = { 0 };
     memcpy(figures, answer.data, MIN(answer.size, sizeof figures));
     for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)

@@ -27,6 +27,9 @@ void fp_site_end_all(fp_site *site);
 
 int fp_site_sample(fp_site *site, fp_far_question question, fp_far_sample *sample, fp_error *err);
 
+/* Sends `program` there if it is one of forkpen's that has yet to be sent. One thread at a time. */
+int fp_site_supply(fp_site *site, const char *program, fp_error *err);
+
 /* Replaces CPU time, memory and pids with the provider's figures, if it has any. */
 void fp_site_measure(fp_site *site, fp_far_sample *sample);
 

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "core/gate.h"
-#include "providers/admission.h"
 #include "tools/sandbox_options.h"
 #include "tools/tools.h"
 
@@ -50,8 +49,6 @@ int fp_evaluation_prepare(fp_evaluation *run, const fp_settings *settings, const
 {
     const fp_call *call = run->call;
     run->language = run->language ? run->language : &fp_python;
-    if (g_str_equal(run->language->program, fp_lua.program) && !fp_is_native(settings))
-        return fp_fail(err, FP_UNSUPPORTED, "Lua runs only in a native sandbox; name one of those");
     if (check_language(call, run->language, err) < 0 ||
         fp_program_from_call(call, settings, start, &run->program, err) < 0)
         return -1;

@@ -172,3 +172,14 @@ void fp_plan_git_identity(fp_system_view *view, const fp_system_request *request
     g_free(found.name);
     g_free(found.email);
 }
+
+char *fp_system_git_settings(const fp_system_request *request)
+{
+    fp_system_request of_copies = *request;
+    of_copies.uid = (uid_t)-1; /* so that git does not go by inodes and owners */
+    fp_system_view *view = fp_plan_new();
+    fp_plan_git_identity(view, &of_copies);
+    char *text = g_strdup(g_array_index(fp_system_view_entries(view), fp_view_entry, 0).source);
+    fp_system_view_free(view);
+    return text;
+}

@@ -1,6 +1,4 @@
-/* A sandbox's files on their way to its place, and its changes on their way back. */
-#include <fcntl.h>
-
+/* A sandbox's changes on their way back from its place. */
 #include "base/files.h"
 #include "base/state.h"
 #include "base/text.h"
@@ -8,47 +6,6 @@
 #include "store/content.h"
 #include "store/flatten.h"
 #include "tunnel/delta.h"
-
-/* Returns this end of a pipe whose other end went to the clerk. */
-static int order(fp_site *site, fp_far_message type, fp_error *err)
-{
-    int ends[2];
-    uint32_t confirmed = site->confirmed;
-    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
-        return fp_fail_errno(err, "create a pipe");
-    fp_autoclose int ours = ends[type == FP_FAR_LOAD], theirs = ends[type != FP_FAR_LOAD];
-    if (fp_wire_send_fds(site->lines[FP_LINE_CLERK], type, &confirmed, sizeof confirmed, &theirs,
-                         1) < 0)
-        return fp_site_lose(site, NULL, err);
-    site->confirmed = false;
-    return fp_take_fd(&ours);
-}
-
-static int send_trees(fp_site *site, const fp_stack *files, fp_error *err)
-{
-    fp_autoclose int pipe = order(site, FP_FAR_LOAD, err);
-    if (pipe < 0)
-        return -1;
-    g_autoptr(fp_link) link = fp_link_new(pipe, pipe, fp_site_await, site);
-    for (int tree = 0; tree < site->tree_count; tree++)
-        if (fp_site_send_tree(link, files, fp_far_tree_name(tree), err) < 0)
-            return -1;
-    return fp_link_flush(link, err);
-}
-
-int fp_site_load(fp_site *site, const fp_stack *files, fp_error *err)
-{
-    fp_automessage fp_message answer = { 0 };
-    err->errnum = 0;
-    /* A clerk that fails closes the pipe, which cannot be read, and then says why. */
-    if ((send_trees(site, files, err) < 0 && err->errnum != EBADF) ||
-        fp_site_hear(site, FP_LINE_CLERK, FP_FAR_LOADED, sizeof err->message, &answer, err) < 0)
-        return -1;
-    g_autofree char *why = fp_printable(answer.data);
-    return *why ? fp_fail(err, FP_UNAVAILABLE, "the files did not reach %s: %s",
-                          site->provider->shown, why)
-                : 0;
-}
 
 static int receive_trees(const fp_site *site, fp_delta_receiver *in, int layer, fp_error *err)
 {
@@ -67,9 +24,10 @@ static int receive_trees(const fp_site *site, fp_delta_receiver *in, int layer, 
 static int receive_layer(fp_site *site, const fp_id *id, int64_t room, char **left_out,
                          fp_error *err)
 {
-    fp_autoclose int pipe = order(site, FP_FAR_SCAN, err);
+    fp_autoclose int pipe = fp_site_order(site, FP_FAR_SCAN, site->confirmed ? "y" : "", err);
     if (pipe < 0)
         return -1;
+    site->confirmed = false;
     fp_autoclose int layer = mkdirat(fp_state.layers_fd, id->text, 0700) < 0
                                  ? -1
                                  : fp_open_beneath(fp_state.layers_fd, id->text, O_PATH, 0);
