@@ -271,6 +271,20 @@ int fp_jobs_forget_tenant(const char *tenant, fp_error *err)
     return jobs ? 0 : -1;
 }
 
+void fp_jobs_forget_ended_before(int64_t time_us)
+{
+    fp_error ignored;
+    g_autoptr(fp_query) query =
+        fp_query_new("SELECT " COLUMNS("NULL") " FROM jobs WHERE ended_us < ?", &ignored);
+    if (!query)
+        return;
+    sqlite3_bind_int64(query, 1, time_us);
+    g_autoptr(GPtrArray) old = read_rows(query, &ignored);
+    g_clear_pointer(&query, fp_query_free);
+    for (guint i = 0; old && i < old->len; i++)
+        forget(old->pdata[i]);
+}
+
 int fp_jobs_recover(fp_error *err)
 {
     g_autoptr(fp_query) query =

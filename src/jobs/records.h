@@ -56,5 +56,7 @@ int fp_job_open_log(const fp_job *job, int stream, fp_error *err);
 /* Removes its rows and logs. */
 int fp_jobs_forget_tenant(const char *tenant, fp_error *err);
 
+void fp_jobs_forget_ended_before(int64_t time_us);
+
 /* For the server, as it starts. */
 int fp_jobs_recover(fp_error *err);

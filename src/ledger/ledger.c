@@ -60,6 +60,15 @@ int fp_ledger_head(const char *tenant, fp_link *head, fp_error *err)
     return 0;
 }
 
+int64_t fp_ledger_first(const char *tenant, fp_error *err)
+{
+    g_autoptr(fp_query) query =
+        tenant ? fp_select_rows(err, "SELECT min(seq) FROM ledger_tenants WHERE tenant = ?", "t",
+                                tenant)
+               : fp_query_new("SELECT min(seq) FROM ledger", err);
+    return !query || fp_query_step(query, err) < 0 ? -1 : MAX(sqlite3_column_int64(query, 0), 1);
+}
+
 /* Each statement uses what it needs of ?1 seq, ?2 hash, ?3 prev and ?4 entry. */
 static int write_link(const char *sql, const fp_link *link, const GString *entry, fp_error *err)
 {

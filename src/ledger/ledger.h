@@ -57,6 +57,9 @@ int fp_ledger_erase(const char *tenant, fp_error *err);
  */
 int fp_ledger_head(const char *tenant, fp_link *head, fp_error *err);
 
+/* The number of the oldest row that is kept: 1 if there is none, or -1. */
+int64_t fp_ledger_first(const char *tenant, fp_error *err);
+
 /* Visits rows `first` to `last` in order, not holding the database. -1 from `visit` stops it. */
 typedef int fp_row_visitor(void *context, const fp_row *row, fp_error *err);
 int fp_ledger_read(const char *tenant, int64_t first, int64_t last, fp_row_visitor *visit,

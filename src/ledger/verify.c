@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ledger/retention.h"
+
 enum {
     LONGEST_LINE = 1 << 20 /* far above any row, even with each character escaped */
 };
@@ -11,7 +13,9 @@ typedef struct {
     fp_ledger_verdict *verdict;
     bool anchored;
     int64_t unexplained, first_unexplained; /* erased rows that no erasure has yet accounted for */
-    bool skipped; /* the next row did not come: it was removed, unless it turns up later */
+    bool skipped;     /* the next row did not come: it was removed, unless it turns up later */
+    fp_digest before; /* the first row, if that is not row 1 */
+    bool is_vouched;  /* for, by a row that says that retention dropped it */
 } walk;
 
 static walk walk_begin(fp_ledger_verdict *verdict)
@@ -60,6 +64,15 @@ static fp_digest hash_entry(walk *chain, const GString *entry)
 static int check_link(walk *chain, const fp_link *link, const GString *entry, fp_error *err)
 {
     fp_link *head = &chain->verdict->head;
+    if (head->seq == 0 && link->seq > 1) {
+        *head = (fp_link){ link->seq - 1, .hash = link->prev };
+        chain->verdict->dropped = head->seq;
+        chain->before = head->hash;
+        chain->anchored = g_strcmp0(chain->verdict->anchor, head->hash.text) == 0;
+    }
+    if (g_str_has_prefix(entry->str, FP_RETENTION_ENTRY) &&
+        g_str_has_prefix(entry->str + strlen(FP_RETENTION_ENTRY), chain->before.text))
+        chain->is_vouched = true;
     if (chain->skipped)
         return link->seq == head->seq + 1 ? blame_next(chain, "moved", "it comes too late", err)
                                           : 0;
@@ -82,6 +95,9 @@ static int check_link(walk *chain, const fp_link *link, const GString *entry, fp
 
 static int walk_end(walk *chain, bool complete, fp_error *err)
 {
+    if (chain->verdict->dropped && !chain->is_vouched)
+        return blame(chain, chain->verdict->dropped, "removed",
+                     "the rows begin after it, and none says that retention dropped it", err);
     if (chain->skipped)
         return blame_next(chain, "removed", "the rows go on without it", err);
     if (!complete)
@@ -92,7 +108,8 @@ static int walk_end(walk *chain, bool complete, fp_error *err)
     if (chain->verdict->anchor && !chain->anchored)
         return fp_fail(err, FP_CORRUPT,
                        "no row has the anchor's hash: the ledger was rewritten or cut short, "
-                       "or is another one");
+                       "or is another one%s",
+                       chain->verdict->dropped ? "; or retention dropped that row" : "");
     return 0;
 }
 
@@ -105,6 +122,7 @@ int fp_ledger_verify(fp_ledger_verdict *verdict, fp_error *err)
 {
     walk chain = walk_begin(verdict);
     fp_link head;
+    G_GNUC_UNUSED g_autoptr(GRWLockReaderLocker) paused = fp_retention_pause();
     if (fp_ledger_head(verdict->tenant, &head, err) < 0 ||
         fp_ledger_read(verdict->tenant, INT64_MIN, head.seq, check_row, &chain, err) < 0)
         return -1;

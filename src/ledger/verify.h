@@ -9,6 +9,7 @@ typedef struct {
     const char *anchor; /* given: the hash of a row that must be there, or NULL */
     const char *tenant; /* given: whose chain in the database, or NULL for the whole */
     int64_t erased;     /* rows of which only the hash is left */
+    int64_t dropped;    /* by retention, from the start */
     fp_link head;       /* the last row that is sound */
     /* With FP_CORRUPT: the first row that is not, and "changed", "removed" or "moved". */
     int64_t bad_row;

@@ -26,6 +26,7 @@
 #include "tools/apply.h"
 #include "tools/custom/custom.h"
 #include "tools/network.h"
+#include "tools/retention.h"
 #include "tools/tools.h"
 
 enum {
@@ -103,6 +104,7 @@ static void wait_for_the_end(double idle_s)
         fp_mounted_expire();
         fp_pools_expire(idle_us);
         fp_flush_after(FLUSH_DELAY_US);
+        fp_retention_tick();
     }
 }
 

@@ -127,6 +127,9 @@ static const char second_format[] =
     "  id INTEGER PRIMARY KEY, kind TEXT NOT NULL, url TEXT NOT NULL, secret TEXT,"
     "  for_tenants INTEGER NOT NULL);"
 
+    "CREATE TABLE retention(id INTEGER PRIMARY KEY, age_ms INTEGER NOT NULL, rows INTEGER NOT "
+    "NULL);"
+
     /* Images. */
     "CREATE TABLE images("
     "  digest TEXT PRIMARY KEY, source BLOB, config TEXT NOT NULL, workdir BLOB, home BLOB NOT "

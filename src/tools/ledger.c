@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "core/dispatch.h"
 #include "core/record.h"
+#include "ledger/retention.h"
 #include "ledger/search.h"
 #include "ledger/verify.h"
 #include "sandbox/sandbox.h"
@@ -105,7 +106,7 @@ static int list(fp_call *call, fp_error *err)
     json_object_set_new(call->result, "rows", rows);
     if (fp_ledger_find(&search, prepend_parsed, rows, err) < 0)
         return -1;
-    if (search.last > 0)
+    if (search.last >= MAX(fp_ledger_first(chain_of(call), err), 1))
         json_object_set_new(call->result, "next_offset", json_integer(search.last));
     return 0;
 }
@@ -156,7 +157,9 @@ static int export_row(void *context, const fp_row *row, fp_error *err)
 static int export(fp_call *call, fp_error *err)
 {
     fp_link head;
-    int64_t size, offset = fp_arg_integer(call, "offset", 0);
+    G_GNUC_UNUSED g_autoptr(GRWLockReaderLocker) paused = fp_retention_pause();
+    int64_t size, dropped = fp_ledger_first(chain_of(call), err) - 1;
+    int64_t offset = MAX(fp_arg_integer(call, "offset", 0), dropped);
     if (check_tenant(call, err) < 0 || page_size(call, LARGEST_PAGE, &size, err) < 0 ||
         fp_ledger_head(chain_of(call), &head, err) < 0)
         return -1;
@@ -227,6 +230,8 @@ static int verify(fp_call *call, fp_error *err)
         json_object_set_new(call->details, "fault", json_string(verdict.fault));
     }
     json_object_set_new(call->result, "rows", json_integer(verdict.head.seq));
+    if (verdict.dropped)
+        json_object_set_new(call->result, "dropped", json_integer(verdict.dropped));
     if (verdict.erased)
         json_object_set_new(call->result, "erased", json_integer(verdict.erased));
     json_object_set_new(call->result, "head", json_string(verdict.head.hash.text));

@@ -124,7 +124,7 @@
     X(policy_check)           \
     X(ledger_list)            \
     X(ledger_export)          \
-    X(ledger_verify)          \
+    X(ledger_retention) X(ledger_verify)          \
     X(doctor)                 \
     X(server_stop)
 /* clang-format on */

@@ -106,7 +106,7 @@ LISTING = {
 ADMINISTRATORS = set("""sandbox_apply sandbox_revert copy_in copy_out doctor server_stop tenant_add
     rollout rollout_list rollout_show rollout_export replay episode_start episode_grade
     search_set tenant_set tenant_list tenant_remove
-    sandbox_export sandbox_import environment_configure
+    sandbox_export sandbox_import ledger_retention environment_configure
     image_pull image_list image_remove image_build""".split())
 # Of all the arguments that an agent cannot pass to its tools, those that a tenant's operator can.
 RIGHTS = {"workspace", "storage", "discard", "allow_net", "secrets", "user", "draft"}

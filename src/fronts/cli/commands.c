@@ -78,6 +78,7 @@ const fp_command *const fp_all_commands[] = {
     &fp_command_ledger,
     &fp_command_ledger_export,
     &fp_command_ledger_verify,
+    &fp_command_ledger_retention,
     &fp_command_rollout,
     &fp_command_rollout_show,
     &fp_command_rollout_export,

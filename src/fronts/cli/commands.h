@@ -39,6 +39,7 @@ extern const fp_command fp_command_jobs;
 extern const fp_command fp_command_kill;
 extern const fp_command fp_command_ledger;
 extern const fp_command fp_command_ledger_export;
+extern const fp_command fp_command_ledger_retention;
 extern const fp_command fp_command_ledger_verify;
 extern const fp_command fp_command_log;
 extern const fp_command fp_command_logs;

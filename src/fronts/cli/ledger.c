@@ -3,6 +3,8 @@
 #include "fronts/cli/commands.h"
 #include "tools/tools.h"
 
+static const fp_option of_a_tenant[] = { { "--tenant", "NAME", "tenant" }, { 0 } };
+
 static void add_outcome(fp_table *table, const json_t *row)
 {
     const json_t *result = json_object_get(row, "result");
@@ -70,6 +72,7 @@ const fp_command fp_command_ledger = {
     .examples =
         (const fp_example[]){ { "forkpen ledger -n 1 --json", "The last call in full" }, { 0 } },
     .options = list_options,
+    .shared_options = of_a_tenant,
     .tool = &fp_tool_ledger_list,
     .reports = true,
     .run = list,
@@ -88,6 +91,7 @@ const fp_command fp_command_ledger_export = {
     .examples =
         (const fp_example[]){ { "forkpen ledger export > audit.jsonl", "Keep a copy" }, { 0 } },
     .options = (const fp_option[]){ { "--tenant", "NAME", "tenant" }, { 0 } },
+    .shared_options = of_a_tenant,
     .tool = &fp_tool_ledger_export,
     .reports = true,
     .run = export,
@@ -109,6 +113,9 @@ static int verify(fp_invocation *cli)
         fp_cli_print(cli, "ok: %lld rows, head %s",
                      json_integer_value(json_object_get(result, "rows")),
                      fp_cli_text(result, "head"));
+    if (!cli->json && json_object_get(result, "dropped"))
+        fp_cli_print(cli, "The first %lld were dropped by the retention setting",
+                     json_integer_value(json_object_get(result, "dropped")));
     if (!cli->json && json_object_get(result, "erased"))
         fp_cli_print(cli, "%lld of them were erased with their tenant",
                      json_integer_value(json_object_get(result, "erased")));
@@ -128,9 +135,45 @@ const fp_command fp_command_ledger_verify = {
     .details = "It names the first row that was changed, removed or moved.",
     .examples = verify_examples,
     .options = (const fp_option[]){ { "--anchor", "HASH", "anchor" }, { 0 } },
+    .shared_options = of_a_tenant,
     .tool = &fp_tool_ledger_verify,
     .max_operands = 1,
     .operand_arg = "file",
     .reports = true,
     .run = verify,
+};
+
+static int retain(fp_invocation *cli)
+{
+    g_autoptr(json_t) result = fp_cli_call(cli);
+    double age_s = json_number_value(json_object_get(result, "age_s"));
+    json_int_t rows = json_integer_value(json_object_get(result, "rows"));
+    if (!result)
+        return FP_EXIT_FAILURE;
+    if (cli->json) {
+        fp_cli_print_json(cli, result);
+        return 0;
+    }
+    if (age_s > 0)
+        fp_cli_print(cli, "Rows are kept for %s.", fp_format_duration(age_s).text);
+    if (rows)
+        fp_cli_print(cli, "The newest %lld rows are kept at most.", rows);
+    else if (age_s <= 0)
+        fp_cli_print(cli, "Every row is kept.");
+    return 0;
+}
+
+const fp_command fp_command_ledger_retention = {
+    .name = "ledger retention",
+    .summary = "Show or set how much of the ledger is kept",
+    .details = "What it drops is gone for good, so export it first.",
+    .examples =
+        (const fp_example[]){ { "forkpen ledger retention --age 90d", "Jobs' logs too" }, { 0 } },
+    .options = (const fp_option[]){ { "--age", "D", "age_s" },
+                                    { "--rows", "N", "rows" },
+                                    { "--keep-all", NULL, "keep_all" },
+                                    { 0 } },
+    .tool = &fp_tool_ledger_retention,
+    .reports = true,
+    .run = retain,
 };
