@@ -21,8 +21,8 @@ typedef struct {
 
 fp_install_output *fp_install_output_new(const fp_onlooker *onlooker, int64_t most_bytes,
                                          fp_error *err);
-void fp_install_output_free(fp_install_output *output);
+void fp_install_output_free(fp_install_output *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_install_output, fp_install_output_free)
 
 /* As much of the end of stderr as fits in an error, on one line. */
-char *fp_install_output_last_words(const fp_install_output *output);
+char *fp_install_output_last_words(const fp_install_output *self);

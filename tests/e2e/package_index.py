@@ -102,11 +102,11 @@ class Index:
         self.files[f"{name}-1.0.tar.gz"] = tar_of({
             f"{name}-1.0/pyproject.toml": '[build-system]\nrequires = []\n'
                                           'build-backend = "backend"\nbackend-path = ["."]\n',
-            f"{name}-1.0/backend.py": f"""import base64, io, zipfile
+            f"{name}-1.0/backend.py": f"""import io, zipfile
 {code}
 def build_wheel(folder, *_, **__):
     file = "{name}-1.0-py3-none-any.whl"
-    given = zipfile.ZipFile(io.BytesIO(base64.b64decode({base64.b64encode(wheel(name, "1.0", ""))})))
+    given = zipfile.ZipFile(io.BytesIO({wheel(name, "1.0", "")!r}))
     with zipfile.ZipFile(folder + "/" + file, "w") as out:
         for path in given.namelist():
             out.writestr(path, "X = %r" % (X,) if path == "{name}.py" else given.read(path))

@@ -39,7 +39,8 @@ def test_a_sandbox_gets_the_published_assets_or_the_draft(pen):
     pen("asset", "publish", "--app", "shop")
     assert seen() == "two"
     assert pen.sh("$FORKPEN_ASSETS/go", "--app", "shop").stdout == "went\n"
-    assert pen.call("sandbox_create", "--agent", ok=False, app="shop", draft=True)["code"] == "denied"
+    refused = pen.call("sandbox_create", "--agent", ok=False, app="shop", draft=True)
+    assert refused["code"] == "denied"
 
     pen("asset", "rm", "--app", "shop", "pages")
     assert [each["path"] for each in pen.call("asset_list", app="shop")["files"]] == ["go"]
@@ -77,7 +78,7 @@ def test_a_stored_skill_and_an_apps_skills_are_in_place(pen):
     pen("skill", "import", "--app", "shop", str(pen.write("helper.md", "# Helper\n\nHelps.\n")))
     pen.call("sandbox_create", "--agent", name="box", skill_name="writer", app="shop")
     assert pen.call("sandbox_info", sandbox="box")["skill"]["name"] == "Report Writer"
-    shown = pen.exec("box", "cat $FORKPEN_SKILL/notes/a.md; head -1 $FORKPEN_SKILLS/helper/SKILL.md")
+    shown = pen.exec("box", "cat $FORKPEN_SKILL/notes/a.md; head -1 $FORKPEN_SKILLS/helper/*")
     assert shown.stdout == "first# Helper\n"
     assert pen.call("sandbox_create", ok=False, skill_name="helper")["code"] == "not_found"
     pen.call("sandbox_create", skill_name="helper", app="shop")

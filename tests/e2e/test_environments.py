@@ -64,7 +64,8 @@ def state(pen, sandbox):
 
 
 def test_a_skill_file_leads_to_its_package(pen, index, installer):
-    made = pen("create", "a", "--skill", skill(pen, f"Python {THIS_PYTHON}", "fpdemo", "an API key"))
+    folder = skill(pen, f"Python {THIS_PYTHON}", "fpdemo", "an API key")
+    made = pen("create", "a", "--skill", folder)
     assert "installing Python packages for Demo" in made.stderr
     assert [line for line in made.stderr.splitlines() if line.startswith("| ") and "fpdemo" in line]
     assert "not installed: an API key" in made.stderr
