@@ -250,7 +250,8 @@ bool fp_actor_was_let_down(const fp_actor *actor, const json_t *envelope, fp_err
     if (!error)
         return false;
     fp_code code = fp_code_named(json_string_value(json_object_get(error, "code")));
-    const fp_tool *tool = fp_registry_find(json_string_value(json_object_get(envelope, "tool")));
+    const char *name = json_string_value(json_object_get(envelope, "tool"));
+    const fp_tool *tool = name ? fp_registry_find(name) : NULL;
     fp_error_set(err, code, "%s", json_string_value(json_object_get(error, "message")));
     if (code == FP_FULL || code == FP_CORRUPT || code == FP_OVER_QUOTA ||
         (code == FP_UNAVAILABLE && ((tool && tool->family == FP_FAMILY_COMMANDS) ||

@@ -89,13 +89,11 @@ json_t *fp_scratch_labels(void)
     return labels;
 }
 
-int fp_backstage_fork(const fp_id *parent, const fp_sandbox_spec *spec, fp_id *child, fp_error *err)
+fp_settings *fp_settings_out_of_reach(const fp_settings *settings)
 {
-    g_autoptr(fp_sandbox) held = fp_sandbox_hold(parent->text, err);
-    g_autoptr(fp_sandbox) fork = held ? fp_sandbox_fork(held, NULL, spec, err) : NULL;
-    if (fork)
-        *child = fork->id;
-    return fork ? 0 : -1;
+    fp_settings *copy = fp_settings_with_rules(settings, g_strdupv(settings->network.allow));
+    copy->on_trial = true;
+    return copy;
 }
 
 int fp_backstage_halt(const fp_id *sandbox, fp_error *err)

@@ -26,9 +26,8 @@ int fp_backstage_upload(const fp_caller *caller, const fp_id *sandbox, const jso
 /* Labels for a sandbox that is of no use once this server has gone; the next one removes it. */
 json_t *fp_scratch_labels(void);
 
-/* Unless `spec` has settings, it has the parent's. */
-int fp_backstage_fork(const fp_id *parent, const fp_sandbox_spec *spec, fp_id *child,
-                      fp_error *err);
+/* A copy for a sandbox that no tool call reaches, such as another attempt's agent's. */
+fp_settings *fp_settings_out_of_reach(const fp_settings *settings);
 
 /* Ends all that runs in it. */
 int fp_backstage_halt(const fp_id *sandbox, fp_error *err);

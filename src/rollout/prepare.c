@@ -53,14 +53,14 @@ static json_t *ttl_of(const fp_arena *arena)
     return fresh_s > 0 ? json_real(2 * fresh_s + SETUP_TIMEOUT_S) : NULL;
 }
 
-static int make_environment(void *context, fp_id *sandbox, fp_error *err)
+static int make_environment(void *context, fp_id *sandbox, fp_settings **settings, fp_error *err)
 {
     const preparation *work = context;
     g_autoptr(json_t) args =
         json_pack("{so so*}", "labels", fp_scratch_labels(), "ttl_s", ttl_of(work->arena));
     json_object_update(args, work->options);
     g_autoptr(json_t) result = call(work->arena, "sandbox_create", args, sandbox, err);
-    return result ? 0 : -1;
+    return result && (*settings = fp_sandbox_settings(sandbox->text, &(fp_id){ 0 }, err)) ? 0 : -1;
 }
 
 static fp_stage *take_environment(preparation *work, fp_error *err)
@@ -90,7 +90,7 @@ static int set_up(const preparation *work, const fp_id *sandbox, fp_error *err)
     return fp_backstage_halt(sandbox, err);
 }
 
-static int make_task(void *context, fp_id *sandbox, fp_error *err)
+static int make_task(void *context, fp_id *sandbox, fp_settings **settings, fp_error *err)
 {
     preparation *work = context;
     g_auto(fp_room) room = { 0 };
@@ -99,12 +99,14 @@ static int make_task(void *context, fp_id *sandbox, fp_error *err)
          build_image(work, err) < 0))
         return -1;
     g_autoptr(fp_stage) environment = take_environment(work, err);
+    if (!environment)
+        return -1;
+    *settings = fp_settings_ref(fp_stage_settings(environment));
+    g_autoptr(fp_settings) hidden = fp_settings_out_of_reach(*settings);
     g_autoptr(json_t) labels = fp_scratch_labels();
     g_autoptr(json_t) ttl = ttl_of(work->arena);
-    fp_sandbox_spec spec = { .labels = labels, .ttl_s = json_number_value(ttl) };
-    return !environment || fp_backstage_fork(fp_stage_sandbox(environment), &spec, sandbox, err) < 0
-               ? -1
-               : set_up(work, sandbox, err);
+    fp_sandbox_spec spec = { NULL, hidden, labels, json_number_value(ttl) };
+    return fp_stage_fork(environment, &spec, sandbox, err) < 0 ? -1 : set_up(work, sandbox, err);
 }
 
 static json_t *options_for(const fp_arena *arena, const json_t *task)
@@ -140,12 +142,11 @@ int fp_arena_enter(const fp_arena *arena, const json_t *task, const fp_sandbox_s
     g_autoptr(json_t) options = options_for(arena, task);
     preparation work = { arena, task, options };
     g_autoptr(fp_stage) stage = take_stage(&work, err);
-    g_autoptr(fp_settings) prepared =
-        stage ? fp_sandbox_settings(fp_stage_sandbox(stage)->text, &(fp_id){ 0 }, err) : NULL;
-    if (!prepared)
+    if (!stage)
         return -1;
-    g_autoptr(fp_settings) settings = fp_settings_for_phase(prepared, task, "agent");
+    g_autoptr(fp_settings) settings =
+        fp_settings_for_phase(fp_stage_settings(stage), task, "agent");
     fp_sandbox_spec own = *spec;
     own.settings = settings;
-    return fp_backstage_fork(fp_stage_sandbox(stage), &own, sandbox, err);
+    return fp_stage_fork(stage, &own, sandbox, err);
 }

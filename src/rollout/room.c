@@ -1,10 +1,13 @@
 #include "rollout/room.h"
 
 #include <math.h>
+#include <sched.h>
 
+#include "base/files.h"
 #include "base/units.h"
 #include "drive/feed.h"
 #include "limits/limits.h"
+#include "limits/own_cgroup.h"
 #include "rollout/tasks/task.h"
 
 enum {
@@ -36,6 +39,22 @@ fp_share fp_share_of_verifier(const json_t *task)
     return share;
 }
 
+/* In a container, its quota. */
+static int64_t machine_millicpus(void)
+{
+    cpu_set_t usable;
+    int64_t count = sched_getaffinity(0, sizeof usable, &usable) < 0 ? g_get_num_processors()
+                                                                     : (guint)CPU_COUNT(&usable);
+    g_autofree char *cgroup = fp_own_cgroup(NULL);
+    g_autofree char *path = g_strconcat(cgroup, "/cpu.max", NULL);
+    g_autoptr(GString) limit = cgroup ? fp_read_file(AT_FDCWD, path, 64) : NULL;
+    char *rest = "";
+    int64_t quota = limit ? g_ascii_strtoll(limit->str, &rest, 10) : 0,
+            period = g_ascii_strtoll(rest, NULL, 10);
+    return quota > 0 && period > 0 ? CLAMP(quota * WHOLE_CPU / period, WHOLE_CPU, count * WHOLE_CPU)
+                                   : count * WHOLE_CPU;
+}
+
 static bool fits(fp_share share, fp_share beside)
 {
     return share.millicpus + beside.millicpus <= capacity.millicpus &&
@@ -46,8 +65,7 @@ int fp_room_take(fp_room *room, fp_share share, const fp_caller *caller, fp_erro
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     if (capacity.memory == 0)
-        capacity =
-            (fp_share){ (int64_t)g_get_num_processors() * WHOLE_CPU, fp_machine_memory() / 10 * 9 };
+        capacity = (fp_share){ machine_millicpus(), fp_machine_memory() / 10 * 9 };
     if (!fits(share, (fp_share){ 0 }))
         return fp_fail(err, FP_TOO_LARGE,
                        "it needs more than this machine's %jd processors and %s; give it less with "

@@ -1,6 +1,7 @@
 #include "rollout/stages.h"
 
 #include "base/clock.h"
+#include "live/branch.h"
 #include "rollout/backstage.h"
 
 enum {
@@ -17,7 +18,9 @@ struct fp_stages {
 struct fp_stage {
     fp_stages *owner;
     char *key;
-    fp_id sandbox;
+    fp_id sandbox; /* keeps its image and its packages from being evicted */
+    fp_settings *settings;
+    fp_origin origin;
     unsigned users;
     gint64 stale_at;
     bool is_done, has_failed;
@@ -39,6 +42,8 @@ double fp_stages_fresh_s(const fp_stages *stages)
 static void discard(void *data)
 {
     fp_stage *stage = data;
+    fp_origin_clear(&stage->origin);
+    g_clear_pointer(&stage->settings, fp_settings_unref);
     fp_backstage_remove(&stage->sandbox);
     g_free(stage->key);
     g_free(stage);
@@ -52,14 +57,18 @@ void fp_stages_free(fp_stages *stages)
 
 static bool is_stale(const fp_stage *stage)
 {
-    const fp_stages *stages = stage->owner;
-    fp_error ignored;
-    if (!stage->is_done || stages->fresh_s == 0)
-        return false;
-    /* Between two episodes, anyone may have removed it. */
-    g_autoptr(fp_settings) exists =
-        fp_sandbox_settings(stage->sandbox.text, &(fp_id){ 0 }, &ignored);
-    return stage->has_failed || !exists || g_get_monotonic_time() >= stage->stale_at;
+    return stage->is_done && stage->owner->fresh_s > 0 &&
+           (stage->has_failed || g_get_monotonic_time() >= stage->stale_at);
+}
+
+static int prepare(fp_stage *stage, fp_stage_maker *make, void *context)
+{
+    fp_error *err = &stage->failure;
+    stage->origin.command = g_strdup("the task's files");
+    return make(context, &stage->sandbox, &stage->settings, err) == 0 &&
+                   (stage->origin.layers = fp_history_layers(&stage->sandbox, err))
+               ? 0
+               : -1;
 }
 
 static fp_stage *pull_out(fp_stages *stages, const char *key)
@@ -88,7 +97,7 @@ fp_stage *fp_stage_take(fp_stages *stages, const char *key, fp_stage_maker *make
     g_queue_push_head(&stages->all, stage);
     if (is_new) {
         g_mutex_unlock(&stages->lock);
-        stage->has_failed = make(context, &stage->sandbox, &stage->failure) < 0;
+        stage->has_failed = prepare(stage, make, context) < 0;
         g_mutex_lock(&stages->lock);
         stage->is_done = true;
         g_cond_broadcast(&stages->prepared);
@@ -101,9 +110,17 @@ fp_stage *fp_stage_take(fp_stages *stages, const char *key, fp_stage_maker *make
     return stage->has_failed ? NULL : g_steal_pointer(&stage);
 }
 
-const fp_id *fp_stage_sandbox(const fp_stage *stage)
+fp_settings *fp_stage_settings(const fp_stage *stage)
 {
-    return &stage->sandbox;
+    return stage->settings;
+}
+
+int fp_stage_fork(const fp_stage *stage, const fp_sandbox_spec *spec, fp_id *child, fp_error *err)
+{
+    g_autoptr(fp_sandbox) fork = fp_sandbox_new_from(&stage->origin, spec, err);
+    if (fork)
+        *child = fork->id;
+    return fork ? 0 : -1;
 }
 
 static fp_stage *leave(fp_stage *stage)

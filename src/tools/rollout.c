@@ -184,9 +184,10 @@ static int roll_out(fp_call *call, fp_error *err)
         (g_str_equal(plan->agent, FP_AGENT_MODEL) && !(model = fp_model_from_call(call, err))) ||
         keep_key_outside(call, model, err) < 0 || read_numbers(call, &rollout, err) < 0)
         return -1;
-    if (script && g_str_equal(plan->agent, FP_AGENT_ORACLE))
+    if (script && (g_str_equal(plan->agent, FP_AGENT_ORACLE) ||
+                   g_strcmp0(fp_text(script, "agent"), FP_AGENT_ORACLE) == 0))
         return fp_fail(err, FP_INVALID_ARGS,
-                       "the oracle starts at the beginning; leave out --from");
+                       "the oracle has the solution, so no branch is from it or for it");
     fp_run_settle_paths(call);
     g_autoptr(fp_stages) stages = fp_stages_new(0);
     g_auto(fp_arena) arena = { 0 };

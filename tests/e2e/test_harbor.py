@@ -123,6 +123,16 @@ def test_a_task_can_narrow_the_network_and_never_widen_it(pen, task):
             assert [results(record)[0]["stdout"], record["reward"]] == reached
 
 
+def test_a_verifier_that_is_kept_from_its_network_gives_no_zero(pen, task):
+    with Model(turns()) as web:
+        test = f"no_proxy= wget -q http://127.0.0.1:{web.server_port}/; echo 0 > {REWARD}.txt"
+        task("offline", test=test)
+        task("public", test=test, toml="")
+        pen("rollout", "tasks", "--agent", "idle", "--out", "out", status=1)
+    assert rewards(pen) == {"offline.1": 0, "public.1": None}
+    assert records(pen)["public.1"]["error"]["stage"] == "network"
+
+
 def test_what_is_malformed_or_lacking_is_refused_by_name(pen, task):
     causes = {"[[steps]]\nname = 'a'": "not support steps",
               "environment.gpus = 1": "environment.gpus",

@@ -13,7 +13,7 @@ enum {
 };
 
 struct fp_bridge {
-    fp_visit *visit; /* keeps the client mounted */
+    fp_egress *client; /* borrowed */
     fp_egress *service;
     fp_patience patience;
     GArray *listeners; /* of struct pollfd, after one for the patience's `cut` */
@@ -76,7 +76,7 @@ static int listen_on(fp_bridge *bridge, const fp_id *service, const char *port, 
         return -1;
     if (!listens(service, place.port))
         return 0;
-    fp_inside *inside = fp_egress_inside(fp_gateway_egress(bridge->visit->live->gateway));
+    fp_inside *inside = fp_egress_inside(bridge->client);
     struct pollfd listener = { fp_inside_socket(inside, &place.address), POLLIN };
     g_array_append_val(bridge->listeners, listener);
     return listener.fd < 0 || fp_socket_listen(listener.fd, &place) < 0
@@ -84,7 +84,7 @@ static int listen_on(fp_bridge *bridge, const fp_id *service, const char *port, 
                : 0;
 }
 
-fp_bridge *fp_bridge_open(const fp_id *client, const fp_id *service, const json_t *ports,
+fp_bridge *fp_bridge_open(fp_egress *client, const fp_id *service, const json_t *ports,
                           fp_error *err)
 {
     g_autoptr(fp_bridge) bridge = g_new0(fp_bridge, 1);
@@ -93,8 +93,7 @@ fp_bridge *fp_bridge_open(const fp_id *client, const fp_id *service, const json_
     g_array_append_val(bridge->listeners, ((struct pollfd){ bridge->patience.cut, POLLIN }));
     bridge->carriers = g_thread_pool_new(carry, bridge, MOST_CONNECTIONS, FALSE, NULL);
     bridge->service = fp_gateway_find(service);
-    if (!(bridge->visit = fp_visit_begin(client->text, NULL, NULL, err)))
-        return NULL;
+    bridge->client = client;
     for (size_t i = 0; bridge->service && i < json_array_size(ports); i++)
         if (listen_on(bridge, service, json_string_value(json_array_get(ports, i)), err) < 0)
             return NULL;
@@ -115,6 +114,5 @@ void fp_bridge_close(fp_bridge *bridge)
         fp_close(&g_array_index(bridge->listeners, struct pollfd, i).fd);
     g_array_unref(bridge->listeners);
     g_clear_pointer(&bridge->service, fp_egress_unref);
-    g_clear_pointer(&bridge->visit, fp_visit_end);
     g_free(bridge);
 }

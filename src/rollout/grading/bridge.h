@@ -4,11 +4,12 @@
 #include "base/error.h"
 #include "base/id.h"
 #include "base/json.h"
+#include "net/egress.h"
 
 typedef struct fp_bridge fp_bridge;
 
-/* A port on which nothing listens stays closed. Call both with no sandbox held. */
-fp_bridge *fp_bridge_open(const fp_id *client, const fp_id *service, const json_t *ports,
+/* A port on which nothing listens stays closed. The client must stay mounted meanwhile. */
+fp_bridge *fp_bridge_open(fp_egress *client, const fp_id *service, const json_t *ports,
                           fp_error *err);
 void fp_bridge_close(fp_bridge *bridge);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_bridge, fp_bridge_close)

@@ -2,6 +2,8 @@
 
 #include "live/branch.h"
 #include "live/command.h"
+#include "live/visit.h"
+#include "net/gateway.h"
 #include "rollout/arena.h"
 #include "rollout/backstage.h"
 #include "rollout/grading/bridge.h"
@@ -24,6 +26,7 @@ typedef struct {
     json_t *variables;
     json_t *grade, *report;
     const char *stage;
+    char *refusal; /* what the proxy last refused the verifier, or NULL */
 } grading;
 
 json_t *fp_grade_of_failure(const char *stage, const fp_error *err)
@@ -40,7 +43,8 @@ static int fork_for_verifier(grading *work, fp_error *err)
     if (!held)
         return -1;
     g_autoptr(fp_guard) guard = fp_guard_new(work->task, held->settings);
-    g_autoptr(fp_settings) settings = fp_settings_for_phase(held->settings, work->task, "verifier");
+    g_autoptr(fp_settings) narrowed = fp_settings_for_phase(held->settings, work->task, "verifier");
+    g_autoptr(fp_settings) settings = fp_settings_out_of_reach(narrowed);
     g_autoptr(json_t) restored = json_array();
     g_auto(fp_origin) origin = { g_strconcat("grade ", held->name, NULL),
                                  .layers = fp_restored_layers(held, guard, restored, err) };
@@ -75,12 +79,30 @@ static json_t *run_verifier(grading *work, fp_error *err)
     const char *script = fp_text(task, "folder")  ? HARBOR_SCRIPT
                          : fp_text(task, "score") ? fp_text(task, "score")
                                                   : fp_text(task, "verify");
+    gint64 began = g_get_monotonic_time();
+    g_autoptr(fp_visit) visit = fp_visit_begin(work->fork.text, NULL, NULL, err);
+    fp_egress *egress = visit ? fp_gateway_egress(visit->live->gateway) : NULL;
     g_autoptr(fp_bridge) bridge = NULL;
-    if (json_array_size(ports) > 0 &&
-        !(bridge = fp_bridge_open(&work->fork, work->agent, ports, err)))
+    if (!egress ||
+        (json_array_size(ports) > 0 && !(bridge = fp_bridge_open(egress, work->agent, ports, err))))
         return NULL;
-    return fp_backstage_run(work->caller, &work->fork, script, work->variables,
-                            fp_number(task, "verify_timeout_s", DEFAULT_TIMEOUT_S), err);
+    json_t *result = fp_backstage_run(work->caller, &work->fork, script, work->variables,
+                                      fp_number(task, "verify_timeout_s", DEFAULT_TIMEOUT_S), err);
+    work->refusal = fp_egress_refusal_since(egress, began);
+    return result;
+}
+
+/* Many Harbor tests install their tools first, and write 0 if they cannot. */
+static int doubt_if_cut_off(grading *work, fp_error *err)
+{
+    if (!work->refusal || !fp_text(work->task, "folder") ||
+        json_object_get(work->task, "verifier_hosts") || fp_number(work->grade, "reward", 0) >= 1)
+        return 0;
+    work->stage = "network";
+    json_object_del(work->grade, "rewards");
+    return fp_fail(err, FP_DENIED,
+                   "the verifier was kept from the network that its task expects: %s",
+                   work->refusal);
 }
 
 static void report_run(json_t *report, const json_t *result)
@@ -144,7 +166,8 @@ static int verify(grading *work, const char *answer, fp_error *err)
     if (!fp_text(result, "limit") && fp_text(result, "message") &&
         fp_number(result, "exit_code", 0) >= FP_EXIT_CODE_NOT_RUN)
         return fp_fail(err, FP_INTERRUPTED, "%s", fp_text(result, "message"));
-    return conclude(work, result, err);
+    int status = conclude(work, result, err);
+    return doubt_if_cut_off(work, err) < 0 ? -1 : status;
 }
 
 json_t *fp_grade(const fp_caller *caller, const json_t *task, const fp_id *sandbox,
@@ -161,6 +184,7 @@ json_t *fp_grade(const fp_caller *caller, const json_t *task, const fp_id *sandb
     if ((fp_text(task, "folder") || fp_text(task, "verify") || fp_text(task, "score")) &&
         verify(&work, answer, &err) < 0)
         json_object_update_new(grade, fp_grade_of_failure(work.stage, &err));
+    g_free(work.refusal);
     fp_backstage_remove(&work.fork);
     fp_backstage_halt(sandbox, &ignored);
     if (json_object_size(report) > 0)

@@ -148,15 +148,22 @@ static void add_search_folders(fp_guard *guard)
     }
 }
 
+/* A file with a name like a test's; or all of the folder tests/, where a new file could run too. */
 static void add_visible_tests(fp_guard *guard, const json_t *task)
 {
+    g_autoptr(GRegex) test =
+        g_regex_new("^([^/]*/)*?(tests?|__tests__|spec)(?=/)|"
+                    "^(.*[/_.-])?(tests?|conftest)([_.-][^/]*)?$|^.*[_.]spec\\.[^/]*$",
+                    G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
     const char *path;
     json_t *content;
     json_object_foreach (json_object_get(task, "files"), path, content) {
-        g_autofree char *pattern = fp_literal_pattern(path);
-        if (g_regex_match_simple("(^|[/_.-])(tests?|specs?|conftest)([/_.-]|$)", path,
-                                 G_REGEX_CASELESS | G_REGEX_RAW, 0))
-            add(guard, pattern, true);
+        g_autoptr(GMatchInfo) match = NULL;
+        if (!g_regex_match(test, path, 0, &match))
+            continue;
+        g_autofree char *found = g_match_info_fetch(match, 0);
+        g_autofree char *pattern = fp_literal_pattern(found);
+        add(guard, pattern, true);
     }
 }
 

@@ -25,7 +25,9 @@ typedef struct {
 static void note(walk *state)
 {
     state->found = true;
-    if (state->restored && json_array_size(state->restored) < MOST_NAMED)
+    bool is_cache =
+        strstr(state->path->str, "/__pycache__/") || strstr(state->path->str, "/.cache/");
+    if (state->restored && !is_cache && json_array_size(state->restored) < MOST_NAMED)
         json_array_append_new(state->restored, fp_json_bytes(state->path->str));
 }
 
@@ -63,6 +65,19 @@ static int visit_folder(walk *state, int dir, const char *name, fp_standing stan
     return 0;
 }
 
+/* Or a verifier would find no tests there, and might pass them all. */
+static int open_the_way(walk *state, int dir, const char *name)
+{
+    const mode_t needed = S_IRUSR | S_IXUSR;
+    struct stat st;
+    if (fstatat(dir, name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+        return -1;
+    if ((st.st_mode & needed) == needed)
+        return 0;
+    note(state);
+    return state->restored ? fchmodat(dir, name, (st.st_mode & ALLPERMS) | needed, 0) : 0;
+}
+
 static int visit_entry(walk *state, int dir, const struct dirent *entry, fp_standing above,
                        int depth)
 {
@@ -71,6 +86,8 @@ static int visit_entry(walk *state, int dir, const struct dirent *entry, fp_stan
     if (entry->d_type == DT_DIR && depth < DEEPEST) {
         if (visit_folder(state, dir, name, standing, depth) < 0)
             return -1;
+        if (standing == FP_UNGUARDED && fp_guard_leads_to_any(state->guard, state->path->str))
+            return open_the_way(state, dir, name);
         /* It stays if it holds something that is trusted. */
         state->found |= standing == FP_GUARDED;
         bool goes = standing == FP_GUARDED && state->restored;
