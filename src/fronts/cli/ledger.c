@@ -62,7 +62,6 @@ static int list(fp_invocation *cli)
 static const fp_option list_options[] = {
     { "-n", "COUNT", "limit" },
     { "--until", "ROW", "offset" },
-    { "--tenant", "NAME", "tenant" },
     { 0 },
 };
 
@@ -90,7 +89,6 @@ const fp_command fp_command_ledger_export = {
     .summary = "Write the whole ledger as JSON Lines",
     .examples =
         (const fp_example[]){ { "forkpen ledger export > audit.jsonl", "Keep a copy" }, { 0 } },
-    .options = (const fp_option[]){ { "--tenant", "NAME", "tenant" }, { 0 } },
     .shared_options = of_a_tenant,
     .tool = &fp_tool_ledger_export,
     .reports = true,
