@@ -90,6 +90,9 @@ int fp_image_option_apply(const fp_call *call, fp_settings *settings, fp_error *
     settings->image.workdir = settings->project.path ? NULL : g_strdup(image->workdir);
     g_auto(GStrv) creators = settings->environment;
     settings->environment = environment_in(image, creators);
+    if (settings->is_guest)
+        settings->environment =
+            g_environ_setenv(settings->environment, "HOME", settings->home, TRUE);
     g_autofree char *home =
         fp_image_clean_path(g_environ_getenv(settings->environment, "HOME"), "/");
     replace(&settings->home, home);

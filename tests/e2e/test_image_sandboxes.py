@@ -118,6 +118,8 @@ def test_the_images_variables_and_folder_apply(pen):
     tail = "/opt/bin:/bin image mine C.UTF-8\npk"
     assert pen.sh(script, *flags, env={"LC_TIME": "de_DE"}).stdout == f"{pen.project} {tail}"
     assert pen.sh(script, *flags, "--empty").stdout == f"/app {tail}"
+    guest = pen.call("run", image=image, account="user", argv=["sh", "-c", "cd && touch a && pwd"])
+    assert guest["stdout"] == "/home/user\n"
     pen("create", "box", "--empty", *flags)
     assert pen.exec("box", "cat main; rm -r /app").stdout == "m"
     assert pen("diff", "box").stdout == ""
