@@ -7,7 +7,7 @@
  *     ├ clerk      a thread, which loads the files and finds what has changed
  *     └ init       starts keepers, as in a native sandbox
  *
- * With one argument it is forkpen-files.
+ * With one argument it is forkpen-files. It is also sudo's askpass: see askpass.h.
  */
 #include <signal.h>
 #include <stdlib.h>
@@ -17,6 +17,7 @@
 #include <sys/wait.h>
 
 #include "base/fd.h"
+#include "far/askpass.h"
 #include "far/warden.h"
 #include "inside/serve.h"
 #include "tunnel/tunnel.h"
@@ -64,6 +65,10 @@ static int serve(const char *folder)
 
 int main(int argc, char **argv)
 {
+    if (argc <= 2 && getenv(FP_ASKPASS_SOCKET))
+        return fp_askpass_ask(getenv(FP_ASKPASS_SOCKET));
+    if (argc == 3 && strcmp(argv[1], FP_ASKPASS_HOLD) == 0)
+        return fp_askpass_hold(argv[2]);
     if (argc == 2)
         fp_files_main(argv[1]);
     if (argc == 3 && strcmp(argv[1], "serve") == 0)

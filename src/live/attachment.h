@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "live/streams.h"
+#include "live/process.h"
 
 typedef enum {
     FP_CALLER_NO_NEWS,
@@ -22,7 +22,11 @@ struct fp_attachment {
     void (*hand_over)(fp_attachment *self, const fp_terminal *made, fp_streams *streams,
                       unsigned activity_interval_ms);
     fp_caller_news (*hear)(fp_attachment *self, int *signal_number);
-    /* These two may be NULL. */
+    /* The rest may be NULL. */
     void (*report_stop)(fp_attachment *self, int signal_number);
     void (*drain)(fp_attachment *self); /* the command has ended */
+    /* The command is allowed and about to start. Gives what to start instead, or NULL to refuse. */
+    const fp_program *(*amend)(fp_attachment *self, fp_live *live, const fp_program *program,
+                               fp_error *err);
+    void (*help_kill)(fp_attachment *self); /* its keeper has been told to kill it */
 };

@@ -120,6 +120,8 @@ static int start(supervision *run, fp_error *err)
             shape.streams[stream] = FP_STREAM_PIPE;
     if (attachment->hears_late && idle_s > 0)
         run->activity_interval_ms = (unsigned)CLAMP(idle_s * 50, 1, 1000);
+    if (attachment->amend && !(program = attachment->amend(attachment, run->live, program, err)))
+        return -1;
     run->started = run->last_output = g_get_monotonic_time();
     run->taking_long_at = run->started + TAKING_LONG_US;
     g_auto(fp_streams) streams = FP_STREAMS_INIT;
@@ -134,6 +136,10 @@ static void conclude(supervision *run, fp_outcome *outcome)
     fp_attachment *attachment = run->request->attachment;
     fp_ending *ending = &run->ending;
     outcome->killed = !run->process->ended || run->process->lost;
+    if (attachment->help_kill && !run->process->ended) {
+        fp_keeper_signal(run->process->keeper, SIGKILL);
+        attachment->help_kill(attachment);
+    }
     fp_process_kill(run->process);
     outcome->wall_time_s = (double)(g_get_monotonic_time() - run->started) / G_USEC_PER_SEC;
     if (attachment->drain)

@@ -23,6 +23,8 @@
 #include "server/claim.h"
 #include "server/workers.h"
 #include "store/db.h"
+#include "tasks/claims.h"
+#include "tasks/runner.h"
 #include "tools/apply.h"
 #include "tools/custom/custom.h"
 #include "tools/network.h"
@@ -98,6 +100,7 @@ static void wait_for_the_end(double idle_s)
     while (sigtimedwait(&stop_signals, NULL, &tick) < 0 && fp_claim_stands() &&
            !fp_workers_close_if_idle(idle_us)) {
         fp_approvals_expire();
+        fp_tasks_keep_time();
         fp_sandboxes_expire();
         fp_sandboxes_stop_expired();
         fp_mounted_retire_shells(idle_us);
@@ -126,6 +129,7 @@ static void serve(const char *state, fp_connection *first)
         fp_connection_free(first);
         return;
     }
+    fp_tasks_resume();
     fp_workers_start(listener, first);
     wait_for_the_end(idle_s);
     fp_approvals_close();

@@ -8,6 +8,7 @@
 #include "live/lifecycle.h"
 #include "live/mounted.h"
 #include "server/claim.h"
+#include "tasks/claims.h"
 
 enum {
     FEWEST_WAITING = 2,
@@ -60,7 +61,7 @@ static bool inherited_alike(pid_t caller)
 
 static bool is_idle(void)
 {
-    return calls.length == 0 && !fp_mounted_any_busy();
+    return calls.length == 0 && !fp_mounted_any_busy() && !fp_tasks_are_at_work();
 }
 
 static void close_door(void)

@@ -187,7 +187,20 @@ static const char second_format[] =
     "  traffic TEXT NOT NULL, public INTEGER NOT NULL, PRIMARY KEY (sandbox, token)) WITHOUT ROWID;"
     "CREATE INDEX passes_by_token ON passes(token);"
 
-    /* Tasks and rollouts. */
+    /* Tasks. `brief` and `spec` are encrypted, and go when the task ends. */
+    "CREATE TABLE tasks("
+    "  id TEXT PRIMARY KEY, sandbox TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE,"
+    "  tenant TEXT, title BLOB NOT NULL, created_us INTEGER NOT NULL, state TEXT, progress TEXT,"
+    "  last_event INTEGER NOT NULL DEFAULT 0, bytes INTEGER NOT NULL DEFAULT 0, brief BLOB);"
+    "CREATE INDEX tasks_by_sandbox ON tasks(sandbox);"
+    "CREATE TABLE task_steps("
+    "  task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE, position INTEGER NOT NULL,"
+    "  record TEXT NOT NULL, spec BLOB, PRIMARY KEY (task, position));"
+    "CREATE TABLE task_events("
+    "  task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE, seq INTEGER NOT NULL,"
+    "  event TEXT NOT NULL, PRIMARY KEY (task, seq));"
+
+    /* Rollouts. */
     "CREATE TABLE rollouts (folder BLOB PRIMARY KEY, started_us INTEGER NOT NULL) WITHOUT ROWID;";
 
 const char *const fp_db_migrations[] = { first_format, second_format };

@@ -121,6 +121,13 @@
     X(tool_remove)            \
     X(web_search)             \
     X(search_set)             \
+    X(task_run)               \
+    X(task_status)            \
+    X(task_events)            \
+    X(task_list)              \
+    X(task_answer)            \
+    X(task_cancel)            \
+    X(task_remove)            \
     X(policy_check)           \
     X(ledger_list)            \
     X(ledger_export)          \

@@ -8,6 +8,7 @@ from served import Served
 BOX = {"sandbox": "{box}"}
 FILE = {**BOX, "path": "plan"}
 JOB = {"job_id": "{job}"}
+TASK = {"task_id": "{task}"}
 KEPT = {"storage": "zebra-shelf", "workspace": "zebra-files"}
 STORED = {"skill_name": "zebra-skill"}
 REQUEST = {"approval_id": "{approval}"}
@@ -20,6 +21,10 @@ NAMING = {
     "job_input": [{**JOB, "data": "x"}],
     "job_kill": [JOB],
     "job_list": [BOX],
+    "task_run": [{**BOX, "plan": {"ask": "Why?"}}],
+    "task_list": [BOX],
+    "task_answer": [{**TASK, "text": "a"}],
+    **{"task_" + verb: [TASK] for verb in ("status", "events", "cancel", "remove")},
     "approval_show": [REQUEST],
     "approval_approve": [REQUEST],
     "approval_deny": [{"approval_id": "{other_approval}"}],
@@ -97,6 +102,7 @@ LISTING = {
     "asset_upload": {"app": "shop", "files": {"a": ""}},
     **{tool: {} for tool in ("asset_list", "environment_list", "environment_prune")},
     "tool_list": {},
+    "task_list": {},
     "tool_add": {"name": "mine", "description": "A", "input_schema": {}, "command": ["cat"]},
     "provider_list": {},
     "provider_kinds": {},
@@ -154,6 +160,8 @@ def furnish(served, token):
     return {
         "box": box,
         "port": served.port,
+        "task": served.call("task_run", token, sandbox=box, plan={"ask": "zebra?"},
+                            wait_s=30)["task_id"],
         "job": served.call("run", token, sandbox=box, argv=["cat"], detach=True)["job_id"],
         "loose_job": served.call("run", token, argv=["seq", "9999"], max_output_bytes=99)["job_id"],
         "approval": ask("uname", "-s"),
