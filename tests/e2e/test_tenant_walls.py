@@ -55,6 +55,9 @@ NAMING = {
     "network_remove": [{**BOX, "rules": ["example.org"]}],
     "network_list": [BOX],
     "web_search": [{**BOX, "query": "a"}],
+    "lora_choose_rank": [{**BOX, "adapter": "plan", "min_energy": 2}],
+    "lora_compact": [{**BOX, "adapter": "plan", "out": "small", "min_energy": 2}],
+    "gguf_patch": [BOX],
     "tool_remove": [{"name": "zebra_tool"}],
     "provider_default": [{"name": "zebra-cloud", "unset": True}],
     "provider_test": [{"name": "zebra-here"}],
@@ -92,7 +95,8 @@ OWNERS_ERRORS = {"port_request": "approval_required",
                  "sandbox_cancel": "conflict", "sandbox_sync": "invalid_args",
                  "http_request": "denied", "job_input": "approval_required",
                  "run_code": "approval_required", "web_search": "unavailable",
-                 "workspace_remove": "conflict"}
+                 "lora_choose_rank": "invalid_args", "lora_compact": "invalid_args",
+                 "gguf_patch": "unsupported", "workspace_remove": "conflict"}
 # Calls that name nothing, and so must show only the caller's own.
 LISTING = {
     **{tool: {} for tool in """sandbox_list snapshot_list job_list approval_list approval_rules
@@ -115,7 +119,7 @@ ADMINISTRATORS = set("""sandbox_apply sandbox_revert copy_in copy_out doctor ser
     sandbox_export sandbox_import ledger_retention environment_configure
     image_pull image_list image_remove image_build""".split())
 # Of all the arguments that an agent cannot pass to its tools, those that a tenant's operator can.
-RIGHTS = {"workspace", "storage", "discard", "allow_net", "secrets", "user", "draft"}
+RIGHTS = {"workspace", "storage", "discard", "allow_net", "secrets", "user", "draft", "provider"}
 HOST_ARGUMENTS = {"project", "policy", "ro", "show", "publish", "file", "tenant", "save", "skill"}
 
 
