@@ -72,7 +72,8 @@ static int open_pair(const fp_end *end, int pair[2])
         pair[0] = memfd_create("passed", MFD_CLOEXEC);
         return pair[1] = fcntl(pair[0], F_DUPFD_CLOEXEC, 0);
     default:
-        return pipe2(pair, O_CLOEXEC);
+        /* A command reopens /dev/stdout by name, and may run as another user. */
+        return pipe2(pair, O_CLOEXEC) < 0 ? -1 : fchmod(pair[0], DEFFILEMODE);
     }
 }
 

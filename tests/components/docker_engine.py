@@ -58,6 +58,8 @@ class Engine:
     def close(self):
         self.process.terminate()
         self.process.wait(60)
+        subprocess.run(["umount", self.folder / "run/netns/default", self.folder / "data"],
+                       check=False, capture_output=True)
         # Cgroups outlive the namespaces that the engine ran in.
         subprocess.run(["find", "/sys/fs/cgroup", "-depth", "-type", "d", "-path",
                         f"*/{self.cgroup}*",

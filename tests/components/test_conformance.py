@@ -74,7 +74,7 @@ def place(request, pen):
 
 def test_commands_have_their_streams_status_and_variables(place):
     place.create("--env", "GIVEN=a b")
-    done = place.sh('cat; echo "$GIVEN" >&2; exit 3', input="in\n", status=3)
+    done = place.sh('cat; echo "$GIVEN" >/proc/self/fd/2; exit 3', input="in\n", status=3)
     assert (done.stdout, done.stderr) == ("in\n", "a b\n")
     assert place.pen("exec", "s", "--", "printf", "%s|", "a b", "'", "").stdout == "a b|'||"
     place.pen("exec", "s", "--", "no-such-program", status=127)
