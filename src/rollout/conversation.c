@@ -4,6 +4,7 @@
 #include "drive/feed.h"
 #include "rollout/output/record.h"
 #include "rollout/room.h"
+#include "rollout/workdir.h"
 
 enum {
     MOST_CHANGES = 100,
@@ -30,6 +31,21 @@ static json_t *describe_call(json_t *envelope, const json_t *call)
     return described;
 }
 
+static void add_workdir_changes(const fp_actor *actor, json_t *result)
+{
+    const fp_settings *settings = actor->scope->given;
+    fp_id sandbox;
+    json_t *changes =
+        settings->image.workdir && json_object_get(result, "step") &&
+                fp_id_parse(actor->scope->sandbox, &sandbox)
+            ? fp_workdir_changes(&sandbox, settings, (int64_t)fp_number(result, "step", 0))
+            : NULL;
+    if (changes)
+        json_object_update_new(result,
+                               json_pack("{sI so}", "changed_count",
+                                         (json_int_t)json_array_size(changes), "changed", changes));
+}
+
 static double time_left_s(const fp_conversation *talk)
 {
     return fp_number(talk->task, "agent_timeout_s", G_MAXINT) - talk->tool_time_s;
@@ -50,6 +66,7 @@ static json_t *execute(fp_conversation *talk, const json_t *call, size_t index, 
         return NULL;
     talk->actor->timeout_s = json_object_get(talk->task, "agent_timeout_s") ? time_left_s(talk) : 0;
     g_autoptr(json_t) envelope = fp_actor_answer(talk->actor, call);
+    add_workdir_changes(talk->actor, json_object_get(envelope, "result"));
     talk->tool_time_s += fp_number(envelope, "elapsed_ms", 0) / 1000;
     return fp_actor_was_let_down(talk->actor, envelope, err) ? NULL : g_steal_pointer(&envelope);
 }

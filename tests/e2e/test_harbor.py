@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from images import shell_image
-from model_server import Model, turns
-from rollouts import EXAMPLES, records, results, rewards, sandboxes, try_each
+from model_server import Model, call, turns
+from rollouts import EXAMPLES, attempt, records, results, rewards, sandboxes, try_each
 
 pytestmark = pytest.mark.needs("busybox")
 REWARD = "/logs/verifier/reward"
@@ -49,6 +49,14 @@ def test_the_example_scores_one_with_the_oracle_and_zero_with_an_idle_agent(pen,
     episode = pen.call("episode_start", tasks=str(folder))["sandbox"]
     assert pen.exec(episode, "echo 203 > total.txt; ls /tests /solution", status=None).stdout == ""
     assert pen.call("episode_grade", sandbox=episode)["reward"] == 1
+
+
+def test_each_call_lists_what_it_changed_in_the_working_folder(pen, task):
+    commands = ["mkdir d; touch d/new /outside; echo >> orders.csv", "ls", "echo > d/new; rm *.csv"]
+    record = attempt(pen, task(), turns([call("shell", command=each) for each in commands]))
+    assert [[each["status"] + each["path"] for each in made["changed"]]
+            for made in record["total.1"]["steps"][0]["calls"]] == [
+                ["Ad/new", "Morders.csv"], [], ["Md/new", "Dorders.csv"]]
 
 
 def test_nothing_that_is_planted_gives_a_reward(pen, task):
