@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shlex
 import socket
 import subprocess
@@ -20,6 +21,7 @@ CLIENTS = Path(CHECKOUT) / "build/clients"
 SNIPPETS = {"Python": "print(sum(range(100)))",
             "Python that imports numpy": "import numpy; print(numpy.arange(100).sum())"}
 CALLERS = 32
+DESCRIPTORS_FOR_EACH = 32  # that the server holds for a sandbox with a job, and some to spare
 
 
 def node(*args: object) -> "subprocess.Popen[str]":
@@ -44,10 +46,14 @@ def e2b(scratch: Path) -> Iterator[Row]:
 
 @suite
 def e2b_crowd(scratch: Path) -> Iterator[LoadRow]:
+    open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    most_busy = min(1000, open_files // DESCRIPTORS_FOR_EACH)
     with served(forkpen_itself(scratch)) as (port, token):
-        seen = json.loads(node("crowd", f"http://127.0.0.1:{port}", token, 1000).communicate()[0])
-    yield LoadRow("E2B's SDK: 1,000 sandboxes at once, each with a process",
-                  Timing("forkpen", times=seen["times"]), seen["lost"])
+        for mode, count, what in [("alive", 1000, "each with a file of its own"),
+                                  ("busy", most_busy, "each running a process")]:
+            seen = json.loads(node(mode, f"http://127.0.0.1:{port}", token, count).communicate()[0])
+            yield LoadRow(f"E2B's SDK: {count:,} sandboxes at once, {what}",
+                          Timing("forkpen", times=seen["times"]), seen["lost"])
 
 
 def run_code_caller(port: int, token: str, code: str) -> Callable[[], bool]:

@@ -44,20 +44,28 @@ async function cycles(Sandbox) {
   return times;
 }
 
-/** Each keeps a process running. Once all do, each is asked about it. */
-async function crowd(Sandbox) {
+/** Makes them all, has `prepare` use each, and then counts those that fail the `check`. */
+async function many(Sandbox, prepare, check) {
   const sandboxes = [], times = [];
   for (let i = 0; i < count; i++)
     times.push(await timed(async () => {
       sandboxes.push(await Sandbox.create({ apiUrl: url, sandboxUrl: url, apiKey, timeoutMs: 1e6 }));
-      const options = { background: true, timeoutMs: 0 };
-      await (await sandboxes[i].commands.run("exec sleep 1000", options)).disconnect();
+      await prepare(sandboxes[i]);
     }));
   let lost = 0;
-  for (const sandbox of sandboxes) lost += (await sandbox.commands.list()).length !== 1;
+  for (const sandbox of sandboxes) lost += !(await check(sandbox));
   for (const sandbox of sandboxes) await sandbox.kill();
   return { times, lost };
 }
 
+const alive = (Sandbox) => many(Sandbox,
+  (sandbox) => sandbox.commands.run(`echo -n ${sandbox.sandboxId} > id`),
+  async (sandbox) => (await sandbox.commands.run("cat id")).stdout === sandbox.sandboxId);
+
+const busy = (Sandbox) => many(Sandbox,
+  async ({ commands }) =>
+    (await commands.run("exec sleep 1000", { background: true, timeoutMs: 0 })).disconnect(),
+  async ({ commands }) => (await commands.list()).length === 1);
+
 if (mode === "nothing") serveNothing();
-else console.log(JSON.stringify(await { cycles, crowd }[mode]((await import("e2b")).Sandbox)));
+else console.log(JSON.stringify(await { cycles, alive, busy }[mode]((await import("e2b")).Sandbox)));

@@ -20,7 +20,7 @@ static json_t *create(fp_http_request *request, json_t *options, const char *opt
     json_object_update(args, options);
     if (option)
         json_object_set_new(args, option, fp_json_bytes(value));
-    return fp_http_call(request, "sandbox_create", args, err);
+    return fp_http_create_sandbox(request, args, err);
 }
 
 /* A bare name is never pulled: a mistyped template would be some stranger's image. */

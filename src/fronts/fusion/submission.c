@@ -168,12 +168,12 @@ static json_t *run_stage(fp_http_request *request, const fp_submission *wanted, 
                          json_t *program, fp_error *err)
 {
     fp_error ignored;
-    g_autoptr(json_t) sandbox =
-        fp_http_call(request, "sandbox_create",
-                     json_pack("{sb sf so*}", "empty", true, "ttl_s",
-                               wanted->compile_timeout_s + wanted->run_timeout_s + SPARE_LIFE_S,
-                               "memory", compiles ? NULL : memory_of(wanted)),
-                     err);
+    g_autoptr(json_t) sandbox = fp_http_create_sandbox(
+        request,
+        json_pack("{sb sf so*}", "empty", true, "ttl_s",
+                  wanted->compile_timeout_s + wanted->run_timeout_s + SPARE_LIFE_S, "memory",
+                  compiles ? NULL : memory_of(wanted)),
+        err);
     if (!sandbox)
         return NULL;
     stage self = { request, wanted, json_string_value(json_object_get(sandbox, "id")) };

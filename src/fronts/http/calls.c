@@ -27,6 +27,17 @@ json_t *fp_http_call(fp_http_request *request, const char *tool, json_t *args, f
     return fp_http_result(envelope, err);
 }
 
+json_t *fp_http_create_sandbox(fp_http_request *request, json_t *args, fp_error *err)
+{
+    g_autoptr(json_t) given = args;
+    g_autoptr(json_t) envelope = fp_dispatch(&request->access.caller, "sandbox_create", given);
+    json_t *failed = json_object_get(json_object_get(envelope, "error"), "id");
+    if (failed)
+        json_decref(
+            fp_http_call(request, "sandbox_remove", json_pack("{sO}", "sandbox", failed), err));
+    return fp_http_result(envelope, err);
+}
+
 static json_t *dispatch(fp_http_request *request)
 {
     return fp_dispatch_text(&request->access.caller, request->rest, request->body->str,

@@ -65,7 +65,10 @@ unsigned fp_http_admit_id(fp_http_request *request, const char *front, const cha
 /* Calls a tool, and takes over `args`. Gives its result, or NULL with its error. */
 json_t *fp_http_call(fp_http_request *request, const char *tool, json_t *args, fp_error *err);
 
-/* The same of an envelope. */
+/* The same for `sandbox_create`, for a client that would never hear of one that failed to start. */
+json_t *fp_http_create_sandbox(fp_http_request *request, json_t *args, fp_error *err);
+
+/* The result or the error of an envelope. */
 json_t *fp_http_result(const json_t *envelope, fp_error *err);
 
 /* The listener's. */
