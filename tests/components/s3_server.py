@@ -1,5 +1,6 @@
 """SeaweedFS, which checks signatures and conditions as S3 does."""
 
+import contextlib
 import os
 import subprocess
 from pathlib import Path
@@ -23,21 +24,18 @@ def takes_a_bucket(client):
         return None
 
 
-@pytest.fixture(scope="session")
-def s3(tmp_path_factory):
-    """The official client of a server that has the bucket `bucket`."""
-    if not WEED.exists():
-        pytest.skip("SeaweedFS is not installed")
-    data = tmp_path_factory.mktemp("s3")
+@contextlib.contextmanager
+def running_s3(data, address="127.0.0.1"):
+    """The official client of a server on port 8333 that has the bucket `bucket`."""
     # It names its sockets in /tmp by port, so it gets a /tmp of its own.
     server = subprocess.Popen(
         ["unshare", "--mount", "sh", "-ec", 'exec 3< "$0"; mount --bind . /tmp; '
-         'exec /proc/self/fd/3 "$@"', WEED, "server", "-dir=/tmp", "-ip=127.0.0.1",
+         'exec /proc/self/fd/3 "$@"', WEED, "server", "-dir=/tmp", f"-ip={address}",
          "-master.telemetry=false", "-volume.max=100", "-s3", "-s3.port.iceberg=0"],
         cwd=data, env={**os.environ, **CREDENTIALS, "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"},
         stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     client = boto3.client(
-        "s3", "us-east-1", endpoint_url=ENDPOINT, aws_access_key_id="test",
+        "s3", "us-east-1", endpoint_url=f"http://{address}:8333", aws_access_key_id="test",
         aws_secret_access_key="test-secret",
         config=botocore.config.Config(retries={"max_attempts": 0}))
     try:
@@ -46,3 +44,11 @@ def s3(tmp_path_factory):
     finally:
         server.kill()
         server.wait()
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    if not WEED.exists():
+        pytest.skip("SeaweedFS is not installed")
+    with running_s3(tmp_path_factory.mktemp("s3")) as client:
+        yield client
