@@ -46,6 +46,7 @@ include(cmake/code.cmake)
 include(cmake/far.cmake)
 include(cmake/lora.cmake)
 include(cmake/toml.cmake)
+include(cmake/remotes.cmake)
 include(cmake/web.cmake)
 
 include(CTest)

@@ -19,6 +19,7 @@ import mcp  # noqa: F401
 import policy  # noqa: F401
 import providers  # noqa: F401
 import proxy  # noqa: F401
+import remotes  # noqa: F401
 import rollouts  # noqa: F401
 import shells  # noqa: F401
 import skills  # noqa: F401

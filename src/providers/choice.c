@@ -1,19 +1,37 @@
 #include "providers/choice.h"
 
+#include "providers/kinds.h"
+#include "services/fields.h"
+#include "services/store.h"
+
 void fp_provider_choice_clear(fp_provider_choice *choice)
 {
     g_clear_pointer(&choice->name, g_free);
     g_clear_pointer(&choice->config, json_decref);
+    g_clear_pointer(&choice->service, fp_service_unref);
 }
 
 int fp_provider_choose(const char *tenant, const char *name, fp_provider_choice *choice,
                        fp_error *err)
 {
-    const fp_provider *provider = name ? fp_provider_named(name, err) : fp_providers[0];
-    if (!provider)
+    g_autofree char *usual = NULL;
+    if (!name && fp_service_default(tenant, FP_RUNS_SANDBOXES, &usual, err) < 0)
         return -1;
-    if (tenant && provider != fp_providers[0])
-        return fp_fail(err, FP_DENIED, "the %s provider is the administrator's alone", name);
-    *choice = (fp_provider_choice){ provider, g_strdup(provider->name), json_object() };
+    name = name ? name : usual;
+    if (!name || g_str_equal(name, fp_providers[0]->name)) {
+        *choice =
+            (fp_provider_choice){ fp_providers[0], g_strdup(fp_providers[0]->name), json_object() };
+        return 0;
+    }
+    g_autoptr(fp_service) service = fp_service_find(tenant, name, err);
+    if (!service || fp_service_check_purpose(service, FP_RUNS_SANDBOXES, err) < 0)
+        return -1;
+    /* There, the administrator's variables are those of each sandbox's creator: see admission.c. */
+    char **environment = service->kind->administrators ? (char *[]){ NULL } : NULL;
+    const fp_provider *provider = fp_provider_named(service->kind->name, err);
+    if (!provider || fp_fields_complete(service, environment, err) < 0)
+        return -1;
+    *choice = (fp_provider_choice){ provider, g_strdup(name), fp_provider_config(provider, service),
+                                    fp_service_ref(service) };
     return 0;
 }

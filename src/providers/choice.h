@@ -5,8 +5,9 @@
 
 typedef struct {
     const fp_provider *provider;
-    char *name;     /* as it is to be asked for again */
-    json_t *config; /* an object, with its secrets in the clear */
+    char *name;          /* as it is to be asked for again */
+    json_t *config;      /* an object, with its secrets in the clear */
+    fp_service *service; /* NULL for the native provider */
 } fp_provider_choice;
 
 void fp_provider_choice_clear(fp_provider_choice *choice);

@@ -13,6 +13,7 @@
 #pragma once
 
 #include "sandbox/settings.h"
+#include "services/service.h"
 
 /* A key of a provider's configuration. Every value is a string. */
 typedef struct {
@@ -28,6 +29,7 @@ typedef struct {
     const char *owner; /* 16 hex digits that stand for this state folder. Label places with it */
     fp_id id; /* of this place. Label it with that too: a sandbox may have several in turn */
     const fp_settings *settings;
+    const fp_service *service; /* what `provider add` stored */
 } fp_place_request;
 
 typedef struct {
@@ -132,4 +134,4 @@ char *fp_program_path(const char *name, const char *machine);
 
 /* Starts a place, hears from forkpen-far, and stops it. Gives {"machine", "folder", "elapsed_ms"}.
  */
-json_t *fp_provider_try(const fp_provider *provider, const json_t *config, fp_error *err);
+json_t *fp_provider_try(const fp_provider *provider, const fp_service *service, fp_error *err);

@@ -3,6 +3,7 @@
 #include "providers/docker/docker.h"
 #include "providers/local/local.h"
 #include "providers/native/guarantees.h"
+#include "providers/remote/remote.h"
 
 static json_t *native_guarantees(G_GNUC_UNUSED const json_t *config)
 {
@@ -13,7 +14,8 @@ static const fp_provider native = { "native", "this machine", .takes_image = tru
                                     .guarantees = native_guarantees };
 
 const fp_provider *const fp_providers[] = {
-    &native, &fp_provider_directory, &fp_provider_host, &fp_provider_docker, NULL,
+    &native,          &fp_provider_directory, &fp_provider_host, &fp_provider_docker,
+    &fp_provider_ssh, &fp_provider_e2b,       &fp_provider_aws,  NULL,
 };
 
 const fp_provider *fp_provider_named(const char *name, fp_error *err)

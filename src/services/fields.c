@@ -18,9 +18,10 @@ const fp_field *fp_field_at(const fp_service_kind *kind, size_t index)
 {
     size_t count = 0;
     bool has_variable = false;
-    for (; kind->fields && kind->fields[count].name; count++)
-        has_variable |= kind->fields[count].variable != NULL;
-    return index < count ? &kind->fields[index] : index == count && has_variable ? &lending : NULL;
+    const fp_field *fields = kind->find_fields ? kind->find_fields(kind) : kind->fields;
+    for (; fields && fields[count].name; count++)
+        has_variable |= fields[count].variable != NULL;
+    return index < count ? &fields[index] : index == count && has_variable ? &lending : NULL;
 }
 
 const fp_field *fp_field_named(const fp_service_kind *kind, const char *name)
@@ -135,12 +136,17 @@ static bool has_environment(const fp_service *service)
     return !service->tenant || fp_service_boolean(service, FP_LENDS_ENVIRONMENT);
 }
 
-static int fail_missing(const fp_service *service, const fp_field *field, fp_error *err)
+/* `source` is the environment in which it was looked for, or NULL. */
+static int fail_missing(const fp_service *service, const fp_field *field, char **source,
+                        fp_error *err)
 {
-    bool is_lent = field->variable && has_environment(service);
-    return fp_fail(err, FP_MISSING_ARGS, "%s needs the setting '%s'%s%s", service->name,
-                   field->name, is_lent ? ", or the variable " : "",
-                   is_lent ? field->variable : "");
+    if (!source)
+        return fp_fail(err, FP_MISSING_ARGS, "%s needs the setting '%s'", service->name,
+                       field->name);
+    return fp_fail(err, FP_MISSING_ARGS, "%s needs the setting '%s', or the variable %s%s",
+                   service->name, field->name, field->variable,
+                   source == environ ? " in the server; after `forkpen server stop`, it gets yours"
+                                     : "");
 }
 
 /* A stored key with the environment's token, or the reverse, would be nobody's credentials. */
@@ -178,7 +184,7 @@ int fp_fields_check(const fp_service *service, fp_error *err)
         if (field->fallback)
             json_object_set_new(values, field->name, json_string(field->fallback));
         else if (field->required && !can_borrow(service, field, has_secret))
-            return fail_missing(service, field, err);
+            return fail_missing(service, field, NULL, err);
         else if (field->required)
             is_whole = false;
     }
@@ -195,16 +201,15 @@ int fp_fields_complete(fp_service *service, char **environment, fp_error *err)
     for (size_t i = 0; (field = fp_field_at(service->kind, i)); i++) {
         if (fp_service_text(service, field->name))
             continue;
-        const char *lent = can_borrow(service, field, has_secret)
-                               ? g_environ_getenv(source, field->variable)
-                               : NULL;
+        bool borrows = can_borrow(service, field, has_secret);
+        const char *lent = borrows ? g_environ_getenv(source, field->variable) : NULL;
         if (lent && *lent && check_type(service, field, lent, err) < 0)
             return fp_fail_prefix(err, "the variable %s", field->variable);
         const char *value = lent && *lent ? lent : field->fallback;
         if (value)
             json_object_set_new(service->values, field->name, json_string(value));
         else if (field->required)
-            return fail_missing(service, field, err);
+            return fail_missing(service, field, borrows ? source : NULL, err);
     }
     return service->kind->check ? service->kind->check(service, err) : 0;
 }

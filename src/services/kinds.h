@@ -4,7 +4,8 @@
 #include "services/service.h"
 
 /* Each is defined as fp_kind_NAME, beside the code that uses it. */
-#define FP_SERVICE_KINDS(X) X(folder) X(archive) X(s3) X(e2b)
+#define FP_SERVICE_KINDS(X) \
+    X(folder) X(archive) X(s3) X(directory) X(host) X(docker) X(ssh) X(e2b) X(aws)
 
 #define X(name) extern const fp_service_kind fp_kind_##name;
 FP_SERVICE_KINDS(X)

@@ -39,9 +39,10 @@ typedef struct {
 } fp_field;
 
 typedef struct fp_service fp_service;
+typedef struct fp_service_kind fp_service_kind;
 
 /* Declared beside the code that uses it, and listed in services/kinds.h. */
-typedef struct {
+struct fp_service_kind {
     const char *name;
     const char *help;
     fp_purpose purpose;
@@ -52,7 +53,8 @@ typedef struct {
     int (*check)(const fp_service *service, fp_error *err);
     /* Or NULL: reaches the service as a user would, and adds what it learned to `report`. */
     int (*test)(const fp_service *service, json_t *report, fp_error *err);
-} fp_service_kind;
+    const fp_field *(*find_fields)(const fp_service_kind *kind); /* if `fields` is NULL */
+};
 
 struct fp_service {
     char *tenant, *name;

@@ -104,7 +104,7 @@ static int find(const char *tenant, const char *name, bool with_values, fp_servi
     return !*service || (with_values && open_values(*service, row, err) < 0) ? -1 : 1;
 }
 
-static fp_service *find_or_imply(const char *tenant, const char *name, fp_error *err)
+fp_service *fp_service_find(const char *tenant, const char *name, fp_error *err)
 {
     g_autoptr(fp_service) service = NULL;
     int found = find(tenant, name, true, &service, err);
@@ -117,24 +117,22 @@ static fp_service *find_or_imply(const char *tenant, const char *name, fp_error 
     return NULL;
 }
 
-fp_service *fp_service_load_any(const char *tenant, const char *name, char **environment,
-                                fp_error *err)
+int fp_service_check_purpose(const fp_service *service, fp_purpose purpose, fp_error *err)
 {
-    g_autoptr(fp_service) service = find_or_imply(tenant, name, err);
-    return !service || fp_fields_complete(service, environment, err) < 0
-               ? NULL
-               : g_steal_pointer(&service);
+    return service->kind->purpose == purpose
+               ? 0
+               : fp_fail(err, FP_NOT_FOUND, "%s is for %s, not for %s", service->name,
+                         fp_purpose_name(service->kind->purpose), fp_purpose_name(purpose));
 }
 
 fp_service *fp_service_load(const char *tenant, const char *name, fp_purpose purpose,
                             char **environment, fp_error *err)
 {
-    g_autoptr(fp_service) service = fp_service_load_any(tenant, name, environment, err);
-    if (!service || service->kind->purpose == purpose)
-        return g_steal_pointer(&service);
-    fp_error_set(err, FP_NOT_FOUND, "%s is for %s, not for %s", name,
-                 fp_purpose_name(service->kind->purpose), fp_purpose_name(purpose));
-    return NULL;
+    g_autoptr(fp_service) service = fp_service_find(tenant, name, err);
+    return !service || fp_service_check_purpose(service, purpose, err) < 0 ||
+                   fp_fields_complete(service, environment, err) < 0
+               ? NULL
+               : g_steal_pointer(&service);
 }
 
 int fp_service_default(const char *tenant, fp_purpose purpose, char **name, fp_error *err)

@@ -15,9 +15,9 @@ int fp_service_store(fp_service_access access, const char *name, const fp_servic
 
 int fp_service_remove(fp_service_access access, const char *name, fp_error *err);
 
-/* As fp_service_load, whatever its purpose. */
-fp_service *fp_service_load_any(const char *tenant, const char *name, char **environment,
-                                fp_error *err);
+/* The steps of fp_service_load that come before fp_fields_complete. */
+fp_service *fp_service_find(const char *tenant, const char *name, fp_error *err);
+int fp_service_check_purpose(const fp_service *service, fp_purpose purpose, fp_error *err);
 
 /* Makes it the default for its purpose, or no longer. */
 int fp_service_set_default(const char *tenant, const char *name, bool is_default, fp_error *err);

@@ -68,9 +68,12 @@ static int test(fp_call *call, fp_error *err)
     g_autoptr(fp_service) service =
         find_access(call, &access, err) < 0
             ? NULL
-            : fp_service_load_any(access.tenant, fp_arg_string(call, "name"),
-                                  call->caller->environment, err);
+            : fp_service_find(access.tenant, fp_arg_string(call, "name"), err);
     if (!service)
+        return -1;
+    /* A remote place may be needed when no caller is there, so it has the server's variables. */
+    bool is_remote = service->kind->purpose == FP_RUNS_SANDBOXES && !service->kind->administrators;
+    if (fp_fields_complete(service, is_remote ? NULL : call->caller->environment, err) < 0)
         return -1;
     const fp_field *field;
     for (size_t i = 0; (field = fp_field_at(service->kind, i)); i++)

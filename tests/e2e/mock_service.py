@@ -16,7 +16,7 @@ from harness import SYSTEM_PATH, descendants
 
 
 class Machine:
-    """Stands for a remote machine: a home folder, and processes of this one. It confines nothing."""
+    """Stands for a remote machine, with a folder and processes of this one. It confines nothing."""
 
     def __init__(self, parent):
         self.home = Path(tempfile.mkdtemp(dir=parent))

@@ -157,8 +157,7 @@ def furnish(served, token):
     served.call("asset_upload", token, files={"SKILL.md": "# A"}, **STORED)
     served.call("secret_set", token, name="ZEBRA_KEY", value="12345678", hosts=["example.org"])
     served.call("provider_add", token, **{**LISTING["provider_add"], "name": "zebra-cloud"})
-    served.call("provider_add", served.token, tenant="zebra", name="zebra-here", kind="e2b",
-                settings={"api_key": "12345678", "api_url": f"http://127.0.0.1:{served.port}/no"})
+    served.call("provider_add", served.token, tenant="zebra", name="zebra-here", kind="host")
     served.call("tool_add", token, **{**LISTING["tool_add"], "name": "zebra_tool"})
     served.call("approval_approve", token, approval_id=ask("uname", "zebra"), always=True)
     return {

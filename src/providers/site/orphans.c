@@ -63,6 +63,7 @@ static void remove_orphans(void *context)
             fp_provider_recall(settings, &choice, &ignored) < 0)
             continue;
         request.config = choice.config;
+        request.service = choice.service;
         if (choice.provider->remove_orphan(&request, &ignored) == 0)
             fp_place_forget(&request.id);
     }

@@ -7,6 +7,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "providers/admission.h"
+#include "providers/kinds.h"
 #include "providers/native/channel.h"
 #include "providers/site/orphans.h"
 
@@ -178,7 +179,8 @@ static int greet(fp_site *site, fp_error *err)
 static int start(fp_site *site, const fp_provider_choice *choice, const fp_stack *files,
                  fp_error *err)
 {
-    fp_place_request request = { choice->config, fp_places_owner(), site->id, site->settings };
+    fp_place_request request = { choice->config, fp_places_owner(), site->id, site->settings,
+                                 choice->service };
     if (fp_place_note(&site->id, choice, site->settings, err) < 0 ||
         choice->provider->start(&request, &site->place, err) < 0)
         return -1;
@@ -279,17 +281,17 @@ void fp_site_measure(fp_site *site, fp_far_sample *sample)
     }
 }
 
-json_t *fp_provider_try(const fp_provider *provider, const json_t *config, fp_error *err)
+json_t *fp_provider_try(const fp_provider *provider, const fp_service *service, fp_error *err)
 {
     gint64 began = g_get_monotonic_time();
     g_autoptr(fp_settings) settings = fp_settings_new((char *[]){ NULL });
-    g_autoptr(json_t) copy = json_deep_copy(config);
+    g_autoptr(json_t) config = fp_provider_config(provider, service);
     if (!provider->start)
         return json_object();
     if (fp_limits_complete(&settings->limits, err) < 0)
         return NULL;
-    fp_site *site =
-        open_as(&(fp_provider_choice){ provider, NULL, copy }, settings, &(fp_stack){ 0 }, err);
+    fp_site *site = open_as(&(fp_provider_choice){ provider, NULL, config, (fp_service *)service },
+                            settings, &(fp_stack){ 0 }, err);
     if (!site)
         return NULL;
     json_t *report = json_pack("{so so sf}", "machine", fp_json_bytes(site->machine), "folder",
