@@ -113,7 +113,7 @@ static int64_t export_to_file(fp_call *call, fp_export request, const GArray *ru
         open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE & ~call->caller->umask);
     g_autoptr(FILE) file = request.out = fd < 0 ? NULL : fdopen(fd, "w");
     int64_t lines =
-        file ? fp_export_write(&request, runs, err) : fp_fail_errno(err, "create %s", path);
+        file ? fp_trajectories_export(&request, runs, err) : fp_fail_errno(err, "create %s", path);
     if (file && lines < 0)
         unlink(path);
     return lines;
@@ -131,7 +131,7 @@ static int export(fp_call *call, fp_error *err)
     if (!request.out && !fp_arg_string(call, "file"))
         return fp_fail(err, FP_MISSING_ARGS, "rollout_export needs the argument 'file'");
     int64_t lines = fp_arg_string(call, "file") ? export_to_file(call, request, runs, err)
-                                                : fp_export_write(&request, runs, err);
+                                                : fp_trajectories_export(&request, runs, err);
     return lines < 0 ? -1 : json_object_set_new(call->result, "lines", json_integer(lines));
 }
 

@@ -188,7 +188,7 @@ static int write_pairs(exporter *self, fp_error *err)
     return 0;
 }
 
-int64_t fp_export_write(const fp_export *request, const GArray *runs, fp_error *err)
+int64_t fp_trajectories_export(const fp_export *request, const GArray *runs, fp_error *err)
 {
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(row));
     g_autoptr(GHashTable) by_id = g_hash_table_new(g_str_hash, g_str_equal);

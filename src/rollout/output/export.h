@@ -13,4 +13,4 @@ typedef struct {
 } fp_export;
 
 /* `runs` are fp_reference. Returns how many lines it wrote. */
-int64_t fp_export_write(const fp_export *request, const GArray *runs, fp_error *err);
+int64_t fp_trajectories_export(const fp_export *request, const GArray *runs, fp_error *err);
