@@ -2,4 +2,4 @@
 
 #include "tunnel/protocol.h"
 
-_Noreturn void fp_warden_main(const char *folder, int lines[FP_LINE_COUNT]);
+_Noreturn void fp_warden_main(const char *given, int lines[FP_LINE_COUNT]);

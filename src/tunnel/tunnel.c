@@ -25,11 +25,11 @@ typedef struct {
     char buffer[FP_LARGEST_PIECE];
 } tunnel;
 
-#define EACH_CHANNEL(self, each)                                                       \
-    for (fp_channel * each, **each##_at = (fp_channel **)(self)->channels->pdata;      \
-         each##_at < (fp_channel **)(self)->channels->pdata + (self)->channels->len && \
-         (each = *each##_at);                                                          \
-         each##_at++)
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define EACH_CHANNEL(self, each)                         \
+    for (guint at = 0; at < (self)->channels->len; at++) \
+        for (fp_channel *each = (self)->channels->pdata[at]; each; each = NULL)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static fp_channel *find(const tunnel *self, uint32_t id)
 {

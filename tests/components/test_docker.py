@@ -16,6 +16,8 @@ from docker_engine import IMAGE, copy_with_libraries
 from harness import wait_for
 from provider_docker import engine, on_docker  # noqa: F401
 
+NPM = Path("/usr/lib/node_modules/npm")
+
 
 @pytest.fixture
 def docker(request):
@@ -159,3 +161,28 @@ def test_a_skills_requirements_become_an_image_that_is_built_once(pen, docker, i
         wheel.unlink(missing_ok=True)
     (skill.parent / "requirements.txt").write_text("demo==2.0\n")
     assert "demo==2.0" in pen("create", "third", "--skill", skill, *given, status=1).stderr
+
+
+@pytest.mark.skipif(not NPM.exists(), reason="the image needs an npm that is in one folder")
+def test_npm_packages_are_installed_without_their_scripts(pen, docker, index):
+    url, wheel = index
+    about = {"name": "answer", "version": "1.0.0", "scripts": {"install": "exit 1"}}
+    pen.write("package/package.json", json.dumps(about))
+    pen.write("package/index.js", "module.exports = 42")
+    pen.host(f"tar -czf {wheel.parents[1]}/answer.tgz package")
+    versions = {"1.0.0": {**about, "dist": {"tarball": f"{url}answer.tgz"}}}
+    (wheel.parents[1] / "answer").write_text(json.dumps({"name": "answer", "versions": versions}))
+    docker.add_image("forkpen-test:node", node_root(docker))
+    pen.write("SKILL.md", "---\nname: demo\ndescription: Uses a package.\n---\nRun it.\n")
+    pen.write("package.json", json.dumps({"dependencies": {"answer": "^1"}}))
+    pen("create", "s", "--skill", "SKILL.md",
+        *flags(image="forkpen-test:node", npm_registry=url, build_network="host"))
+    assert pen("exec", "s", "--", "node", "-p", "require('answer')").stdout == "42\n"
+
+
+def node_root(docker):
+    root = docker.small_root("node")
+    copy_with_libraries(["/usr/bin/node", "/usr/bin/env"], root)
+    shutil.copytree(NPM, root / NPM.relative_to("/"), ignore_dangling_symlinks=True)
+    (root / "usr/bin/npm").symlink_to(NPM / "bin/npm-cli.js")
+    return root

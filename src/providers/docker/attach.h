@@ -5,8 +5,8 @@
 
 typedef struct fp_attached fp_attached;
 
-/* `*stream` gets a socket for its input and output alone. */
-fp_attached *fp_attach(const char *socket, const char *container, int *stream, fp_error *err);
+/* `path` is the engine's socket. `*stream` gets a socket for its input and output alone. */
+fp_attached *fp_attach(const char *path, const char *container, int *stream, fp_error *err);
 void fp_attached_free(fp_attached *attached);
 
 /* The start of what it wrote to its standard error, to g_free. */

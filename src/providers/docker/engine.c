@@ -108,6 +108,9 @@ int fp_engine_follow(const char *socket, fp_http_request request, const char *ac
         g_string_append(output, printed ? printed : "");
         if (!error)
             continue;
+        /* The engine's colours. */
+        g_string_replace(output, "\033[91m", "", 0);
+        g_string_replace(output, "\033[0m", "", 0);
         g_string_erase(output, 0, MAX((gssize)output->len - LAST_WORDS, 0));
         g_autofree char *words =
             fp_printable(g_strdelimit(g_string_append(output, error)->str, "\n", ' '));

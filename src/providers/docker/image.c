@@ -22,13 +22,15 @@ static const char python_steps[] =
     "--target python --requirement requirements.txt\n"
     "ENV PYTHONPATH=/opt/forkpen/python PATH=/opt/forkpen/python/bin:$PATH\n";
 
-/* At the root, where Node finds them from any folder. */
+/* Linked from the root, where Node finds them from any folder and npm cannot install. */
 static const char node_steps[] =
     "ARG NPM_CONFIG_REGISTRY\n"
-    "COPY package*.json node-version /\n"
-    "RUN cd / && npm pkg set \"engines.node=* $(cat node-version)\" && "
+    "COPY package*.json node-version /opt/forkpen/\n"
+    "RUN cd /opt/forkpen && ln -s /opt/forkpen/node_modules / && "
+    "npm pkg set \"engines.node=* $(cat node-version)\" && "
     "npm $([ -f package-lock.json ] && echo ci || echo install) --engine-strict --ignore-scripts "
-    "--no-audit --no-fund --cache /npm-cache && rm -rf /npm-cache\n"
+    "--no-audit --no-fund --no-update-notifier "
+    "--cache /npm-cache && rm -rf /npm-cache\n"
     "ENV PATH=/node_modules/.bin:$PATH\n";
 
 static char *escape(const char *text)
