@@ -11,6 +11,7 @@ import pytest
 from e2b_client import Account, Box, frame, messages
 from harness import processes_running, unique_seconds, wait_for
 from images import shell_image
+from package_index import Index
 from policies import names, policy_file, rows
 from served import Served, answering
 
@@ -232,7 +233,8 @@ def test_an_account_shows_nothing_of_the_hosts_homes(pen):
 @pytest.mark.needs("busybox")
 def test_an_image_is_a_template(pen, served, account):
     layout = shell_image(pen, {"marker": "image"})
-    assert account.create(f"image:{layout}").run("cat /marker; whoami; pwd") == "imageroot\n/root\n"
+    box, as_user = account.create(f"image:{layout}"), "Basic dXNlcjo="
+    assert box.run("cat /marker; whoami; pwd", Authorization=as_user) == "imageroot\n/home/user\n"
     account("POST", "/sandboxes", 404, templateID=layout)
     pen("image", "pull", layout, "--name", "tools")
     lab = tenant(served, "lab")
@@ -257,3 +259,13 @@ def test_a_published_skill_is_a_template_and_limits_the_tools(served):
         assert box.run("cat $FORKPEN_SKILL/notes; whoami") == "mineuser\n"
         other("POST", "/sandboxes", 404, templateID=template)
     box.rpc(f"{FILES}/Remove", 403, path="file")
+
+
+def test_a_sandbox_that_fails_to_start_is_not_left_behind(pen, account):
+    pen.call("asset_upload", skill_name="broken",
+             files={"SKILL.md": "# Broken\n\nNeeds more.\n\n## Requirements\n\n- absent\n"})
+    pen.call("asset_publish", skill_name="broken")
+    with Index() as index:
+        pen("env", "set", "--python-index", index.python_url, "--npm-registry", index.npm_url)
+        refusal = account("POST", "/sandboxes", 500, templateID="broken")
+    assert "failed to start" in refusal["message"] and names(pen) == []

@@ -3,7 +3,6 @@
 #include "images/reference.h"
 #include "tools/image_option.h"
 
-#define ACCOUNT "user"
 #define IMAGE_PREFIX "image:"
 #define SKILL_PREFIX "skill:"
 
@@ -16,7 +15,7 @@ static json_t *create(fp_http_request *request, json_t *options, const char *opt
 {
     bool is_fresh = g_strcmp0(option, "from") != 0;
     json_t *args =
-        is_fresh ? json_pack("{sb ss}", "empty", true, "account", ACCOUNT) : json_object();
+        is_fresh ? json_pack("{sb ss}", "empty", true, "account", FP_E2B_ACCOUNT) : json_object();
     json_object_update(args, options);
     if (option)
         json_object_set_new(args, option, fp_json_bytes(value));

@@ -171,7 +171,9 @@ void fp_e2b_fail(const fp_e2b_visit *visit, fp_error *err)
 int fp_e2b_check_user(const fp_e2b_visit *visit, const char *name, fp_error *err)
 {
     const char *only = visit->settings->user;
-    return !name || !*name || g_str_equal(name, only)
+    /* An image runs all as root, also for the account whose home it was given. */
+    bool is_account = visit->settings->is_guest && g_strcmp0(name, FP_E2B_ACCOUNT) == 0;
+    return !name || !*name || is_account || g_str_equal(name, only)
                ? 0
                : fp_fail(err, FP_UNSUPPORTED,
                          "this sandbox has only the user '%s', not '%.64s'; leave out user", only,

@@ -4,6 +4,7 @@
 #include "fronts/http/route.h"
 
 #define FP_E2B_FRONT "e2b"
+#define FP_E2B_ACCOUNT "user"
 
 enum {
     FP_E2B_MAX_BODY = 16 << 20
