@@ -122,11 +122,11 @@ static GByteArray *start_frame(void)
 }
 
 /* envd keeps no output for a client that comes back, so a dropped stream is a lost place. */
-void *fp_envd_pump_output(void *envd)
+void *fp_envd_pump_output(void *context)
 {
     g_autoptr(GByteArray) frame = start_frame(), unread = g_byte_array_new();
     g_autoptr(GString) last_words = g_string_new(NULL);
-    listener ear = { envd, unread, last_words };
+    listener ear = { context, unread, last_words };
     fp_http_request request = { .body = frame->data,
                                 .body_size = frame->len,
                                 .write = take_bytes,
@@ -137,7 +137,7 @@ void *fp_envd_pump_output(void *envd)
     int status;
     unsigned attempt = 0;
     do
-        status = call(envd, NULL, "Start", "application/connect+json", request, &reply, &err);
+        status = call(ear.envd, NULL, "Start", "application/connect+json", request, &reply, &err);
     while (fp_api_should_retry(&request, false, ++attempt, status, &reply, &err));
     if (fp_api_conclude(ear.envd->service, FP_E2B, status, &reply, &err) == 0)
         fp_error_set(&err, FP_UNAVAILABLE, "the connection to " FP_E2B " was dropped");

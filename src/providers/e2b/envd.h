@@ -12,5 +12,5 @@ typedef struct {
 } fp_envd;
 
 /* Pumps that take an fp_envd. The first starts the bootstrap script, and passes on its output. */
-void *fp_envd_pump_output(void *envd);
-void *fp_envd_pump_input(void *envd);
+void *fp_envd_pump_output(void *context);
+void *fp_envd_pump_input(void *context);
