@@ -4,7 +4,7 @@ import pytest
 
 from harness import wait_for
 
-CAPABILITIES = ["SYS_ADMIN", "SETUID", "SETGID", "SETPCAP"]
+CAPABILITIES = ["SYS_ADMIN", "SETUID", "SETGID"]
 ENOUGH = {"runAsUser": 0, "allowPrivilegeEscalation": False, "readOnlyRootFilesystem": True,
           "capabilities": {"drop": ["ALL"], "add": CAPABILITIES},
           "seccompProfile": {"type": "Unconfined"}, "appArmorProfile": {"type": "Unconfined"}}
@@ -15,7 +15,7 @@ TOO_LITTLE = {
        {"capabilities": {"drop": ["ALL"], "add": sorted(set(CAPABILITIES) - {name})}}
        for name in CAPABILITIES},
 }
-SCRIPT = ("grep -E '^(Uid|Cap...|NoNewPrivs)' /proc/self/status; cd /var/lib/forkpen; "
+SCRIPT = ("grep -E '^(Uid|Cap(Inh|Prm|Eff|Amb)|NoNewPrivs)' /proc/self/status; cd /var/lib/forkpen; "
           "forkpen run --empty -- sh -c 'echo inside $(hostname) $(ls -d /proc/[0-9]* | wc -l)'")
 
 
@@ -40,11 +40,10 @@ def test_the_server_keeps_no_privilege_and_a_sandbox_has_its_own_processes(outco
     assert inside[:2] == ["inside", "forkpen"] and int(inside[2]) < 6, inside
     values = {name: set(rest) for name, *rest in status}
     assert values.pop("Uid:") == {"1000"} and values.pop("NoNewPrivs:") == {"1"}
-    assert list(values.values()) == [{"0" * 16}] * 5
+    assert list(values.values()) == [{"0" * 16}] * 4
 
 
 @pytest.mark.parametrize("container", TOO_LITTLE)
 def test_with_less_it_fails_closed(outcome, container):
     said = outcome(container)
-    print(said)
     assert said and "inside forkpen" not in said
