@@ -9,8 +9,14 @@ enum {
     OVERHEAD = 256,
 };
 
+/* Events keep their sandbox's settings, which can be far larger than they are. Those count once. */
+typedef struct {
+    size_t events, bytes;
+} share;
+
 typedef struct {
     GQueue events;
+    GHashTable *shares; /* by fp_settings */
     size_t bytes;
     int64_t dropped; /* the newest id that has gone */
 } shelf;
@@ -38,13 +44,46 @@ static size_t weight(const fp_event *event)
     return strlen(event->data) + OVERHEAD;
 }
 
+static share *share_of(shelf *held, fp_settings *settings)
+{
+    if (!held->shares)
+        held->shares = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    share *found = g_hash_table_lookup(held->shares, settings);
+    if (found)
+        return found;
+    g_autofree char *text = settings ? fp_settings_encode(settings) : NULL;
+    found = g_new0(share, 1);
+    found->bytes = text ? MIN(sizeof *settings + strlen(text), MOST_BYTES / 2) : 0;
+    held->bytes += found->bytes;
+    g_hash_table_insert(held->shares, settings, found);
+    return found;
+}
+
+static void shelve(shelf *held, fp_event *event)
+{
+    held->bytes += weight(event);
+    share_of(held, event->settings)->events++;
+    g_queue_push_tail(&held->events, event);
+}
+
+static void discard(shelf *held, GList *link)
+{
+    fp_event *event = link->data;
+    share *its = share_of(held, event->settings);
+    held->bytes -= weight(event);
+    if (--its->events == 0) {
+        held->bytes -= its->bytes;
+        g_hash_table_remove(held->shares, event->settings);
+    }
+    g_queue_delete_link(&held->events, link);
+    release_event(event);
+}
+
 static void trim(shelf *held, size_t most)
 {
     while (held->bytes > most) {
-        fp_event *oldest = g_queue_pop_head(&held->events);
-        held->bytes -= weight(oldest);
-        held->dropped = oldest->id;
-        release_event(oldest);
+        held->dropped = ((const fp_event *)held->events.head->data)->id;
+        discard(held, held->events.head);
     }
 }
 
@@ -87,8 +126,7 @@ void fp_events_publish_of(const char *type, const fp_sandbox *sandbox, json_t *d
     shelf *held = &shelves[g_str_equal(type, "output")];
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     event->id = ++latest;
-    held->bytes += weight(event);
-    g_queue_push_tail(&held->events, event);
+    shelve(held, event);
     trim(held, MOST_BYTES);
     for (const GList *bell = bells; bell; bell = bell->next)
         eventfd_write(GPOINTER_TO_INT(bell->data), 1);
@@ -108,13 +146,10 @@ void fp_events_publish(const char *type, const fp_id *sandbox, json_t *data)
 static void forget_on(shelf *held, const char *tenant)
 {
     for (GList *link = held->events.head, *next; link; link = next) {
-        fp_event *event = link->data;
+        const fp_event *event = link->data;
         next = link->next;
-        if (!event->settings || g_strcmp0(event->settings->owner.tenant, tenant) != 0)
-            continue;
-        held->bytes -= weight(event);
-        g_queue_delete_link(&held->events, link);
-        release_event(event);
+        if (event->settings && g_strcmp0(event->settings->owner.tenant, tenant) == 0)
+            discard(held, link);
     }
 }
 
