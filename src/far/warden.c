@@ -122,7 +122,7 @@ static void answer(pid_t init)
         memcpy(&question, request.data, request.size);
         fp_far_sample sample = { 0 };
         if (request.type == FP_FAR_END_ALL)
-            fp_descendants_end();
+            fp_descendants_end_own();
         else
             sample = fp_census_take(init, &question);
         if (question.with_disk)
@@ -167,7 +167,7 @@ void fp_warden_main(const char *given, int lines[FP_LINE_COUNT])
     if (init < 0 || fp_clerk_start(lines[FP_LINE_CLERK], folder, trees) < 0)
         give_up(folder, "start a process for");
     answer(init);
-    fp_descendants_end();
+    fp_descendants_end_own();
     fp_clerk_stop();
     _exit(fp_remove_tree(AT_FDCWD, folder) < 0);
 }

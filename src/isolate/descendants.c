@@ -6,14 +6,23 @@
 #include "base/fd.h"
 
 /* A child's id cannot be reused before its parent reaps it, so these signals cannot go astray. */
-static void kill_children(void)
+static int kill_children(void)
 {
+    int killed = 0;
     FILE *children = fopen("/proc/thread-self/children", "re");
     if (!children)
         _exit(1); /* the server then ends the whole sandbox */
     for (pid_t child; fscanf(children, "%d", &child) == 1;)
-        kill(child, SIGKILL);
+        killed += kill(child, SIGKILL) == 0;
     fclose(children);
+    return killed;
+}
+
+void fp_descendants_end_own(void)
+{
+    while (kill_children() > 0)
+        for (int flags = __WALL; waitpid(-1, NULL, flags) > 0; flags |= WNOHANG)
+            ;
 }
 
 int fp_descendants_end(void)

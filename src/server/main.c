@@ -133,6 +133,7 @@ static void serve(const char *state, fp_connection *first)
     fp_workers_start(listener, first);
     wait_for_the_end(idle_s);
     fp_approvals_close();
+    fp_tasks_suspend();
     fp_workers_stop();
     fp_threads_await();
     fp_pools_expire(0);

@@ -10,7 +10,7 @@
 enum {
     PLANNING_TRIES = 3,
     LONGEST_REASON = 1000,
-    RESULTS_SHOWN = 8, /* of the latest steps */
+    RESULT_BYTES = 64 << 10, /* of the latest steps */
 };
 
 static const char planner_role[] =
@@ -85,10 +85,6 @@ static json_t *without_secrets(const fp_task *task, json_t *facts)
 static json_t *open_conversation(const fp_task *task, const char *role, json_t *facts,
                                  json_t *steps)
 {
-    size_t shown = 0;
-    for (size_t i = json_array_size(steps); i-- > 0;)
-        if (json_object_get(json_array_get(steps, i), "result") && ++shown > RESULTS_SHOWN)
-            json_object_del(json_array_get(steps, i), "result");
     json_object_set_new(facts, "steps", without_secrets(task, steps));
     json_object_set(facts, "goal", json_object_get(task->brief, "prompt"));
     g_autofree char *text = fp_json_text(facts, JSON_COMPACT);
@@ -163,7 +159,7 @@ static json_t *those_that_ran(const json_t *steps)
 json_t *fp_advice_plan(fp_task *task, const char *hint, fp_error *err)
 {
     g_autoptr(fp_actor) actor = fp_task_actor(task, true, err);
-    g_autoptr(json_t) steps = actor ? fp_task_steps(task->id, err) : NULL;
+    g_autoptr(json_t) steps = actor ? fp_task_steps(task->id, NULL, RESULT_BYTES, err) : NULL;
     if (!steps)
         return NULL;
     g_autoptr(json_t) earlier = those_that_ran(steps);
@@ -193,7 +189,7 @@ json_t *fp_advice_assess(fp_task *task, fp_error *err)
         fp_error_set(err, FP_NOT_FOUND, "no critic is configured");
         return NULL;
     }
-    g_autoptr(json_t) steps = fp_task_steps(task->id, err);
+    g_autoptr(json_t) steps = fp_task_steps(task->id, NULL, RESULT_BYTES, err);
     if (!steps)
         return NULL;
     g_autoptr(json_t) facts =

@@ -93,14 +93,15 @@ static int take_password(fp_task *task, const char *password, fp_error *err)
     if (answer < 0 && err->code != FP_DENIED)
         return -1;
     if (answer < 0) {
-        fp_task_fail(task, "sudo_refused", "%s", err->message);
+        fp_task_fail(task, fp_code_name(FP_DENIED), "%s", err->message);
     } else if (answer == FP_SUDO_IS_READY) {
         task->password = g_strdup(password);
         fp_task_go_on(task, json_pack("{ss}", "answer", "password"));
     } else if (fp_member_increment(task->step.record, "failed_attempts") < MOST_WRONG_PASSWORDS) {
         fp_task_ask_for_password(task);
     } else {
-        fp_task_fail(task, "sudo_refused", "sudo refused %d passwords", MOST_WRONG_PASSWORDS);
+        fp_task_fail(task, fp_code_name(FP_DENIED), "sudo refused %d passwords",
+                     MOST_WRONG_PASSWORDS);
     }
     return 0;
 }
@@ -131,13 +132,19 @@ static int take_review(fp_task *task, const fp_call *call, fp_error *err)
     return 0;
 }
 
+static bool is_fit_to_keep(const char *text)
+{
+    return !text || (strlen(text) <= LONGEST_TEXT && g_utf8_validate(text, -1, NULL));
+}
+
 static int check_fit(const fp_call *call, const json_t *question, fp_error *err)
 {
     const char *answer = fp_arg_string(call, "answer"), *text = fp_arg_string(call, "text");
     bool has_password = fp_arg_string(call, "password");
     bool decides = answer && g_strv_contains(fp_task_actions, answer);
-    if (text && (strlen(text) > LONGEST_TEXT || !g_utf8_validate(text, -1, NULL)))
-        return fp_fail(err, FP_INVALID_ARGS, "text is up to %d bytes of UTF-8", LONGEST_TEXT);
+    if (!is_fit_to_keep(text) || !is_fit_to_keep(fp_arg_string(call, "command")))
+        return fp_fail(err, FP_INVALID_ARGS, "a text or a command is up to %d bytes of UTF-8",
+                       LONGEST_TEXT);
     if (fp_arg_string(call, "command") && g_strcmp0(answer, "retry") != 0)
         return fp_fail(err, FP_INVALID_ARGS, "a command goes with the answer retry");
     const char *wanted = NULL;

@@ -15,6 +15,8 @@ enum {
     EVENT_BYTES = 256,           /* what an event counts for, beside its text */
 };
 
+static const char *const stream_names[] = { "stdout", "stderr" };
+
 typedef struct {
     fp_attachment attachment; /* first, so that its methods can find the rest */
     fp_task *task;
@@ -35,18 +37,17 @@ static void tell_start(fp_task *task)
 
 static void tell_output(fp_task *task, int stream, const char *text, size_t size)
 {
-    fp_error ignored; /* What is not saved now is saved with the step's end. */
+
     int64_t before = fp_member_count(task->progress, "output_bytes");
     int64_t after = before + (int64_t)size + EVENT_BYTES;
     if (size == 0 || before > MOST_OUTPUT_BYTES)
         return;
     json_object_set_new(task->progress, "output_bytes", json_integer(after));
     fp_task_tell(task, "output",
-                 json_pack("{ss so}", "stream", stream ? "stderr" : "stdout", "text",
+                 json_pack("{ss so}", "stream", stream_names[stream], "text",
                            json_stringn_nocheck(text, size)));
     if (after > MOST_OUTPUT_BYTES)
         fp_task_tell(task, "output_truncated", NULL);
-    fp_task_save(task, &ignored);
 }
 
 /* Masks the password, and returns how much cannot be the start of another copy. */
@@ -66,10 +67,13 @@ static size_t mask(GString *text, const char *password)
 
 static void pass_on(attempt *self, int stream, size_t size)
 {
+    fp_error ignored; /* What is not saved now is saved with the step's end. */
     GString *held = self->held[stream];
     fp_capture_add(&self->streams->output[stream], held->str, size);
     tell_output(self->task, stream, held->str, size);
     g_string_erase(held, 0, (gssize)size);
+    if (json_array_size(self->task->news) > 0)
+        fp_task_save(self->task, &ignored);
 }
 
 static void hear_output(void *context, int stream, const char *data, size_t size)
@@ -133,7 +137,7 @@ static void add_output(const attempt *self, json_t *result)
     const fp_capture *output = self->streams->output;
     for (int stream = 0; stream < 2; stream++) {
         g_autoptr(GString) text = fp_capture_text(&output[stream]);
-        json_object_set_new(result, stream ? "stderr" : "stdout",
+        json_object_set_new(result, stream_names[stream],
                             json_stringn_nocheck(text->str, text->len));
     }
     json_object_set_new(
@@ -210,6 +214,16 @@ static json_t *complete_args(const fp_task *task, fp_error *err)
     return g_steal_pointer(&args);
 }
 
+/* For a call that had none of the task's streams. */
+static void tell_afterwards(fp_task *task, const json_t *result)
+{
+    tell_start(task);
+    for (int stream = 0; stream < 2; stream++) {
+        const json_t *text = json_object_get(result, stream_names[stream]);
+        tell_output(task, stream, json_string_value(text), json_string_length(text));
+    }
+}
+
 json_t *fp_task_attempt(fp_task *task, fp_attempt_kind kind, fp_error *err)
 {
     attempt self = { .task = task, .kind = kind };
@@ -228,6 +242,6 @@ json_t *fp_task_attempt(fp_task *task, fp_attempt_kind kind, fp_error *err)
     }
     if (envelope && !self.has_started &&
         !fp_member_is(json_object_get(envelope, "error"), "code", "approval_required"))
-        tell_start(task);
+        tell_afterwards(task, json_object_get(envelope, "result"));
     return g_steal_pointer(&envelope);
 }

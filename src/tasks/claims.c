@@ -3,11 +3,16 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
+#include "approvals/approvals.h"
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/stopping.h"
 #include "drive/feed.h"
 #include "store/cipher.h"
+
+enum {
+    PATIENCE_S = 5
+};
 
 typedef struct {
     const char *id;
@@ -15,6 +20,7 @@ typedef struct {
 } watcher;
 
 static GMutex lock;
+static GCond released;
 static GSList *claimed, *watchers;
 
 static fp_task *find(const char *id)
@@ -47,6 +53,7 @@ void fp_task_release(fp_task *task)
 {
     g_mutex_lock(&lock);
     claimed = g_slist_remove(claimed, task);
+    g_cond_broadcast(&released);
     g_mutex_unlock(&lock);
     fp_task_wake_watchers(task->id);
     json_decref(task->brief);
@@ -83,7 +90,7 @@ fp_task_disturbance fp_task_disturbance_of(const fp_task *task)
 
 bool fp_task_must_stop(const fp_task *task)
 {
-    return fp_caller_is_gone(&(fp_caller){ .connection = task->line[0] });
+    return fp_approvals_are_closed() || fp_task_disturbance_of(task) != FP_TASK_UNDISTURBED;
 }
 
 void fp_task_set_time_left(fp_task *task, double seconds)
@@ -101,6 +108,16 @@ void fp_tasks_keep_time(void)
     for (GSList *link = claimed; link; link = link->next)
         if (((fp_task *)link->data)->deadline <= g_get_monotonic_time())
             disturb(link->data, FP_TASK_IS_OVERDUE);
+}
+
+void fp_tasks_suspend(void)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    gint64 deadline = fp_deadline(g_get_monotonic_time(), PATIENCE_S);
+    do {
+        for (GSList *link = claimed; link; link = link->next)
+            disturb(link->data, FP_TASK_IS_SUSPENDED);
+    } while (claimed && g_cond_wait_until(&released, &lock, deadline));
 }
 
 bool fp_tasks_are_at_work(void)

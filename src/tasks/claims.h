@@ -23,6 +23,9 @@ void fp_task_set_time_left(fp_task *task, double seconds);
 void fp_tasks_keep_time(void);
 bool fp_tasks_are_at_work(void);
 
+/* As it stops, and before the sandboxes do: only a task can end what its step runs as root. */
+void fp_tasks_suspend(void);
+
 /*
  * Calls `look` now, and whenever the task is saved or released, until it returns other than 0, the
  * time is up, the caller has gone or the server stops. Returns what `look` last did.

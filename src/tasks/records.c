@@ -194,8 +194,7 @@ static int commit(saving save, fp_error *err)
     task->last_event += (int64_t)json_array_size(task->news);
     json_array_clear(task->news);
     task->unsaved_bytes = 0;
-    if (task->plan)
-        put_step_down(task);
+
     g_clear_pointer(&task->plan, json_decref);
     fp_task_wake_watchers(task->id);
     return 0;
@@ -213,12 +212,15 @@ int fp_task_save(fp_task *task, fp_error *err)
 
 int fp_task_load_step(fp_task *task, fp_error *err)
 {
+    int64_t from = task->step.position;
+    put_step_down(task);
+    if (json_object_get(task->progress, "wants_plan"))
+        return 0;
     g_autoptr(fp_query) query =
         fp_select_rows(err,
                        "SELECT position, record, spec FROM task_steps WHERE task = ? AND "
                        "position >= ? AND " STEP_IS_OPEN " ORDER BY position LIMIT 1",
-                       "ti", task->id, task->step.position);
-    put_step_down(task);
+                       "ti", task->id, from);
     int found = query ? fp_query_step(query, err) : -1;
     if (found <= 0)
         return found;
@@ -332,13 +334,18 @@ json_t *fp_tasks_list(const char *tenant, const char *sandbox, int64_t offset, i
     return status < 0 ? NULL : g_steal_pointer(&list);
 }
 
-json_t *fp_task_steps(const char *id, fp_error *err)
+json_t *fp_task_steps(const char *id, const char *only, int64_t most_bytes, fp_error *err)
 {
-    return collect(fp_select_rows(err,
-                                  "SELECT json_remove(record, '$.permitted', '$.approval_id') FROM "
-                                  "task_steps WHERE task = ? ORDER BY position",
-                                  "t", id),
-                   SIZE_MAX, err);
+    return collect(
+        fp_select_rows(
+            err,
+            "SELECT json_remove(record, '$.permitted', '$.approval_id', iif(later > ?3, "
+            "'$.result', '$.permitted')) FROM task_steps JOIN (SELECT position, "
+            "total(length(record)) OVER (ORDER BY position DESC) - length(record) AS later "
+            "FROM task_steps WHERE task = ?1 AND (?2 IS NULL OR record ->> 'id' = ?2)) "
+            "USING (position) WHERE task = ?1 ORDER BY position",
+            "tti", id, only, most_bytes),
+        SIZE_MAX, err);
 }
 
 json_t *fp_task_answer_to(const char *id, const char *step, fp_error *err)

@@ -30,8 +30,11 @@ GStrv fp_tasks_under_way(fp_error *err);
 int fp_task_find_sandbox(const char *id, fp_id *sandbox, fp_error *err);
 json_t *fp_task_describe(const char *id, fp_error *err);
 
-/* The records of its steps, in the order that they run. */
-json_t *fp_task_steps(const char *id, fp_error *err);
+/*
+ * The records of its steps, in the order that they run; or of those named `only`. One has its
+ * result unless the later ones add up to more than `most_bytes`.
+ */
+json_t *fp_task_steps(const char *id, const char *only, int64_t most_bytes, fp_error *err);
 
 /* The answer that the step of this name got; an empty one if it got none. */
 json_t *fp_task_answer_to(const char *id, const char *step, fp_error *err);

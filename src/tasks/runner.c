@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "approvals/approvals.h"
 #include "base/later.h"
 #include "base/stopping.h"
 #include "base/threads.h"
@@ -24,7 +25,6 @@ void fp_task_adopt_plan(fp_task *task, json_t *steps)
     task->plan = json_incref(steps);
     json_object_del(task->progress, "wants_plan");
     fp_task_tell(task, "planned", json_pack("{so}", "steps", outlines));
-    json_object_del(json_array_get(task->news, json_array_size(task->news) - 1), "step");
 }
 
 static int advance(fp_task *task, fp_error *err)
@@ -88,8 +88,8 @@ static void run(void *context)
         if (save_patiently(task, &err) < 0)
             return;
         fp_later_run();
-    } while (task->state <= FP_TASK_AWAITING_PERMISSION &&
-             (!fp_task_must_stop(task) || fp_task_disturbance_of(task)));
+    } while (task->state <= FP_TASK_AWAITING_PERMISSION && !fp_approvals_are_closed() &&
+             fp_task_disturbance_of(task) != FP_TASK_IS_SUSPENDED);
 }
 
 int fp_task_launch(fp_task *task, fp_error *err)

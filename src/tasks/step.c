@@ -15,7 +15,7 @@
 enum {
     MOST_INTERRUPTIONS = 3, /* in case it is the step that brings the server down */
     MOST_LAPSES = 24,       /* requests that expire, or whose answer an equal call uses up */
-    LARGEST_RESULT = 256 << 10,
+    LARGEST_RESULT = 512 << 10,
 };
 
 /* 1 if commands act on a real account. */
@@ -109,14 +109,18 @@ void fp_task_await_permission(fp_task *task)
         fp_task_fail(task, "expired", "%d requests for permission expired unanswered", MOST_LAPSES);
 }
 
-static json_t *result_to_keep(json_t *envelope)
+static void keep_result(fp_task *task, json_t *envelope)
 {
     json_t *error = json_object_get(envelope, "error");
     json_t *result = error ? error : json_object_get(envelope, "result");
-    return json_dumpb(result, NULL, 0, JSON_COMPACT) <= LARGEST_RESULT
-               ? json_incref(result)
-               : json_pack("{sb sO*}", "truncated", true, "exit_code",
-                           json_object_get(result, "exit_code"));
+    g_autofree char *text = fp_json_text(result, JSON_COMPACT);
+    bool fits = strlen(text) <= LARGEST_RESULT;
+    task->unsaved_bytes += fits ? (int64_t)strlen(text) : 0;
+    json_object_set(task->step.record, "request_id", json_object_get(envelope, "request_id"));
+    json_object_set_new(task->step.record, "result",
+                        fits ? json_incref(result)
+                             : json_pack("{sb sO*}", "truncated", true, "exit_code",
+                                         json_object_get(result, "exit_code")));
 }
 
 static void take_result(fp_task *task, json_t *envelope)
@@ -134,10 +138,7 @@ static void take_result(fp_task *task, json_t *envelope)
     json_object_del(record, "diagnosis");
     json_object_del(record, "assessment");
     json_object_set(record, "diagnosis", diagnosis);
-    json_object_set(record, "request_id", json_object_get(envelope, "request_id"));
-    json_object_set_new(record, "result", result_to_keep(envelope));
-    task->unsaved_bytes +=
-        (int64_t)json_dumpb(json_object_get(record, "result"), NULL, 0, JSON_COMPACT);
+    keep_result(task, envelope);
     fp_task_set_step_state(task, diagnosis ? "in_review" : "completed");
     fp_task_tell(task, diagnosis ? "step_failed" : "step_completed",
                  json_pack("{sO sO* sO*}", "request_id", json_object_get(envelope, "request_id"),

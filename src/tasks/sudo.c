@@ -173,7 +173,10 @@ void fp_sudo_kill(fp_sudo *sudo)
      */
     static const char script[] =
         "field() { n=$2; s=$(cat /proc/$1/stat) && set -- ${s##*) } && eval echo \\${$n}; }\n"
-        "below() { for c in $(cat /proc/$1/task/*/children); do echo $c; (below $c); done; }\n"
+        "below() {\n"
+        "  for c in $(cat /proc/$1/task/*/children); do [ $c = $$ ] || { echo $c; below $c; }; "
+        "done\n"
+        "}\n"
         "since=$(field $holder 20) && init=$(field $PPID 2) || exit\n"
         "for round in 1 2 3 4 5; do\n"
         "  roots=\n"

@@ -22,6 +22,7 @@ typedef enum {
     FP_TASK_UNDISTURBED,
     FP_TASK_IS_CANCELLED,
     FP_TASK_IS_OVERDUE,
+    FP_TASK_IS_SUSPENDED, /* the next server takes it up */
 } fp_task_disturbance;
 
 typedef struct {

@@ -9,6 +9,7 @@
 enum {
     PAGE = 1000,
     EVENT_BYTES = 256 << 10,
+    RESULT_BYTES = 1 << 20,
 };
 
 static int find_owner(G_GNUC_UNUSED const fp_call *call, const char *id, fp_id *sandbox,
@@ -27,6 +28,11 @@ typedef struct {
     const char *id;
 } looking;
 
+static int64_t room(const fp_call *call, int64_t usual)
+{
+    return call->response_bytes ? MIN(call->response_bytes / 4 + 1, usual) : usual;
+}
+
 /* 1 unless it is running. */
 static int look_at_state(void *context, fp_error *err)
 {
@@ -44,7 +50,10 @@ int fp_report_task(fp_call *call, const char *id, fp_error *err)
     if (fp_task_watch(id, fp_arg_number(call, "wait_s", 0), call->caller, look_at_state,
                       &(looking){ call, id }, err) < 0)
         return -1;
-    return json_object_set_new(call->result, "steps", fp_task_steps(id, err));
+    json_object_set_new(call->details, "task_id", fp_json_bytes(id));
+    return json_object_set_new(
+        call->result, "steps",
+        fp_task_steps(id, fp_arg_string(call, "step"), room(call, RESULT_BYTES), err));
 }
 
 static int status(fp_call *call, fp_error *err)
@@ -55,7 +64,13 @@ static int status(fp_call *call, fp_error *err)
 const fp_tool fp_tool_task_status = {
     .name = "task_status",
     .help = "Describe a task: its state, its question or error, and each step with its result.",
-    .args = (const fp_arg[]){ TASK_ARG, FP_TASK_WAIT_ARG, { 0 } },
+    .args =
+        (const fp_arg[]){
+            TASK_ARG,
+            { "step", FP_STRING,
+              "Only the step with this id. Otherwise older results are left out past 1 MiB" },
+            FP_TASK_WAIT_ARG,
+            { 0 } },
     .run = status,
     .family = FP_FAMILY_SANDBOXES,
     .result_is_secret = true,
@@ -67,8 +82,7 @@ static int look_for_events(void *context, fp_error *err)
     const looking *look = context;
     fp_call *call = look->call;
     int64_t after = fp_arg_integer(call, "after", 0);
-    int64_t most =
-        call->response_bytes ? MIN(call->response_bytes / 4 + 1, EVENT_BYTES) : EVENT_BYTES;
+    int64_t most = room(call, EVENT_BYTES);
     int rests = look_at_state(context, err);
     json_t *events = rests < 0 ? NULL : fp_task_events(look->id, after, (size_t)most, err);
     if (!events)

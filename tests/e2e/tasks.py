@@ -42,16 +42,17 @@ def await_output(pen, task, text):
     wait_for(lambda: any(text in event.get("text", "") for event in events(pen, task)), 30)
 
 
+def has_ended(pid):
+    try:
+        return ") Z " in Path(f"/proc/{pid}/stat").read_text()
+    except OSError:
+        return True
+
+
 def crash(pen):
     pid = pen.server_pid()
     os.kill(pid, signal.SIGKILL)
-
-    def is_dead():
-        try:
-            return ") Z " in Path(f"/proc/{pid}/stat").read_text()
-        except OSError:
-            return True
-    wait_for(is_dead)
+    wait_for(lambda: has_ended(pid))
 
 
 def stored_bytes(pen):

@@ -9,7 +9,7 @@ import pytest
 from harness import processes_running, unique_seconds, wait_for
 from policies import agent, box_under, names, pending, policy_file, rows
 from served import Served
-from tasks import (answer, await_output, crash, events, printed, start, states, status, steps,
+from tasks import (answer, await_output, crash, events, has_ended, printed, start, states, status, steps,
                    stored_bytes)
 from test_approvals import Terminal
 
@@ -223,6 +223,33 @@ def test_output_is_bounded_and_secrets_are_not_kept(pen):
     assert 2_000_000 < len(text) < 3_000_000 and set(text) == set("9é\n")
     assert [event["type"] for event in told[-3:]] == ["output_truncated", "step_completed", "completed"]
     assert b"swordfish" not in stored_bytes(pen)
+
+
+def test_older_results_make_room_and_can_be_asked_for(pen):
+    task = start(pen, *["seq 9999; seq 9999 >&2"] * 40)
+    assert "result" not in task["steps"][0] and "result" in task["steps"][-1]
+    first = pen.call("task_status", task_id=task["task_id"], step="1")
+    assert len(first["steps"]) == 1 and printed(first).startswith("1\n2\n")
+
+
+def test_a_command_under_review_is_shown_once_it_is_approved(pen):
+    box_under(pen, "commands: {unmatched: review}\n")
+    task = start(pen, "uname | tee a", sandbox="box")
+    assert task["state"] == "awaiting_permission" and "Linux" not in json.dumps(events(pen, task))
+    assert pen("task", "answer", task["task_id"], "allow").stdout == "Linux\n"
+
+
+def test_a_task_keeps_the_server_and_only_so_many_may_wait(pen):
+    pen.env["FORKPEN_IDLE"] = "200ms"
+    pen("create", "box")
+    task = pen.call("task_run", sandbox="box", plan=steps(*["sleep 0.1"] * 8))
+    server = pen.server_pid()
+    wait_for(lambda: has_ended(server), 30)
+    del pen.env["FORKPEN_IDLE"]
+    assert states(pen.call("task_status", task_id=task["task_id"])) == ["completed"] * 8
+    with Served(pen) as served:
+        for status_code in [200] * 100 + [429]:
+            served.call("task_run", status=status_code, sandbox="box", plan={"ask": "Why?"})
 
 
 def test_a_task_keeps_to_its_givers_policy_after_a_restart(pen):

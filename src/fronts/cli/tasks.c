@@ -230,6 +230,7 @@ const fp_command fp_command_task_show = {
     .examples =
         (const fp_example[]){
             { "forkpen task show 5d1e07c2a9b3 --json", "With each step's result" }, { 0 } },
+    .options = (const fp_option[]){ { "--step", "ID", "step" }, { 0 } },
     .tool = &fp_tool_task_status,
     NAMES_A_TASK,
     .max_operands = 1,
