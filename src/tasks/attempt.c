@@ -5,6 +5,7 @@
 #include "core/dispatch.h"
 #include "ledger/redact.h"
 #include "live/captured.h"
+#include "tasks/claims.h"
 #include "tasks/records.h"
 #include "tasks/rights.h"
 #include "tasks/sudo.h"
@@ -123,9 +124,20 @@ static void help_kill(fp_attachment *attachment)
     fp_sudo_kill(((attempt *)attachment)->sudo);
 }
 
+/* Recording its changes takes a while, and a crash in that time must not have it run again. */
+static void note_exit(fp_task *task)
+{
+    fp_error ignored;
+    if (fp_task_must_stop(task))
+        return;
+    json_object_set_new(task->step.record, "exited", json_true());
+    fp_task_save(task, &ignored);
+}
+
 static void drain(fp_attachment *attachment)
 {
     attempt *self = (attempt *)attachment;
+    note_exit(self->task);
     self->streams->attachment.drain(&self->streams->attachment);
     for (int stream = 0; stream < 2; stream++)
         pass_on(self, stream, self->held[stream]->len);

@@ -32,15 +32,18 @@ static int take_up_interrupted(fp_task *task, fp_error *err)
     int unconfined = is_unconfined(task, err);
     if (unconfined < 0)
         return -1;
+    bool has_exited = json_object_del(task->step.record, "exited") == 0;
     fp_task_tell(task, "step_interrupted", NULL);
     if (fp_member_increment(task->step.record, "interruptions") <= MOST_INTERRUPTIONS &&
-        (repeatable ? json_is_true(repeatable) : !unconfined)) {
+        (repeatable ? json_is_true(repeatable) : !unconfined && !has_exited)) {
         fp_task_rearm_step(task);
         return 0;
     }
-    json_object_set_new(task->step.record, "diagnosis",
-                        json_pack("{ss ss}", "kind", "interrupted", "message",
-                                  "the server ended while it ran, so it may be done in part"));
+    json_object_set_new(
+        task->step.record, "diagnosis",
+        json_pack("{ss ss}", "kind", "interrupted", "message",
+                  has_exited ? "it ran to its end, but the server ended before its result was saved"
+                             : "the server ended while it ran, so it may be done in part"));
     fp_task_ask_for_review(task, NULL);
     return 0;
 }
@@ -135,6 +138,7 @@ static void take_result(fp_task *task, json_t *envelope)
     g_clear_pointer(&task->password, fp_secret_free);
     if (diagnosis && fp_task_must_stop(task)) /* It was cut short, and has not failed by itself. */
         return;
+    json_object_del(record, "exited");
     json_object_del(record, "diagnosis");
     json_object_del(record, "assessment");
     json_object_set(record, "diagnosis", diagnosis);

@@ -87,21 +87,24 @@ def test_the_critic_decides(pen):
         script = in_order(*(call("assess", action=action, reason="so") if isinstance(action, str)
                             else action for action in actions))
         with Model(script) as model:
-            task = start(pen, "echo a | grep b", "echo next", critic="c", endpoint=model.url, **args)
+            task = start(pen, "echo a | grep b", "echo next", critic="c", endpoint=model.url,
+                         **args)
         assert len(model.requests) == len(actions)
         assert facts(model.requests[0])["steps"][0]["diagnosis"]["kind"] == "no_match"
         return task
 
     task = run("retry", "continue")
     assert states(task) == ["tolerated", "completed"] and task["steps"][0]["attempts"] == 2
-    assert task["steps"][0]["assessment"] == {"action": "continue", "reason": "so", "source": "critic"}
+    assessment = task["steps"][0]["assessment"]
+    assert assessment == {"action": "continue", "reason": "so", "source": "critic"}
     assert states(run("stop", on_failure="continue")) == ["failed", "skipped"]
     assert "no retries left" in run("retry", "retry", retries=1)["error"]["message"]
     assert "no model to replan" in run("replan")["error"]["message"]
     assert printed(run("replan", plan("echo other"), model="m")) == "other\n"
     for nonsense in "dance", {"content": "Hmm."}, raw_call("assess", "{"), Raw(400):
         task = run(nonsense, on_failure="continue")
-        assert task["state"] == "completed" and task["steps"][0]["assessment"]["source"] == "fallback"
+        assert task["state"] == "completed"
+        assert task["steps"][0]["assessment"]["source"] == "fallback"
     assert run("dance")["state"] == "failed"
 
 

@@ -3,14 +3,15 @@
 import json
 import os
 import random
+import time
 
 import pytest
 
 from harness import processes_running, unique_seconds, wait_for
 from policies import agent, box_under, names, pending, policy_file, rows
 from served import Served
-from tasks import (answer, await_output, crash, events, has_ended, printed, start, states, status, steps,
-                   stored_bytes)
+from tasks import (answer, await_output, crash, events, has_ended, printed, start, states, status,
+                   steps, stored_bytes)
 from test_approvals import Terminal
 
 ASK = "commands: {ask: ['uname *']}\n"
@@ -23,12 +24,14 @@ def test_a_plan_runs_in_order_and_its_events_tell_of_it(pen):
             {"id": "write", "tool": "write_file", "args": {"path": "a", "content": "hello "}}]
     done = pen("task", "run", str(pen.write("plan.json", json.dumps(plan))), "--name", "box")
     assert done.stdout == "hello world\n"
-    assert done.stderr == "[write] write_file a\n[more] cat name >> a; echo oh >&2\noh\n[show] cat a\n"
+    assert done.stderr.splitlines() == [
+        "[write] write_file a", "[more] cat name >> a; echo oh >&2", "oh", "[show] cat a"]
     task, = json.loads(pen("task", "ls", "--json").stdout)["tasks"]
     told = events(pen, task)
     assert [event["seq"] for event in told] == list(range(1, task["last_event"] + 1))
     assert [(event["type"], event.get("step")) for event in told] == [
-        ("started", None), ("planned", None), ("step_started", "write"), ("step_completed", "write"),
+        ("started", None), ("planned", None),
+        ("step_started", "write"), ("step_completed", "write"),
         ("step_started", "more"), ("output", "more"), ("step_completed", "more"),
         ("step_started", "show"), ("output", "show"), ("step_completed", "show"),
         ("completed", None)]
@@ -73,7 +76,8 @@ def test_a_bad_plan_is_refused_before_anything_runs(pen):
             ([{"command": "cat", "stdin_from": "1"}], "invalid_args", "with ask"),
             ([{"id": "\033[2J", "command": "true"}], "invalid_args", "an id is"),
             ([7], "invalid_args", "step 2"),
-            ([{"tool": "shell", "args": {"command": "true", "sandbox": "b"}}], "invalid_args", "leave"),
+            ([{"tool": "shell", "args": {"command": "true", "sandbox": "b"}}],
+             "invalid_args", "leave"),
             ([{"tool": "run", "args": {"argv": ["true"], "ro": ["/"]}}], "denied", "ro"),
             *(([{"tool": tool}], "denied", tool)
               for tool in ("approval_approve", "task_run", "task_answer", "sandbox_remove")),
@@ -157,6 +161,24 @@ def test_a_restart_repeats_no_finished_step(pen, end):
     assert {"resumed", "step_interrupted"} <= {event["type"] for event in told}
 
 
+def test_crashes_at_any_moment_lose_no_step_and_repeat_only_an_interrupted_one(pen):
+    chance = random.Random(9)
+    pen("create", "box")
+    task = pen.call("task_run", sandbox="box", plan=steps(*(f"echo {n} >> log" for n in range(60))))
+    for _ in range(8):
+        time.sleep(chance.random() / 50)
+        crash(pen)
+        task = pen.call("task_status", task_id=task["task_id"])
+        if "question" in task:
+            pen.call("task_answer", task_id=task["task_id"], answer="continue")
+    while "question" in (task := status(pen, task)):
+        answer(pen, task, answer="continue")
+    lines = [int(line) for line in pen.exec("box", "cat log").stdout.split()]
+    assert task["state"] == "completed" and lines == sorted(lines)
+    for n, step in enumerate(task["steps"]):
+        assert 1 <= lines.count(n) <= step["attempts"] <= 1 + step.get("interruptions", 0)
+
+
 def test_an_interrupted_step_that_is_not_repeatable_is_reviewed(pen):
     step = {"command": "echo begun; sleep 60", "repeatable": False}
     task = pen.call("task_run", plan=steps(step, "echo after"))
@@ -191,7 +213,8 @@ def test_a_task_goes_with_its_sandbox(pen):
 
 def test_timeouts(pen):
     pen("create", "box")
-    for step, limit in ("sleep 60", {"timeout_s": 0.1}), ({"command": "sleep 60", "timeout_s": 0.1}, {}):
+    short = {"timeout_s": 0.1}
+    for step, limit in ("sleep 60", short), ({"command": "sleep 60", **short}, {}):
         task = start(pen, step, "true", sandbox="box", **limit)
         assert task["error"]["code"] == "timeout" and states(task) == ["failed", "skipped"]
     paused = start(pen, {"ask": "Ready?"}, "true", sandbox="box", task_timeout_s=1.5)
@@ -214,14 +237,15 @@ def test_retries_and_the_fallback(pen):
 
 
 def test_output_is_bounded_and_secrets_are_not_kept(pen):
-    secret = {"tool": "run", "args": {"argv": ["sh", "-c", "echo ${#A}"], "env": {"A": "swordfish"}}}
-    task = start(pen, secret, "yes é | head -c 6000000")
+    args = {"argv": ["sh", "-c", "echo ${#A}"], "env": {"A": "swordfish"}}
+    task = start(pen, {"tool": "run", "args": args}, "yes é | head -c 6000000")
     assert task["state"] == "completed" and printed(task).startswith("9\né")
     assert len(printed(task)) < 20000 and task["steps"][1]["result"]["truncated"]
     told = events(pen, task)
     text = "".join(event.get("text", "") for event in told)
     assert 2_000_000 < len(text) < 3_000_000 and set(text) == set("9é\n")
-    assert [event["type"] for event in told[-3:]] == ["output_truncated", "step_completed", "completed"]
+    assert [event["type"] for event in told[-3:]] == [
+        "output_truncated", "step_completed", "completed"]
     assert b"swordfish" not in stored_bytes(pen)
 
 
@@ -281,7 +305,8 @@ def test_a_task_ends_with_its_token_and_its_tenant(pen):
     with Served(pen) as served:
         operator = served.new_token("--tenant", "a")
         made = served.call("token_create", operator, agent=True)
-        task = served.call("task_run", made["token"], plan=steps({"ask": "okapi?"}, "true"), wait_s=30)
+        task = served.call("task_run", made["token"], plan=steps({"ask": "okapi?"}, "true"),
+                           wait_s=30)
         served.call("token_revoke", operator, id=made["id"])
         task = served.call("task_answer", operator, task_id=task["task_id"], text="a", wait_s=30)
         assert "token" in task["error"]["message"] and states(task) == ["completed", "failed"]
