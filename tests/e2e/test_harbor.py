@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import BIN
 from images import shell_image
 from model_server import Model, call, turns
 from rollouts import EXAMPLES, attempt, records, results, rewards, sandboxes, try_each
@@ -28,6 +29,8 @@ def bash_layer():
 @pytest.fixture
 def task(pen):
     """Copies the example, with these files replaced."""
+    if b"libasan" in (BIN / "forkpen-files").read_bytes():
+        pytest.skip("with sanitizers, forkpen-files needs the host's libraries")
     pen("image", "pull", "--name", "debian:12-slim", shell_image(pen, bash_layer()))
 
     def copy(name="total", **files):
@@ -42,7 +45,8 @@ def task(pen):
 def test_the_example_scores_one_with_the_oracle_and_zero_with_an_idle_agent(pen, task):
     folder = task()
     for agent, reward in {"oracle": 1, "idle": 0}.items():
-        pen("rollout", folder.parent, "--agent", agent, "--out", agent, "-n", "2")
+        done = pen("rollout", folder.parent, "--agent", agent, "--out", agent, "-n", "2")
+        assert done.stderr == ""
         assert rewards(pen, agent) == {"total.1": reward, "total.2": reward}
     pen("replay", "oracle")
     assert sandboxes(pen) == []
