@@ -7,6 +7,7 @@
 
 enum {
     CONNECT_S = 10,
+    NEAR_CONNECT_S = 3,
     LONGEST_PAUSE_S = 60,
     MOST_HEADERS = 256,
 };
@@ -62,6 +63,9 @@ static size_t take_body(char *data, size_t size, size_t count, void *context)
 static size_t take_header(char *line, size_t size, size_t count, void *context)
 {
     GHashTable *headers = ((exchange *)context)->reply->headers;
+    const fp_http_request *request = ((exchange *)context)->request;
+    if (request->header)
+        request->header(request->context, line, size * count);
     const char *colon = memchr(line, ':', size * count);
     if (colon && g_hash_table_size(headers) < MOST_HEADERS) {
         char *value = g_strndup(colon + 1, size * count - (size_t)(colon + 1 - line));
@@ -89,6 +93,21 @@ static int check_cancelled(void *context, G_GNUC_UNUSED curl_off_t to_get,
     return is_cancelled(((exchange *)context)->request);
 }
 
+static void set_pin(CURL *curl, const char *key)
+{
+    curl_easy_setopt(curl, CURLOPT_PINNEDPUBLICKEY, key);
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 0L);
+    curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
+    curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
+    curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)NEAR_CONNECT_S);
+    /* It may vanish while a long call says nothing. */
+    curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(curl, CURLOPT_TCP_KEEPIDLE, (long)NEAR_CONNECT_S);
+    curl_easy_setopt(curl, CURLOPT_TCP_KEEPINTVL, (long)NEAR_CONNECT_S);
+}
+
 static void set_route(CURL *curl, const fp_http_request *request)
 {
     curl_easy_setopt(curl, CURLOPT_URL, request->url);
@@ -101,6 +120,8 @@ static void set_route(CURL *curl, const fp_http_request *request)
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_S);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(request->timeout_s * 1000));
+    if (request->pinned_key)
+        set_pin(curl, request->pinned_key);
     if (request->stall_s > 0) {
         curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
         curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, MAX((long)request->stall_s, 1L));

@@ -32,12 +32,16 @@ typedef struct {
 
     /* If set, gets the body of a 2xx reply as it comes, and returns false to give up. */
     bool (*write)(void *context, const void *data, size_t size);
+    /* Or NULL: gets each line of the reply's head, the empty one included. */
+    void (*header)(void *context, const char *line, size_t size);
     bool (*is_cancelled)(void *context); /* or NULL; asked at least once a second */
     void *context;
 
     size_t max_reply; /* for a body that is kept; 0 for 64 MiB */
     double timeout_s; /* for all of it; 0 for none */
     double stall_s;   /* with no byte moving; 0 for none */
+    /* For a server close by, known only by its key: "sha256//BASE64". No proxy is used. */
+    const char *pinned_key;
 } fp_http_request;
 
 typedef struct {

@@ -8,6 +8,7 @@
 #include "core/gate.h"
 #include "core/metrics.h"
 #include "core/record.h"
+#include "core/router.h"
 #include "core/scope.h"
 #include "core/tenancy.h"
 #include "quota/quota.h"
@@ -30,6 +31,18 @@ const fp_tool *fp_registry_find(const char *name)
     while (*tool && strcmp((*tool)->name, name) != 0)
         tool++;
     return *tool;
+}
+
+static const fp_router *router; /* atomic */
+
+void fp_router_set(const fp_router *new_router)
+{
+    g_atomic_pointer_set(&router, new_router);
+}
+
+const fp_router *fp_router_get(void)
+{
+    return g_atomic_pointer_get(&router);
 }
 
 static const fp_tool_source *custom_tools;
@@ -207,8 +220,16 @@ static json_t *dispatch(const fp_caller *caller, const char *name, json_t *args,
                      .record = &record };
     if (args && fp_args_check_size(args, err) < 0)
         args = NULL;
+    const fp_router *cluster = args && tool ? fp_router_get() : NULL;
+    json_t *answered_elsewhere = NULL;
+    bool may_run =
+        args && (!cluster || cluster->before(caller, tool, args, &answered_elsewhere, err) == 0);
+    if (answered_elsewhere)
+        return answered_elsewhere;
     fp_record_begin(&record, &call, name, args);
-    bool ok = args && (caller->tenant ? run_for_tenant : run_tool)(&call, name, args, err) >= 0;
+    bool ok = may_run &&
+              (caller->tenant ? run_for_tenant : run_tool)(&call, name, args, err) >= 0 &&
+              (!cluster || cluster->after(&call, err) == 0);
     G_GNUC_UNUSED g_autoptr(json_t) valid_args = call.args;
 
     if (caller->scope && caller->scope->is_inside) /* Its refusals too belong to its sandbox. */

@@ -1,5 +1,6 @@
 #include "core/scope.h"
 
+#include "core/router.h"
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -73,7 +74,10 @@ char *fp_caller_realm(const fp_caller *caller, const fp_project *project)
 static int give_sandbox(fp_scope *scope, const char *name, fp_error *err)
 {
     fp_id id;
+    const fp_router *cluster = fp_router_get();
     g_autoptr(fp_settings) given = name ? fp_sandbox_settings(name, &id, err) : NULL;
+    if (name && !given && cluster)
+        given = cluster->find_elsewhere(name, &id, err);
     if (!given)
         return name ? -1 : 0;
     scope->sandbox = g_strdup(id.text);

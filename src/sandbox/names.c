@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/id.h"
+#include "sandbox/arrival.h"
 
 enum {
     LONGEST_NAME = 64,
@@ -36,6 +37,13 @@ int fp_owner_name_check(const char *name, fp_error *err)
     return 0;
 }
 
+static gint must_be_rare; /* atomic */
+
+void fp_names_invent_rare(void)
+{
+    g_atomic_int_set(&must_be_rare, true);
+}
+
 char *fp_name_invent(unsigned attempt)
 {
     static const char *const qualities[] = {
@@ -51,6 +59,8 @@ char *fp_name_invent(unsigned attempt)
     };
     const char *quality = qualities[g_random_int_range(0, G_N_ELEMENTS(qualities))];
     const char *animal = animals[g_random_int_range(0, G_N_ELEMENTS(animals))];
+    if (g_atomic_int_get(&must_be_rare))
+        return g_strdup_printf("%s-%s-%.8s", quality, animal, fp_id_new().text);
     if (attempt < 2)
         return g_strconcat(quality, "-", animal, NULL);
     return g_strdup_printf("%s-%s-%d", quality, animal,

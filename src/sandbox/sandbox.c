@@ -6,6 +6,7 @@
 #include "base/later.h"
 #include "base/text.h"
 #include "quota/quota.h"
+#include "sandbox/arrival.h"
 #include "sandbox/events.h"
 #include "sandbox/names.h"
 #include "sandbox/records.h"
@@ -239,7 +240,8 @@ static char *take_place(const char *tenant, const fp_sandbox_spec *spec, fp_erro
                : choose_name(tenant, spec->name, err);
 }
 
-static fp_sandbox *add(const fp_sandbox_spec *spec, const char *command, int cancel, fp_error *err)
+static fp_sandbox *add(const fp_sandbox_spec *spec, const fp_id *arriving, const char *command,
+                       int cancel, fp_error *err)
 {
     if (spec->name && fp_name_check(spec->name, err) < 0)
         return NULL;
@@ -249,13 +251,15 @@ static fp_sandbox *add(const fp_sandbox_spec *spec, const char *command, int can
         return NULL;
     }
     const char *tenant = spec->settings->owner.tenant;
-    char *name = tenant ? take_place(tenant, spec, err) : take_name(spec->name, err);
+    char *name = arriving ? choose_name(tenant, spec->name, err)
+                 : tenant ? take_place(tenant, spec, err)
+                          : take_name(spec->name, err);
     if (!name)
         return NULL;
     int64_t now = g_get_real_time();
     fp_sandbox *sandbox = g_new(fp_sandbox, 1);
     *sandbox = (fp_sandbox){
-        .id = fp_id_new(),
+        .id = arriving ? *arriving : fp_id_new(),
         .name = name,
         .settings = fp_settings_ref(spec->settings),
         .labels = spec->labels ? json_deep_copy(spec->labels) : json_object(),
@@ -274,7 +278,12 @@ static fp_sandbox *add(const fp_sandbox_spec *spec, const char *command, int can
 
 fp_sandbox *fp_sandbox_new(const fp_sandbox_spec *spec, fp_error *err)
 {
-    return add(spec, NULL, -1, err);
+    return add(spec, NULL, NULL, -1, err);
+}
+
+fp_sandbox *fp_sandbox_arrive(const fp_id *id, const fp_sandbox_spec *spec, fp_error *err)
+{
+    return add(spec, id, NULL, -1, err);
 }
 
 fp_sandbox *fp_sandbox_new_running(const fp_sandbox_spec *spec, const char *command, int *cancel,
@@ -284,7 +293,7 @@ fp_sandbox *fp_sandbox_new_running(const fp_sandbox_spec *spec, const char *comm
         fp_error_set_errno(err, "create an eventfd");
         return NULL;
     }
-    fp_sandbox *sandbox = add(spec, command, *cancel, err);
+    fp_sandbox *sandbox = add(spec, NULL, command, *cancel, err);
     if (!sandbox)
         fp_close(cancel);
     return sandbox;

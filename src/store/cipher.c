@@ -23,15 +23,32 @@ typedef struct {
 static GMutex key_lock;
 
 /* The key must be on disk before anything that it seals. */
+static int write_key(const unsigned char *key)
+{
+    g_autofree char *path = g_build_filename(fp_state.path, KEY_FILE, NULL);
+    return g_file_set_contents_full(path, (const char *)key, KEY_SIZE,
+                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
+                                    0600, NULL)
+               ? 0
+               : -1;
+}
+
 static int create_key(void)
 {
     unsigned char key[KEY_SIZE];
-    g_autofree char *path = g_build_filename(fp_state.path, KEY_FILE, NULL);
-    bool written = RAND_priv_bytes(key, sizeof key) == 1 &&
-                   g_file_set_contents_full(
-                       path, (char *)key, sizeof key,
-                       G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, 0600, NULL);
-    return written ? 0 : -1;
+    return RAND_priv_bytes(key, sizeof key) == 1 ? write_key(key) : -1;
+}
+
+int fp_cipher_use_key(const unsigned char *key, fp_error *err)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&key_lock);
+    g_autoptr(GString) old = fp_read_file(fp_state.fd, KEY_FILE, KEY_SIZE);
+    if (!old)
+        return errno == ENOENT && write_key(key) == 0 ? 0 : fp_fail_errno(err, "write " KEY_FILE);
+    return old->len == KEY_SIZE && memcmp(old->str, key, KEY_SIZE) == 0
+               ? 0
+               : fp_fail(err, FP_CONFLICT, "%s has another key; set FORKPEN_HOME to a new folder",
+                         fp_state.path);
 }
 
 static GString *read_key(bool create, fp_error *err)

@@ -10,5 +10,8 @@ GBytes *fp_cipher_seal(const char *text, const char *binding, fp_error *err);
 char *fp_cipher_open(const void *sealed, size_t size, const char *binding, const char *what,
                      fp_error *err);
 
+/* Makes these 32 bytes the key. A conflict if the state folder has another. */
+int fp_cipher_use_key(const unsigned char *key, fp_error *err);
+
 /* Wipes and frees text that may be NULL. */
 void fp_secret_free(char *text);

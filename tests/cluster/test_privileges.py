@@ -15,7 +15,8 @@ TOO_LITTLE = {
        {"capabilities": {"drop": ["ALL"], "add": sorted(set(CAPABILITIES) - {name})}}
        for name in CAPABILITIES},
 }
-SCRIPT = ("grep -E '^(Uid|Cap(Inh|Prm|Eff|Amb)|NoNewPrivs)' /proc/self/status; cd /var/lib/forkpen; "
+SCRIPT = ("grep -E '^(Uid|Cap(Inh|Prm|Eff|Amb)|NoNewPrivs)' /proc/self/status; "
+          "cd /var/lib/forkpen; "
           "forkpen run --empty -- sh -c 'echo inside $(hostname) $(ls -d /proc/[0-9]* | wc -l)'")
 
 

@@ -7,6 +7,7 @@
 #include "base/stopping.h"
 #include "base/units.h"
 #include "fronts/cli/commands.h"
+#include "fronts/cluster/member.h"
 #include "live/attachment.h"
 
 enum {
@@ -55,7 +56,33 @@ static bool is_exposed(const char *url)
            !g_str_has_prefix(url, "http://[::1]");
 }
 
-static void run_listener(fp_invocation *cli, fp_listener *listener, double grace_s)
+static fp_listener *join_cluster(const fp_invocation *cli, fp_listener_request *public,
+                                 fp_error *err)
+{
+    const char *name = fp_cli_option(cli, "--member");
+    g_autofree char *path = fp_caller_path(&cli->caller, fp_cli_option(cli, "--cluster-key"), err);
+    g_autoptr(GString) key = path ? fp_read_file(AT_FDCWD, path, LARGEST_PEM) : NULL;
+    if (path && !key)
+        fp_error_set_errno(err, "read %s", path);
+    fp_member_request request = { fp_cli_option(cli, "--cluster"), name ? name : g_get_host_name(),
+                                  key, cli->caller.environment };
+    return key ? fp_member_start(&request, fp_cli_option(cli, "--member-listen"), public, err)
+               : NULL;
+}
+
+static int leave_cluster(fp_invocation *cli, fp_listener *members)
+{
+    fp_error err;
+    unsigned saved = 0;
+    int status = fp_member_stop(members, &saved, &err);
+    fp_cli_note(cli, "forkpen: sandboxes saved for other members: %u", saved);
+    fp_stopping_request();
+    return status < 0 ? fp_cli_fail(cli, "%s", err.message) : 0;
+}
+
+/* `members` is NULL outside a cluster. */
+static int run_listener(fp_invocation *cli, fp_listener *listener, fp_listener *members,
+                        double grace_s)
 {
     const char *url = fp_listener_url(listener);
     fp_cli_catch_signals(cli);
@@ -63,12 +90,34 @@ static void run_listener(fp_invocation *cli, fp_listener *listener, double grace
     if (is_exposed(url))
         fp_cli_note(cli, "forkpen: tokens cross the network in the clear; see --tls-cert");
     int number = fp_cli_await_interrupt(cli);
-    fp_listener_drain(listener, fp_deadline(g_get_monotonic_time(), grace_s),
-                      number ? cli->caller.connection : fp_stopping_fd());
+    int impatience = number ? cli->caller.connection : fp_stopping_fd();
+    gint64 deadline = fp_deadline(g_get_monotonic_time(), grace_s);
+    fp_listener_drain(listener, deadline, impatience);
+    if (members)
+        fp_listener_drain(members, deadline, impatience);
     fp_listener_stop(listener);
+    if (members)
+        return leave_cluster(cli, members);
     /* A service manager expects nothing to be left. */
     if (number == SIGTERM)
         fp_stopping_request();
+    return 0;
+}
+
+static int start(fp_invocation *cli, fp_listener_request *request, double grace_s)
+{
+    fp_error err;
+    bool joins = fp_cli_option(cli, "--cluster");
+    if (joins != !!fp_cli_option(cli, "--cluster-key") ||
+        joins != !!fp_cli_option(cli, "--member-listen"))
+        return fp_cli_misuse(cli, "--cluster, --cluster-key and --member-listen go together");
+    fp_listener *members = joins ? join_cluster(cli, request, &err) : NULL;
+    fp_listener *listener = joins && !members ? NULL : fp_listener_start(request, &err);
+    if (listener)
+        return run_listener(cli, listener, members, grace_s);
+    if (members)
+        leave_cluster(cli, members);
+    return fp_cli_fail(cli, "%s", err.message);
 }
 
 static int serve(fp_invocation *cli)
@@ -92,15 +141,13 @@ static int serve(fp_invocation *cli)
     if (read_pem(cli, "--tls-cert", &certificate, &err) < 0 ||
         read_pem(cli, "--tls-key", &key, &err) < 0)
         return fp_cli_fail(cli, "%s", err.message);
-    fp_listener *listener =
-        fp_listener_start(&(fp_listener_request){ address ? address : FP_DEFAULT_ADDRESS,
-                                                  &cli->caller, (const char *const *)hosts,
-                                                  certificate, key, .code_slots = (unsigned)slots },
-                          &err);
-    if (!listener)
-        return fp_cli_fail(cli, "%s", err.message);
-    run_listener(cli, listener, grace_s);
-    return 0;
+    fp_listener_request request = { address ? address : FP_DEFAULT_ADDRESS,
+                                    &cli->caller,
+                                    (const char *const *)hosts,
+                                    certificate,
+                                    key,
+                                    .code_slots = (unsigned)slots };
+    return start(cli, &request, grace_s);
 }
 
 static const fp_option options[] = {
@@ -113,6 +160,10 @@ static const fp_option options[] = {
     { "--grace", "D", .help = "How long calls under way may take when it is interrupted: 10s" },
     { "--code-slots", "N",
       .help = "How many requests to /run_code run at once: one for each processor" },
+    { "--cluster", "URL", .help = "Be one of the servers that share s3://BUCKET/PREFIX" },
+    { "--cluster-key", "FILE", .help = "With this secret, which they all have: 32 bytes or more" },
+    { "--member-listen", "ADDR", .help = "And hear from the others at this HOST:PORT" },
+    { "--member", "NAME", .help = "Its name among them; the host's by default" },
     { 0 },
 };
 

@@ -37,6 +37,12 @@ unsigned fp_http_admit_id(fp_http_request *request, const char *front, const cha
     return conclude(request, fp_token_admit_id(id, &caller, &request->access, err), err);
 }
 
+void fp_http_admit_administrator(fp_http_request *request, const char *front)
+{
+    request->access = (fp_access){ .caller = caller_at(request, front) };
+    request->access.caller.role = FP_OPERATOR;
+}
+
 static bool is_own_token(const fp_http_request *request, const char *token)
 {
     const char *own = request->exchange->listener->own_token;
@@ -54,8 +60,7 @@ unsigned fp_http_admit_bearer(fp_http_request *request, const char *front, fp_er
     }
     if (!is_own_token(request, header + strlen(scheme)))
         return fp_http_admit(request, front, header + strlen(scheme), err);
-    request->access = (fp_access){ .caller = caller_at(request, front) };
-    request->access.caller.role = FP_OPERATOR;
+    fp_http_admit_administrator(request, front);
     return conclude(request, 0, err);
 }
 

@@ -42,7 +42,7 @@ static bool matches(const fp_http_route *route, fp_http_request *request)
     return true;
 }
 
-/* Each of the next four returns 0, or the status with which to refuse the request. */
+/* Each of the next five returns 0, or the status with which to refuse the request. */
 
 static unsigned find_route(fp_http_request *request, fp_error *err)
 {
@@ -88,7 +88,8 @@ static unsigned check_room(fp_listener *listener, fp_error *err)
         fp_error_set(err, FP_FULL, "the server holds too many large requests; try again");
     else
         return 0;
-    return 503;
+    unsigned special = listener->request.draining_status;
+    return special && err->code == FP_UNAVAILABLE ? special : 503;
 }
 
 static unsigned check_size(const fp_http_request *request, fp_error *err)
@@ -101,24 +102,31 @@ static unsigned check_size(const fp_http_request *request, fp_error *err)
     return 413;
 }
 
+static unsigned check_caller(fp_http_request *request, fp_error *err)
+{
+    const fp_http_route *route = request->route;
+    if (route && route->admit)
+        return route->admit(request, err);
+    return route && route->is_public ? 0 : fp_http_admit_bearer(request, "http", err);
+}
+
 /* Before any of the body is read. */
 static void admit(fp_listener *listener, fp_http_request *request)
 {
     fp_error err, unrouted;
     unsigned routing = find_route(request, &unrouted);
-    const fp_http_route *route = request->route;
     unsigned status = check_site(listener, request, &err);
     if (!status)
         status = check_room(listener, &err);
-    if (!status && route && route->admit)
-        status = route->admit(request, &err);
-    else if (!status && (!route || !route->is_public))
-        status = fp_http_admit_bearer(request, "http", &err);
+    if (!status)
+        status = listener->request.admit ? listener->request.admit(request, check_caller, &err)
+                                         : check_caller(request, &err);
+    const fp_http_route *route = request->route;
     if (!status && route)
         status = check_size(request, &err);
     if (status && route && route->refuse)
         route->refuse(request, status, &err);
-    else if (status || routing)
+    else if (status || !route)
         fp_http_refuse(request, status ? status : routing, status ? &err : &unrouted);
     if (status == 401)
         fp_http_set_header(request, "WWW-Authenticate", "Bearer");

@@ -1,7 +1,7 @@
 /* The HTTP server. It lives in forkpend for as long as the command that started it. */
 #pragma once
 
-#include "core/tool.h"
+#include "fronts/http/route.h"
 
 #define FP_DEFAULT_ADDRESS "127.0.0.1:7375"
 
@@ -13,6 +13,9 @@ typedef struct {
         *tls_key;          /* PEM text, both or neither; they outlive the listener */
     const char *own_token; /* the administrator's, stored nowhere and good only here; or NULL */
     unsigned code_slots; /* how many of /run_code's requests run at once; 0 for one per processor */
+    /* Or NULL: stands around the usual check, and may give the request another route. */
+    unsigned (*admit)(fp_http_request *request, fp_http_admission *as_usual, fp_error *err);
+    unsigned draining_status; /* 0 for 503 */
 } fp_listener_request;
 
 typedef struct fp_listener fp_listener;

@@ -43,6 +43,9 @@ struct fp_http_route {
     bool takes_subdomains;
 };
 
+/* Checks who is calling. Returns 0, or the status with which to refuse. */
+typedef unsigned fp_http_admission(fp_http_request *request, fp_error *err);
+
 /* Every route, in routes.c; ends with NULL. */
 extern const fp_http_route *const fp_http_routes[];
 
@@ -61,6 +64,9 @@ unsigned fp_http_admit(fp_http_request *request, const char *front, const char *
                        fp_error *err);
 unsigned fp_http_admit_id(fp_http_request *request, const char *front, const char *id,
                           fp_error *err);
+
+/* For a caller who has proved in another way that it is the administrator. */
+void fp_http_admit_administrator(fp_http_request *request, const char *front);
 
 /* Calls a tool, and takes over `args`. Gives its result, or NULL with its error. */
 json_t *fp_http_call(fp_http_request *request, const char *tool, json_t *args, fp_error *err);
