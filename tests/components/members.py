@@ -73,13 +73,3 @@ def members(folder, s3):
     finally:
         for pen in all_of_them.pens:
             pen.close()
-
-
-@pytest.fixture
-def a(members):
-    return members.start("a")
-
-
-@pytest.fixture
-def b(members):
-    return members.start("b")

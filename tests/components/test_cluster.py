@@ -8,7 +8,19 @@ import ssl
 import struct
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from harness import wait_for
+
+
+@pytest.fixture
+def a(members):
+    return members.start("a")
+
+
+@pytest.fixture
+def b(members):
+    return members.start("b")
 
 
 def create(member, name, **options):

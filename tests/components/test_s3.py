@@ -9,7 +9,7 @@ import urllib.request
 
 import pytest
 
-from s3_server import CREDENTIALS, ENDPOINT, s3  # noqa: F401
+from s3_server import CREDENTIALS, ENDPOINT
 from workspaces import KeepsWorkspaces, saved_with
 
 
@@ -22,7 +22,7 @@ def add_bucket(pen, name="shelf", endpoint=ENDPOINT, bucket="bucket", secret="te
 
 
 @pytest.fixture
-def shelf(pen, s3):  # noqa: F811
+def shelf(pen, s3):
     return add_bucket(pen)
 
 
@@ -30,7 +30,7 @@ class TestS3(KeepsWorkspaces):
     pass
 
 
-def test_a_large_one_goes_in_parts_and_the_official_client_reads_it(pen, shelf, s3):  # noqa: F811
+def test_a_large_one_goes_in_parts_and_the_official_client_reads_it(pen, shelf, s3):
     pen("create", "a", "--workspace", "big")
     digest = pen.exec("a", "head -c 70M /dev/urandom | tee f | sha256sum").stdout.split()[0]
     pen("stop", "a", timeout=180)
@@ -57,13 +57,13 @@ def test_a_presigned_url_moves_an_archive_with_no_credentials(pen, shelf):
     pen.exec("a", "echo x >> from/afar; touch from/here")
 
 
-def test_credentials_come_from_the_environment(pen, s3):  # noqa: F811
+def test_credentials_come_from_the_environment(pen, s3):
     pen("provider", "add", "shelf", "s3", "bucket=bucket", f"endpoint={ENDPOINT}", "--default")
     assert "no credentials" in pen("workspace", "ls", status=1).stderr
     pen("provider", "test", "shelf", env=CREDENTIALS)
 
 
-def test_each_fault_has_its_own_message(pen, s3):  # noqa: F811
+def test_each_fault_has_its_own_message(pen, s3):
     for name, settings, cause in [("a", {"secret": "wrong-secret"}, "refused the credentials"),
                                   ("b", {"bucket": "absent"}, "does not exist"),
                                   ("c", {"endpoint": "http://127.0.0.1:9"}, "cannot reach")]:
@@ -92,7 +92,7 @@ class Flaky(http.server.BaseHTTPRequestHandler):
     do_GET = do_PUT = do_HEAD = relay
 
 
-def test_throttling_and_a_lost_answer_are_survived(pen, s3):  # noqa: F811
+def test_throttling_and_a_lost_answer_are_survived(pen, s3):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Flaky) as relay:
         threading.Thread(target=relay.serve_forever, daemon=True).start()
         add_bucket(pen, endpoint=f"http://127.0.0.1:{relay.server_port}")
