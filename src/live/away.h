@@ -37,7 +37,7 @@ bool fp_away_sample(fp_live *live, unsigned keeper, fp_far_sample *sample);
 /* Measures it if that is due, and returns the polled limit that it breaks, if any. */
 fp_limit fp_away_look(fp_live *live, gint64 *due);
 
-/* After a command has failed: the limit that the place's kernel has enforced since last asked. */
+/* Call after each command: the limit that the place's kernel has enforced since the last. */
 fp_limit fp_away_blame(fp_live *live);
 
 /* Call with the lock. */

@@ -101,7 +101,8 @@ static fp_limit settle(fp_budget *budget, const fp_exit_report *report, fp_usage
     if (live->away) {
         *usage = end.usage;
         fp_limit by_rlimit = fp_limit_behind_signal(&budget->limits, end.wait_status);
-        return by_rlimit || !end.wait_status ? by_rlimit : fp_away_blame(live);
+        fp_limit by_cgroup = fp_away_blame(live);
+        return by_rlimit || !end.wait_status ? by_rlimit : by_cgroup;
     }
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
     if (!live->closed && !live->broken && live->instance->workspace.fd >= 0 &&

@@ -137,7 +137,7 @@ static void conclude(supervision *run, fp_outcome *outcome)
     fp_ending *ending = &run->ending;
     outcome->killed = !run->process->ended || run->process->lost;
     if (attachment->help_kill && !run->process->ended) {
-        fp_keeper_signal(run->process->keeper, SIGKILL);
+        fp_keeper_kill_leftovers(run->process->keeper);
         attachment->help_kill(attachment);
     }
     fp_process_kill(run->process);

@@ -82,6 +82,12 @@ def test_a_start_that_fails_says_why_and_leaves_nothing(pen, docker):
     wait_for(lambda: not docker.containers() and not docker("volume", "ls", "-q").stdout, 30)
 
 
+def test_a_command_is_not_blamed_for_an_earlier_one(pen, docker):
+    pen("create", "s", *flags(), "--memory", "32m")
+    assert "Killed" in pen.exec("s", "yes | head -c 200000000 | sort; true").stderr
+    assert pen.exec("s", "exit 1", status=1).stderr == ""
+
+
 def test_resources_come_from_the_engine(pen, docker):
     pen("create", "s", *flags())
     pen.exec("s", "head -c 40000000 /dev/zero >/tmp/held")
