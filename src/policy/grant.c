@@ -4,6 +4,7 @@
 
 #define OWN_SERVER "mcp__forkpen"
 #define JOB_TOOLS "job_status job_output job_follow job_kill job_list"
+#define ARRANGING_TOOLS "project_create make_folder move_file remove_file"
 #define DOMAIN_LEAD "domain:"
 
 /* What other agents call their tools, in lower case. A tool's own name gives it too. */
@@ -90,6 +91,9 @@ bool fp_grant_entry_gives(const char *entry, const char *tool)
 /* Only commands have rules that carve out a part; any other tool goes whole. */
 static bool takes(const char *entry, const char *tool)
 {
+    /* Other agents have no names for these, and each would do what Write was refused for. */
+    if (fp_is_one_of(tool, ARRANGING_TOOLS) && names(entry, "write_file"))
+        return true;
     if (!names(entry, tool))
         return false;
     g_autofree char *scope = scope_of(entry);

@@ -50,6 +50,23 @@ def test_claude_gets_forkpen_in_place_of_its_own_tools(pen, install):
     assert "+hush" in pen("diff").stdout and not (pen.project / "f").exists()
 
 
+@pytest.mark.parametrize("tools, searches", [("Read", False), ("Read, WebSearch", True)])
+def test_a_skill_limits_the_served_tools_and_the_agents_own_search(pen, install, tools, searches):
+    pen.write("SKILL.md", f"---\nname: reader\ntools: {tools}\n---\nRead.")
+    install("claude", claude())
+    args = pen("agent", "claude", "--skill", "SKILL.md", status=7).stdout.split("\0")
+    assert ("WebSearch" in args[args.index("--tools") + 1]) is searches
+    server, = json.loads(args[args.index("--mcp-config") + 1])["mcpServers"].values()
+    served = pen(*server["args"], input=json.dumps(request(1, "tools/list")))
+    listed = [tool["name"] for tool in json.loads(served.stdout)["result"]["tools"]]
+    assert listed == ["read_file", *["web_search"] * searches]
+
+    codex = CODEX.format(shell="false", patch="null", servers="[]")
+    install("codex", codex.replace("exit 7", 'echo "$@"'))
+    args = pen("agent", "codex", "--skill", "SKILL.md").stdout.split()
+    assert ('web_search="disabled"' in args) is not searches
+
+
 @pytest.mark.parametrize("version", ["2.1.99", "1.9.999", "unknown"])
 def test_an_old_claude_is_not_started(pen, install, version):
     install("claude", claude(version))

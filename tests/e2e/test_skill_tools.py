@@ -116,6 +116,32 @@ def test_disallowed_tools_are_taken_away(pen):
     assert "edit_file" in tools and not {"write_file", "read_file", "run_code"} & tools
 
 
+def test_without_write_no_other_tool_makes_moves_or_removes_a_file(pen):
+    calls = {"project_create": {"name": "p", "files": {"a": "b"}}, "make_folder": {"path": "d"},
+             "move_file": {"path": "d", "destination": "e"}, "remove_file": {"path": "e"}}
+    box(pen, "disallowedTools: Write, Edit, Bash")
+    pen("create", "free", "--skill", skill_file(pen, "disallowedTools: Edit, Bash"))
+    for tool, args in calls.items():
+        agent(pen, tool, code="denied", sandbox="box", **args)
+        agent(pen, tool, sandbox="free", **args)
+
+
+def test_snapshots_and_exports_keep_the_skill(pen):
+    box(pen, "tools: Read")
+    pen("create", "free")
+    pen("snapshot", "box", "narrow")
+    pen("snapshot", "free", "wide")
+    agent(pen, "sandbox_create", name="again", **{"from": "narrow"})
+    agent(pen, "sandbox_create", code="invalid_args", skill_text="# A", **{"from": "narrow"})
+    pen("restore", "box", "free@wide")
+    archive = str(pen.folder / "box.tar")
+    pen("export", "box", archive)
+    pen("import", archive, "--name", "imported")
+    for name in "box", "again", "imported":
+        assert info(pen, name)["tools"] == ["read_file"]
+        assert pen.call("run_code", ok=False, sandbox=name, code="1")["code"] == "denied"
+
+
 def test_a_skill_never_widens_the_policy(pen):
     policy = policy_file(pen, "{tools: {deny: [writes]}, commands: {ask: ['id'], deny: ['uname']}}")
     with service({}) as site:

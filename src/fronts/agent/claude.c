@@ -5,7 +5,7 @@
 #define OLDEST_VERSION "2.1.186"
 
 /* Of its own tools, these touch no file and start no process. Sub-agents can bring their own. */
-#define HARMLESS_TOOLS "AskUserQuestion,TodoWrite,WebSearch"
+#define HARMLESS_TOOLS "AskUserQuestion,TodoWrite"
 
 static const char *const escaping_flags[] = {
     "--tools",      "--settings",   "--setting-sources", "--agent",  "--agents",
@@ -41,8 +41,9 @@ int fp_plan_claude(const fp_launch_plan *plan, fp_error *err)
     g_autofree char *servers_text = fp_json_text(servers, JSON_COMPACT);
     g_autofree char *settings_text = fp_json_text(settings, JSON_COMPACT);
     /* A switch comes last: the flags that take lists would swallow the user's prompt. */
-    g_strv_builder_add_many(plan->flags, "--tools", HARMLESS_TOOLS, "--mcp-config", servers_text,
-                            "--settings", settings_text, "--setting-sources", "user", "--no-chrome",
-                            "--strict-mcp-config", NULL);
+    g_strv_builder_add_many(
+        plan->flags, "--tools", plan->may_search ? HARMLESS_TOOLS ",WebSearch" : HARMLESS_TOOLS,
+        "--mcp-config", servers_text, "--settings", settings_text, "--setting-sources", "user",
+        "--no-chrome", "--strict-mcp-config", NULL);
     return 0;
 }

@@ -203,6 +203,8 @@ int fp_plan_codex(const fp_launch_plan *plan, fp_error *err)
     add(words, "-c", distrust_project(plan));
     for (const char *const *setting = fixed_settings; *setting; setting++)
         add(words, "-c", g_strdup(*setting));
+    if (!plan->may_search)
+        add(words, "-c", g_strdup("web_search=\"disabled\""));
     if (fp_agent_refuse_flags(plan, escaping_flags, err) < 0 ||
         switch_features_off(plan, words, err) < 0 || remove_patch_tool(plan, words, err) < 0 ||
         replace_servers(plan, words, err) < 0)

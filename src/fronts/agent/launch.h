@@ -12,6 +12,7 @@ typedef struct {
     char **server;       /* the command line of `forkpen mcp` */
     char **args;         /* the user's, which come last */
     GStrvBuilder *flags; /* gets those that come first */
+    bool may_search;     /* the sandbox's skill, if any, allows a search of the web */
 } fp_launch_plan;
 
 /* Each fails unless the installed version will heed its flags, and `args` leave them in force. */

@@ -52,7 +52,9 @@ static int launch(fp_invocation *cli, size_t which, const char *program, const f
         g_strv_builder_add_many(line, "/bin/sh", "-c", "cd \"$0\" && exec \"$@\"", cli->caller.cwd,
                                 NULL);
     g_strv_builder_add(line, program);
-    fp_launch_plan plan = { &cli->caller, program, server, operands + 1, line };
+    fp_launch_plan plan = { &cli->caller, program,
+                            server,       operands + 1,
+                            line,         fp_grant_has(&scope->given->skill.grant, "web_search") };
     g_autoptr(fp_sandbox) sandbox = fp_sandbox_find(scope->sandbox, &err);
     if (!sandbox || agents[which].plan(&plan, &err) < 0)
         return fp_cli_fail(cli, "%s", err.message);
