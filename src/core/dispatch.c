@@ -232,7 +232,7 @@ static json_t *dispatch(const fp_caller *caller, const char *name, json_t *args,
               (!cluster || cluster->after(&call, err) == 0);
     G_GNUC_UNUSED g_autoptr(json_t) valid_args = call.args;
 
-    if (caller->scope && caller->scope->is_inside) /* Its refusals too belong to its sandbox. */
+    if (fp_caller_is_inside(caller)) /* Its refusals too belong to its sandbox. */
         fp_id_parse(caller->scope->sandbox, &call.sandbox);
     g_autoptr(json_t) output = ok ? json_incref(result) : error_object(err, details);
     round_reals(output);

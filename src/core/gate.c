@@ -38,14 +38,16 @@ static void take_effect(fp_call *call, const fp_target *target)
         fp_call_add_secret(call, g_environ_getenv(settings->environment, *name));
 }
 
-/* A job would outlive the timeout of the command that made the call. */
+/* A job or a context would outlive the timeout of the command that made the call. */
 static int refuse_jobs_from_inside(const fp_call *call, fp_error *err)
 {
-    const fp_scope *scope = call->caller->scope;
-    return scope && scope->is_inside &&
-                   (fp_arg_boolean(call, "detach") || json_object_get(call->args, "detach_after_s"))
+    if (!fp_caller_is_inside(call->caller))
+        return 0;
+    bool stays = fp_arg_boolean(call, "detach") || json_object_get(call->args, "detach_after_s") ||
+                 (call->tool->family != FP_FAMILY_JOBS && fp_arg_string(call, "context"));
+    return stays
                ? fp_fail(err, FP_DENIED,
-                         "code inside a sandbox starts no jobs; start the process itself")
+                         "code inside a sandbox starts no job or context; start the process itself")
                : 0;
 }
 

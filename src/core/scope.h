@@ -35,6 +35,11 @@ char *fp_tenant_realm(const char *tenant);
 int fp_scope_open_inside(fp_scope *scope, const fp_id *sandbox, fp_settings *settings,
                          fp_error *err);
 
+static inline bool fp_caller_is_inside(const fp_caller *caller)
+{
+    return caller->scope && caller->scope->is_inside;
+}
+
 /* Whether the tool is of a kind that can be called from there. `scope` may be NULL. */
 bool fp_scope_offers(const fp_scope *scope, const fp_tool *tool);
 

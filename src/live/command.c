@@ -141,6 +141,9 @@ static void conclude(supervision *run, fp_outcome *outcome)
         attachment->help_kill(attachment);
     }
     fp_process_kill(run->process);
+    if (run->request->program.leaves_nothing && run->process->report.lingers &&
+        !fp_keeper_kill_leftovers(run->process->keeper))
+        fp_live_kill(run->live, "the sandbox lost track of a command's processes");
     outcome->wall_time_s = (double)(g_get_monotonic_time() - run->started) / G_USEC_PER_SEC;
     if (attachment->drain)
         attachment->drain(attachment);

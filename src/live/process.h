@@ -10,8 +10,9 @@ typedef struct {
     char *folder;
     char **places; /* where to find it, each marked as in isolate/protocol.h; NULL for anywhere */
     mode_t umask;
-    fp_limits limits;  /* of these, only those for one command count */
-    const int *keeper; /* as in fp_launch */
+    fp_limits limits;    /* of these, only those for one command count */
+    const int *keeper;   /* as in fp_launch */
+    bool leaves_nothing; /* what it started is killed when it ends */
 } fp_program;
 
 /* Frees `argv`, `environment` and `folder`. */

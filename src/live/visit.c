@@ -3,6 +3,24 @@
 #include "live/away.h"
 #include "live/branch.h"
 #include "live/mounted.h"
+#include "net/gateway.h"
+
+static _Thread_local const fp_egress *thread_origin;
+
+void fp_visit_set_origin(const fp_egress *origin)
+{
+    thread_origin = origin;
+}
+
+static int check_origin(const fp_sandbox *held, fp_error *err)
+{
+    if (!thread_origin)
+        return 0;
+    g_autoptr(fp_egress) current = fp_gateway_find(&held->id);
+    return current == thread_origin
+               ? 0
+               : fp_fail(err, FP_INTERRUPTED, "the code that made this call has been ended");
+}
 
 static int make_ready(fp_sandbox *held, bool only_reads, fp_error *err)
 {
@@ -26,6 +44,8 @@ fp_visit *fp_visit_begin_held(fp_sandbox *held, const char *tool, const char *co
                               fp_error *err)
 {
     g_autoptr(fp_claim) claim = NULL;
+    if (check_origin(held, err) < 0)
+        return NULL;
     bool runs_command =
         tool && g_strv_contains(
                     (const char *const[]){ "run", "shell", "run_code", "lua_eval", NULL }, tool);

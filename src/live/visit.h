@@ -4,6 +4,8 @@
 #include "live/claim.h"
 #include "live/steps.h"
 
+struct fp_egress;
+
 typedef struct {
     fp_live *live;
     const char *tool; /* a literal; NULL for a visit that only reads */
@@ -20,6 +22,13 @@ fp_visit *fp_visit_begin(const char *name_or_id, const char *tool, const char *c
 /* The same with the sandbox held, which the visit does not take over. */
 fp_visit *fp_visit_begin_held(fp_sandbox *held, const char *tool, const char *command,
                               fp_error *err);
+
+/*
+ * While this thread serves a call that code sent through `origin`, it visits only the mounting in
+ * which that code runs. So a call that was under way neither resumes a sandbox that was stopped,
+ * nor writes to one that was restored. NULL ends that.
+ */
+void fp_visit_set_origin(const struct fp_egress *origin);
 
 /*
  * Records the visit as a step, after which it can start no process. If the sandbox was stopped,

@@ -125,7 +125,7 @@ static const char second_format[] =
     "  PRIMARY KEY (tenant, name));"
     "CREATE TABLE search_engine("
     "  id INTEGER PRIMARY KEY, kind TEXT NOT NULL, url TEXT NOT NULL, secret TEXT,"
-    "  for_tenants INTEGER NOT NULL);"
+    "  for_tenants INTEGER NOT NULL, from_inside INTEGER NOT NULL);"
 
     "CREATE TABLE retention(id INTEGER PRIMARY KEY, age_ms INTEGER NOT NULL, rows INTEGER NOT "
     "NULL);"

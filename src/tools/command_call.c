@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/path.h"
 #include "core/programs.h"
+#include "core/scope.h"
 #include "jobs/records.h"
 #include "tools/sandbox_options.h"
 
@@ -33,6 +34,8 @@ int fp_program_from_call(const fp_call *call, const fp_settings *settings, const
     fp_limits *limits = &program->limits;
     program->folder = choose_folder(call, settings, start);
     program->umask = settings->umask;
+    /* The timeout of the command that made the call would not reach it. */
+    program->leaves_nothing = fp_caller_is_inside(caller);
     program->environment = g_strdupv(settings->environment);
     const char *terminal =
         caller->attachment ? g_environ_getenv(caller->environment, "TERM") : NULL;

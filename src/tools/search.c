@@ -19,7 +19,7 @@ enum {
 
 typedef struct {
     char *url, *secret;
-    bool is_brave;
+    bool is_brave, from_inside;
 } engine;
 
 static void engine_clear(engine *chosen)
@@ -38,17 +38,18 @@ static fp_service service_at(const char *url, const char *secret, bool is_brave)
 
 static int find_engine(const fp_caller *caller, engine *chosen, fp_error *err)
 {
-    g_autoptr(fp_query) query =
-        fp_select_rows(err, "SELECT kind, url, secret FROM search_engine WHERE for_tenants >= ?",
-                       "f", caller->tenant != NULL);
+    g_autoptr(fp_query) query = fp_select_rows(
+        err, "SELECT kind, url, secret, from_inside FROM search_engine WHERE for_tenants >= ?", "f",
+        caller->tenant != NULL);
     int found = query ? fp_query_step(query, err) : -1;
     if (found <= 0)
         return found < 0 ? -1
                          : fp_fail(err, FP_UNAVAILABLE,
                                    "no search engine is configured; " HOW_TO_CONFIGURE "%s",
                                    caller->tenant ? ", with --for-tenants" : "");
-    *chosen = (engine){ g_strdup(fp_query_text(query, 1)), g_strdup(fp_query_text(query, 2)),
-                        g_str_equal(fp_query_text(query, 0), "brave") };
+    *chosen =
+        (engine){ g_strdup(fp_query_text(query, 1)), g_strdup(fp_query_text(query, 2)),
+                  g_str_equal(fp_query_text(query, 0), "brave"), sqlite3_column_int(query, 3) };
     return 0;
 }
 
@@ -121,6 +122,7 @@ static int search(fp_call *call, fp_error *err)
         return -1;
     g_autofree char *url = address_of(&chosen, query, count, page);
     fp_service service = service_at(url, chosen.secret, chosen.is_brave);
+    service.from_inside = chosen.from_inside;
     g_autoptr(json_t) answer = NULL;
     int status = fp_service_ask(call, &service, NULL, &answer, err);
     return status < 0 || check_status(&service, chosen.is_brave, status, err) < 0
@@ -163,8 +165,9 @@ static int set(fp_call *call, fp_error *err)
     url = url ? url : BRAVE_URL;
     fp_service service = service_at(url, secret, is_brave);
     if (fp_service_check(&service, err) < 0 || fp_call_require_started(call, err) < 0 ||
-        fp_execute(err, "INSERT OR REPLACE INTO search_engine VALUES (1, ?, ?, ?, ?)", "tttf", kind,
-                   url, secret, fp_arg_boolean(call, "for_tenants")) < 0)
+        fp_execute(err, "INSERT OR REPLACE INTO search_engine VALUES (1, ?, ?, ?, ?, ?)", "tttff",
+                   kind, url, secret, fp_arg_boolean(call, "for_tenants"),
+                   fp_arg_boolean(call, "from_inside")) < 0)
         return -1;
     return json_object_update_new(call->result,
                                   json_pack("{ss so}", "kind", kind, "url", fp_json_bytes(url)));
@@ -182,6 +185,7 @@ const fp_tool fp_tool_search_set = {
             { "url", FP_STRING, "Of a SearXNG instance, or in place of Brave's own" },
             { "secret", FP_STRING, "A stored secret: Brave's key, or a bearer token for SearXNG" },
             { "for_tenants", FP_BOOLEAN, "Let tenants search too" },
+            { "from_inside", FP_BOOLEAN, "Let code in any sandbox search, and so send data out" },
             { 0 },
         },
     .run = set,

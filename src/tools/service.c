@@ -4,6 +4,7 @@
 #include "base/stopping.h"
 #include "core/args.h"
 #include "core/caps.h"
+#include "core/scope.h"
 #include "ledger/redact.h"
 #include "net/io/http.h"
 #include "net/secrets/vault.h"
@@ -57,9 +58,14 @@ json_t *fp_parse_answer(const GString *text, fp_error *err)
     return NULL;
 }
 
-static int check_online(const fp_call *call, fp_error *err)
+static int check_way_out(const fp_call *call, const fp_service *service, fp_error *err)
 {
     fp_id id;
+    if (fp_caller_is_inside(call->caller) && !service->from_inside)
+        return fp_fail(err, FP_DENIED,
+                       "%s sends data out, so code in a sandbox cannot call it; the administrator "
+                       "can allow that with from_inside",
+                       call->tool->name);
     const char *name = fp_arg_string(call, "sandbox");
     g_autoptr(fp_settings) settings = name ? fp_sandbox_settings(name, &id, err) : NULL;
     if (!settings)
@@ -105,7 +111,7 @@ int fp_service_ask(fp_call *call, const fp_service *service, const json_t *body,
 {
     fp_error ignored;
     g_auto(fp_secret) secret = { 0 };
-    if (check_online(call, err) < 0 || open_secret(service, &secret, err) < 0 ||
+    if (check_way_out(call, service, err) < 0 || open_secret(service, &secret, err) < 0 ||
         fp_call_require_started(call, err) < 0)
         return -1;
     g_autofree char *credential =

@@ -10,6 +10,7 @@ typedef struct {
     const char *secret;        /* the name of one of the administrator's, or NULL */
     const char *secret_header; /* what comes before its value, such as "Authorization: Bearer " */
     double timeout_s;
+    bool from_inside; /* code in a sandbox may ask it, whatever its network rules allow */
 } fp_service;
 
 /* Whether the URL is sound, and the secret may go there. */

@@ -153,7 +153,8 @@ def test_a_callback_hears_who_calls_and_keeps_its_secret(pen):
         pen.call("secret_set", name="KEY", value=KEY, hosts=["example.org"])
         assert pen.call("tool_add", ok=False, **callback(site, secret="KEY"))["code"] == "denied"
         pen.call("secret_set", name="KEY", value=KEY, hosts=[site.host])
-        pen.call("tool_add", **callback(site, secret="KEY", tenant=None, for_tenants=True))
+        pen.call("tool_add", **callback(site, secret="KEY", tenant=None, for_tenants=True,
+                                        from_inside=True))
         token = served.new_token("--tenant", "a")
         box = served.call("sandbox_create", token, name="box", user="ann")["id"]
         printed = served.call("run", token, sandbox=box,

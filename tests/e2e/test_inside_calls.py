@@ -3,7 +3,9 @@
 import json
 import time
 
-from harness import BIN
+import pytest
+
+from harness import BIN, processes_running, unique_seconds, wait_for
 from platform_service import service
 from policies import agent, box_under, pending, policy_file, rows
 
@@ -86,7 +88,8 @@ def test_an_agent_does_not_shed_its_own_policy_by_calling_from_inside(pen):
 
 def test_a_command_under_review_calls_nothing(pen):
     with service({}) as site:
-        pen.call("tool_add", name="ticket", description="A", input_schema={}, url=site.url)
+        pen.call("tool_add", name="ticket", description="A", input_schema={}, url=site.url,
+                 from_inside=True)
         box_under(pen, "commands: {unmatched: review, allow: ['forkpen *']}")
         agent(pen, "shell", code="approval_required", sandbox="box",
               command="touch a; forkpen call ticket")
@@ -115,3 +118,69 @@ def test_size_form_and_rate_are_bounded(pen):
     script = RAW + "for _ in range(400): assert ask(MARKED) == '200'"
     pen("exec", "box", "--", "python3", "-c", script)
     assert time.monotonic() - began > 0.99
+
+
+def test_callbacks_and_search_are_closed_to_code_until_the_administrator_opens_them(pen):
+    ticket = {"name": "ticket", "description": "A", "input_schema": {}}
+    pen("create", "box")
+    pen.call("sandbox_create", name="sealed", offline=True)
+    with service({"results": []}) as site:
+        pen.call("tool_add", url=site.url, **ticket)
+        pen("search", "set", "searxng", "--url", site.url)
+        inside(pen, "ticket", code="denied")
+        inside(pen, "web_search", code="denied", query="a")
+        assert "from_inside" in pen("run", "--", "forkpen", "call", "ticket", status=1).stdout
+        assert site.asked == []
+        agent(pen, "ticket", sandbox="box")
+        agent(pen, "web_search", sandbox="box", query="a")
+
+        pen.call("tool_add", url=site.url, from_inside=True, replace=True, **ticket)
+        pen("search", "set", "searxng", "--url", site.url, "--from-inside")
+        for box, code in ("box", None), ("sealed", "denied"):
+            inside(pen, "ticket", box=box, code=code)
+            inside(pen, "web_search", box=box, code=code, query="a")
+        assert len(site.asked) == 4
+    assert "is for a url" in pen.call("tool_add", ok=False, command=["cat"], from_inside=True,
+                                      replace=True, **ticket)["message"]
+
+
+def test_a_call_leaves_no_process_beyond_its_callers_timeout(pen):
+    pen("create", "box")
+    seconds = unique_seconds()
+    daemon = f"setsid sh -c 'touch /tmp/up; exec sleep {seconds}' >/dev/null 2>&1 &"
+    script = f"rm -f /tmp/up; {daemon} until [ -e /tmp/up ]; do :; done"
+    inside(pen, "run", argv=["sh", "-c", script])
+    assert not processes_running("sleep", seconds)
+    for context, status in ("stays", 1), (None, 0):
+        pen("exec", "box", "--", "forkpen", "call", "lua_eval",
+            json.dumps({"code": "1", "context": context}), status=status)
+    pen.exec("box", script)
+    wait_for(lambda: processes_running("sleep", seconds))
+
+
+WRITER = RAW + """import os, json
+os.fork(), os.fork()
+body = json.dumps({"path": "late", "content": "x"}).encode()
+head = MARKED.replace("sandbox_log", "write_file") + f"\\r\\nContent-Length: {len(body)}"
+while True:
+    ask(head, body)
+"""
+
+
+@pytest.mark.parametrize("ending", [("stop", "box"), ("restore", "box", "clean")])
+def test_a_call_dies_with_the_code_that_made_it(pen, ending):
+    def calls():
+        return [row for row in rows(pen) if row["caller"]["front"] == "inside"]
+
+    pen("create", "box")
+    pen("snapshot", "box", "clean")
+    for _ in range(3):
+        before = len(calls())
+        pen("exec", "box", "--detach", "--", "python3", "-c", WRITER)
+        wait_for(lambda: len(calls()) > before + 4)
+        pen(*ending)
+        wait_for(lambda: len(calls()) == len(calls()))  # the last have been answered
+        if "stop" in ending:
+            assert pen.call("sandbox_info", sandbox="box")["state"] == "stopped"
+        else:
+            assert pen("diff", "box").stdout == ""

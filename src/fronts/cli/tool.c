@@ -139,6 +139,7 @@ const fp_command fp_command_search_set = {
     .options = (const fp_option[]){ { "--url", "URL", "url" },
                                     { "--secret", "NAME", "secret" },
                                     { "--for-tenants", NULL, "for_tenants" },
+                                    { "--from-inside", NULL, "from_inside" },
                                     { 0 } },
     .tool = &fp_tool_search_set,
     .operand_arg = "kind",

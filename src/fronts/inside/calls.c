@@ -4,6 +4,7 @@
 #include "call/protocol.h"
 #include "core/dispatch.h"
 #include "core/scope.h"
+#include "live/visit.h"
 #include "net/proxy/exchange.h"
 
 static int check_request(const fp_http *request, fp_error *err)
@@ -55,7 +56,10 @@ static json_t *dispatch(fp_passage *passage, int connection, const char *tool,
                         .umask = settings->umask,
                         .connection = connection,
                         .scope = &scope };
-    return fp_dispatch_text(&agent, tool, arguments->str, arguments->len);
+    fp_visit_set_origin(passage->egress);
+    json_t *envelope = fp_dispatch_text(&agent, tool, arguments->str, arguments->len);
+    fp_visit_set_origin(NULL);
+    return envelope;
 }
 
 static int answer(fp_passage *passage, fp_stream *client, fp_http *request, fp_error *err)

@@ -33,10 +33,13 @@ static json_t *describe_call(const fp_call *call, fp_error *err)
 int fp_custom_call_back(fp_call *call, fp_error *err)
 {
     const char *name = call->tool->name;
-    fp_service service = { name, fp_custom_text(call, "url"), fp_custom_text(call, "secret"),
+    fp_service service = { name,
+                           fp_custom_text(call, "url"),
+                           fp_custom_text(call, "secret"),
                            "Authorization: Bearer ",
                            fp_custom_timeout(call) > 0 ? fp_custom_timeout(call)
-                                                       : DEFAULT_TIMEOUT_S };
+                                                       : DEFAULT_TIMEOUT_S,
+                           fp_custom_flag(call, "from_inside") };
     g_autoptr(json_t) request = describe_call(call, err);
     g_autoptr(json_t) answer = NULL;
     int status = request ? fp_service_ask(call, &service, request, &answer, err) : -1;

@@ -22,6 +22,7 @@ const fp_tool *fp_custom_tool_new(json_t *manifest, bool is_shipped);
 const char *fp_custom_text(const fp_call *call, const char *key);
 
 /* 0 if the manifest has none. */
+bool fp_custom_flag(const fp_call *call, const char *key);
 double fp_custom_timeout(const fp_call *call);
 
 /* Makes an answer the call's result, if it fits the manifest. */

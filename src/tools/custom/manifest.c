@@ -21,6 +21,7 @@ const fp_arg fp_manifest_args[] = {
       .for_tenants = true },
     { "url", FP_STRING, "Or where the server posts each call" },
     { "secret", FP_STRING, "A stored secret to send there as a bearer token" },
+    { "from_inside", FP_BOOLEAN, "Let code in any sandbox call that URL, and so send data out" },
     { "timeout_s", FP_DURATION, "120 s for a command, and 30 s for a URL", .for_tenants = true },
     { "family", FP_STRING, "What a policy switches it off with, beside `custom`",
       .choices = families },
@@ -67,6 +68,9 @@ static int check_kind(const json_t *manifest, fp_error *err)
     if (command && text_in(manifest, "secret"))
         return fp_fail(err, FP_INVALID_ARGS,
                        "secret is for a url; a command has its sandbox's secrets");
+    if (command && json_object_get(manifest, "from_inside"))
+        return fp_fail(err, FP_INVALID_ARGS,
+                       "from_inside is for a url; code in a sandbox can always call a command");
     if (!command && family && !g_str_equal(family, "network"))
         return fp_fail(err, FP_INVALID_ARGS,
                        "a tool with a url is in the family network; leave out family");
@@ -149,6 +153,11 @@ static const fp_custom_tool *tool_of(const fp_call *call)
 const char *fp_custom_text(const fp_call *call, const char *key)
 {
     return text_in(tool_of(call)->manifest, key);
+}
+
+bool fp_custom_flag(const fp_call *call, const char *key)
+{
+    return json_is_true(json_object_get(tool_of(call)->manifest, key));
 }
 
 double fp_custom_timeout(const fp_call *call)
