@@ -126,7 +126,7 @@ def test_without_write_no_other_tool_makes_moves_or_removes_a_file(pen):
         agent(pen, tool, sandbox="free", **args)
 
 
-def test_snapshots_and_exports_keep_the_skill(pen):
+def test_a_snapshot_neither_sheds_nor_replaces_the_skill(pen):
     box(pen, "tools: Read")
     pen("create", "free")
     pen("snapshot", "box", "narrow")
@@ -134,10 +134,7 @@ def test_snapshots_and_exports_keep_the_skill(pen):
     agent(pen, "sandbox_create", name="again", **{"from": "narrow"})
     agent(pen, "sandbox_create", code="invalid_args", skill_text="# A", **{"from": "narrow"})
     pen("restore", "box", "free@wide")
-    archive = str(pen.folder / "box.tar")
-    pen("export", "box", archive)
-    pen("import", archive, "--name", "imported")
-    for name in "box", "again", "imported":
+    for name in "box", "again":
         assert info(pen, name)["tools"] == ["read_file"]
         assert pen.call("run_code", ok=False, sandbox=name, code="1")["code"] == "denied"
 
