@@ -25,6 +25,8 @@ typedef struct {
     char *url;   /* NULL for the installer's own default */
     GStrv rules; /* all that an install may reach */
     bool allows_scripts;
+    char *secret; /* the name of one of the administrator's, or NULL */
+    char *user;   /* whose password that is, for Python; NULL if there is none */
 } fp_index;
 
 /* Where none is stored, one of the installers' usual variables in `environment` may name it. */

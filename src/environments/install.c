@@ -7,6 +7,7 @@
 #include "environments/output.h"
 #include "live/run.h"
 #include "net/options.h"
+#include "net/secrets/vault.h"
 
 enum {
     TIMEOUT_S = 30 * 60,
@@ -80,6 +81,8 @@ fp_id fp_install_key(const fp_install_job *job, fp_ecosystem ecosystem)
                                   settings->home,
                                   system_python,
                                   index->url,
+                                  index->secret,
+                                  index->user,
                                   index->allows_scripts ? "scripts" : NULL,
                                   given.version,
                                   given.path,
@@ -138,7 +141,8 @@ static fp_settings *settings_for(const fp_install_job *job, fp_ecosystem ecosyst
     settings->hide = g_new0(char *, 1);
     settings->show = g_new0(char *, 1);
     settings->network.publish = g_new0(char *, 1);
-    settings->network.secrets = g_new0(char *, 1);
+    settings->network.secrets = g_strdupv((char *[]){ job->indexes[ecosystem].secret, NULL });
+    settings->network.has_shared_secrets = true;
     settings->network.allow = fp_network_combine(job->indexes[ecosystem].rules, NULL, true);
     settings->limits = limits_for(job);
     return !(settings->policy = denials_of(needing->policy, err)) ||
@@ -162,10 +166,14 @@ static GStrv variables_for(const fp_install_job *job, fp_ecosystem ecosystem,
                            const fp_settings *settings, const inputs *given)
 {
     const fp_index *index = &job->indexes[ecosystem];
+    fp_placeholder password = fp_placeholder_of(index->secret ? index->secret : "");
+    g_autofree char *user = index->user ? g_uri_escape_string(index->user, NULL, FALSE) : NULL;
     const char *const added[][2] = { { "WANTED", given->version },
                                      { "PACKAGE_JSON", given->package_json },
                                      { "PLACE", fp_install_place(ecosystem) },
                                      { "INDEX", index->url },
+                                     { "INDEX_USER", user },
+                                     { "INDEX_SECRET", index->secret ? password.text : NULL },
                                      { "SCRIPTS", index->allows_scripts ? "1" : NULL } };
     GStrv variables = g_strdupv(settings->environment);
     for (size_t i = 0; i < G_N_ELEMENTS(added); i++)
@@ -217,8 +225,11 @@ static int run_task(const fp_install_job *job, fp_ecosystem ecosystem, const cha
 int fp_install(const fp_install_job *job, fp_ecosystem ecosystem, int dir, fp_error *err)
 {
     const char *task = ecosystem == FP_PYTHON ? "install_python" : "install_npm";
-    fp_autoclose int tar = run_task(job, ecosystem, task, job->most_bytes, err);
-    return tar < 0 ? -1 : fp_archive_unpack(tar, dir, (fp_archive_limits){ job->most_bytes }, err);
+    /* It is written outside the installer's sandbox, where holes and links take their full size. */
+    int64_t disk = limits_for(job).disk;
+    int64_t most_bytes = disk > 0 ? MIN(disk, job->most_bytes) : job->most_bytes;
+    fp_autoclose int tar = run_task(job, ecosystem, task, most_bytes, err);
+    return tar < 0 ? -1 : fp_archive_unpack(tar, dir, (fp_archive_limits){ most_bytes }, err);
 }
 
 GString *fp_install_resolve(const fp_install_job *job, fp_ecosystem ecosystem, fp_error *err)

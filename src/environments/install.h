@@ -1,6 +1,7 @@
 /*
  * Runs uv, pip or npm in a sandbox of their own. It has no project, none of the skill's files and
- * no variable or secret of the sandbox that it works for, and reaches only the index.
+ * no variable or secret of the sandbox that it works for, and reaches only the index. Of the
+ * index's own secret it has the placeholder.
  */
 #pragma once
 

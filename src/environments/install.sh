@@ -6,6 +6,8 @@
 #   PACKAGE_JSON  for npm
 #   PLACE         where sandboxes will have the product
 #   INDEX         a URL, or empty for the installer's own default
+#   INDEX_SECRET  the placeholder of its password or token, or empty
+#   INDEX_USER    whose password that is, as in a URL
 #   SCRIPTS       not empty if packages may run their build and install scripts
 set -eu
 exec 3>&1 >&2
@@ -21,12 +23,14 @@ export PIP_CONFIG_FILE=/dev/null PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_NO_INPUT=1 
     npm_config_fetch_retry_mintimeout=500 npm_config_fetch_retry_maxtimeout=2000 NO_COLOR=1
 if [ -n "$INDEX" ]; then
     host=${INDEX#*://}
-    export PIP_INDEX_URL="$INDEX" UV_INDEX_URL="$INDEX" npm_config_registry="$INDEX"
+    url=${INDEX%%://*}://${INDEX_USER:+$INDEX_USER:$INDEX_SECRET@}$host
+    export PIP_INDEX_URL="$url" UV_INDEX_URL="$url" npm_config_registry="$INDEX"
     case $INDEX in http:*) export PIP_TRUSTED_HOST="${host%%/*}" ;; esac
 fi
-# A company's index is often signed by an authority that only the system knows.
-roots=/etc/ssl/certs/ca-certificates.crt
-[ ! -s $roots ] || export SSL_CERT_FILE=$roots PIP_CERT=$roots NODE_EXTRA_CA_CERTS=$roots
+# A company's index is often signed by an authority that only the system knows. With a secret,
+# the variable names a file that has those and the proxy's own.
+roots=${SSL_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}
+[ ! -s "$roots" ] || export SSL_CERT_FILE="$roots" PIP_CERT="$roots" NODE_EXTRA_CA_CERTS="$roots"
 
 fail() {
     echo "$*"
@@ -154,6 +158,7 @@ prepare_npm() {
     found=$(node --version)
     is_wanted "${found#v}" || fail "the skill needs Node $WANTED, and PATH has $found; install it"
     printf '%s\n' "$PACKAGE_JSON" >package.json
+    [ -z "$INDEX_SECRET" ] || printf '//%s/:_authToken=%s\n' "${host%%/*}" "$INDEX_SECRET" >.npmrc
     # To take a package from git, npm would run its scripts whatever it was told.
     [ -n "$SCRIPTS" ] || export npm_config_ignore_scripts=true npm_config_git=/bin/false
 }

@@ -10,6 +10,7 @@ enum {
     LOOK_UP_EVERY_NS = 50 * 1000 * 1000,
     LONGEST_LINE = 400,
     MOST_LINES_TOLD = 2000,
+    LAST_LINES_TOLD = 200, /* at the end, of those that came after that */
     TAIL_BYTES = 700,
     MOST_READS_DRAINED = 64,
 };
@@ -28,6 +29,10 @@ static void end_line(fp_install_output *self)
         return;
     if (self->lines_told++ < MOST_LINES_TOLD)
         self->onlooker->hear(self->onlooker->context, quoted);
+    else
+        g_queue_push_tail(&self->untold, g_strdup(quoted));
+    if (self->untold.length > LAST_LINES_TOLD)
+        g_free(g_queue_pop_head(&self->untold));
     g_string_append_printf(self->tail, " %s", self->tail->len ? quoted : line);
     if (self->tail->len > TAIL_BYTES)
         g_string_erase(self->tail, 0, (gssize)(self->tail->len - TAIL_BYTES));
@@ -46,7 +51,8 @@ static int take_product(fp_install_output *self, const char *data, size_t size)
 {
     if ((self->room -= (int64_t)size) < 0)
         return fp_fail(&self->failure, FP_FULL,
-                       "the install is too large to keep; see `forkpen env set --cache-size`");
+                       "the install is too large to keep: it may fill neither the disk limit nor "
+                       "`forkpen env set --cache-size`");
     return fp_write_all(self->product, data, size) < 0
                ? fp_fail_errno(&self->failure, "write to %s", fp_state.path)
                : 0;
@@ -89,6 +95,10 @@ static void drain(fp_attachment *attachment)
         for (int i = 0; i < MOST_READS_DRAINED && collect(self, stream); i++)
             continue;
     end_line(self);
+    if (self->lines_told > MOST_LINES_TOLD + LAST_LINES_TOLD)
+        self->onlooker->hear(self->onlooker->context, "some lines are left out here");
+    for (char *line; (line = g_queue_pop_head(&self->untold)); g_free(line))
+        self->onlooker->hear(self->onlooker->context, line);
 }
 
 static int watch(const fp_install_output *self, int fd)
@@ -137,6 +147,7 @@ void fp_install_output_free(fp_install_output *self)
     fp_close(&self->timer);
     fp_close(&self->ends[PRODUCT]);
     fp_close(&self->ends[REMARKS]);
+    g_queue_clear_full(&self->untold, g_free);
     g_string_free(self->line, TRUE);
     g_string_free(self->tail, TRUE);
     g_free(self);

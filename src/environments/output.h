@@ -16,6 +16,7 @@ typedef struct {
     int timer, ends[2];
     int64_t room;
     uint64_t lines_told;
+    GQueue untold;
     GString *line, *tail;
 } fp_install_output;
 

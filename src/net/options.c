@@ -146,7 +146,7 @@ static int add_placeholders(fp_settings *settings, fp_error *err)
             g_environ_setenv(settings->environment, bundle_variables[i], FP_BUNDLE_PATH, TRUE);
     for (; *names; names++) {
         g_auto(fp_secret) secret = { 0 };
-        if (fp_vault_load(settings->owner.tenant, *names, &secret, err) < 0)
+        if (fp_vault_load(fp_settings_secrets_owner(settings), *names, &secret, err) < 0)
             return -1;
         settings->environment =
             g_environ_setenv(settings->environment, *names, fp_placeholder_of(*names).text, TRUE);

@@ -41,8 +41,9 @@ typedef struct {
     struct {
         GStrv allow, made_with; /* rules beside the policy's: now, and at first */
         GStrv publish, secrets;
-        char *publisher;      /* the id of the one sandbox that has the published ports */
-        GStrv host_variables; /* the creator's upstream proxy and trust, which never go inside */
+        bool has_shared_secrets; /* they are the administrator's, not the tenant's; never stored */
+        char *publisher;         /* the id of the one sandbox that has the published ports */
+        GStrv host_variables;    /* the creator's upstream proxy and trust, which never go inside */
     } network;
     struct {
         GStrv mounts;       /* as in fp_system_request, or NULL */
@@ -73,6 +74,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_settings, fp_settings_unref)
 
 /* The project's folder inside the sandbox, or the image's that takes its place. */
 const char *fp_settings_root(const fp_settings *settings);
+
+/* The tenant whose stored secrets it names, or NULL for the administrator. */
+static inline const char *fp_settings_secrets_owner(const fp_settings *settings)
+{
+    return settings->network.has_shared_secrets ? NULL : settings->owner.tenant;
+}
 
 /* Borrows from the settings. */
 fp_pool_request fp_settings_pool_request(const fp_settings *settings);

@@ -4,10 +4,16 @@
 #include "base/clock.h"
 #include "environments/lock.h"
 #include "providers/admission.h"
+#include "sandbox/belongings.h"
 #include "sandbox/events.h"
 #include "tools/image_option.h"
 
 #define TELL_EVERY_S 0.05
+#define LOG_NAME "install"
+
+enum {
+    LARGEST_LOG = 64 << 10
+};
 
 struct fp_pending_install {
     fp_environment *environment;
@@ -16,6 +22,7 @@ struct fp_pending_install {
     const fp_id *sandbox;
     bool (*is_cancelled)(void *attempt);
     void *attempt;
+    GString *log;
 };
 
 int fp_furnish_app(const fp_call *call, fp_settings *settings, fp_error *err)
@@ -107,10 +114,19 @@ static bool start_is_cancelled(void *context)
     return install->is_cancelled(install->attempt);
 }
 
+/* Drops whole lines from its start. */
+static void shorten(GString *log)
+{
+    if (log->len > LARGEST_LOG)
+        g_string_erase(log, 0, strchr(log->str + log->len - LARGEST_LOG, '\n') + 1 - log->str);
+}
+
 static void announce(void *context, const char *line)
 {
     const fp_pending_install *install = context;
     g_async_queue_push(install->lines, g_strdup(line));
+    g_string_append_printf(install->log, "%s\n", line);
+    shorten(install->log);
     if (fp_events_are_wanted())
         fp_events_publish("install", install->sandbox,
                           json_pack("{so}", "line", fp_json_bytes(line)));
@@ -123,8 +139,19 @@ static int run(void *context, const fp_id *sandbox, bool (*is_cancelled)(void *a
     install->sandbox = sandbox;
     install->is_cancelled = is_cancelled;
     install->attempt = attempt;
-    return fp_environment_build(install->environment,
-                                &(fp_onlooker){ start_is_cancelled, announce, install }, err);
+    g_autoptr(GString) log = install->log = g_string_new(NULL);
+    int status = fp_environment_build(install->environment,
+                                      &(fp_onlooker){ start_is_cancelled, announce, install }, err);
+    /* It needs no hold: a removal waits for the start to end. */
+    if (status < 0)
+        fp_belongings_write(sandbox, LOG_NAME, log->str);
+    return status;
+}
+
+json_t *fp_failed_install_output(const fp_id *sandbox)
+{
+    g_autoptr(GString) log = fp_belongings_read(sandbox, LOG_NAME, LARGEST_LOG);
+    return log ? fp_json_bytes(log->str) : NULL;
 }
 
 fp_initializer fp_pending_install_initializer(fp_pending_install *install)

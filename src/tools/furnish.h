@@ -39,3 +39,6 @@ fp_sandbox *fp_pending_install_await(fp_pending_install *install, fp_call *call,
 
 /* For an install on the caller's own thread. */
 fp_onlooker fp_call_onlooker(fp_call *call);
+
+/* The end of what was said during a sandbox's install, if that failed; or NULL. */
+json_t *fp_failed_install_output(const fp_id *sandbox);

@@ -1,5 +1,6 @@
 /* Tools that list and describe sandboxes. */
 #include "tools/sandboxes.h"
+#include "tools/furnish.h"
 
 #include "base/later.h"
 #include "core/scope.h"
@@ -43,7 +44,10 @@ static json_t *describe(const fp_sandbox *sandbox, bool brief)
 
 json_t *fp_sandbox_describe(const fp_sandbox *sandbox)
 {
-    return describe(sandbox, false);
+    json_t *description = describe(sandbox, false);
+    if (sandbox->state == FP_FAILED)
+        json_object_set_new(description, "install_output", fp_failed_install_output(&sandbox->id));
+    return description;
 }
 
 static int list(fp_call *call, fp_error *err)

@@ -1,5 +1,6 @@
 """From a skill file to its packages, with real uv, pip and npm and an index on loopback."""
 
+import base64
 import json
 import os
 import shutil
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import SYSTEM_PATH, wait_for
+from network import Site
 from package_index import Index
 from policies import policy_file
 from served import Served
@@ -115,6 +117,28 @@ def test_a_failed_install_leaves_a_failed_sandbox_and_no_layer(pen, index, insta
     assert cached(pen) == [] and not list(pen.state.glob("cache/*"))
     assert [each["name"] for each in pen.call("sandbox_list")["sandboxes"]] == ["a"]
     pen("exec", "a", "--", "true", status=125)
+
+
+def test_a_failed_sandbox_keeps_the_end_of_the_installers_output(pen, index):
+    index.add_source("wordy", "raise SystemExit(''.join(f'line {n}.\\n' for n in range(3000)))")
+    pen("env", "set", "--allow-scripts")
+    error = pen.call("sandbox_create", ok=False, name="a", skill_text=text("wordy"))
+    pen("server", "stop")
+    kept = pen.call("sandbox_info", sandbox="a")["install_output"]
+    assert kept == error["install_output"] and len(kept) <= 64 << 10
+    assert all(f"line {number}.\n" in kept for number in range(2850, 3000))
+
+
+def test_an_install_hands_over_no_more_than_its_disk_limit(pen, index):
+    """Holes cost the installer's sandbox nothing."""
+    index.add_source("hollow", """X = 1
+for name in "abc":
+    open("/tmp/work/out/" + name, "w").truncate(15 << 20)""")
+    pen("env", "set", "--allow-scripts")
+    options = "--skill", skill(pen, "hollow"), "--policy"
+    refused = pen("create", *options, policy_file(pen, "limits: {disk: 30MiB}"), status=1)
+    assert "too large to keep" in refused.stderr and cached(pen) == []
+    pen("create", *options, policy_file(pen, "limits: {disk: 90MiB}"))
 
 
 def test_a_python_that_is_not_there_is_named(pen):
@@ -310,3 +334,53 @@ def test_the_index_comes_from_the_settings_or_the_installers_variables(pen, inde
         assert "credentials" in refused.stderr and "hunter2" not in refused.stderr
     assert "hunter2" not in pen("ledger", "export").stdout
     assert "URL" in pen("env", "set", "--npm-registry", "file:///srv/npm", status=1).stderr
+
+
+PASSWORD = "the-password-of-the-index"
+
+
+class PrivateIndex(Site):
+    """Serves what its server's `index` has, to those who know the password."""
+
+    def do_GET(self):
+        basic = base64.b64encode(f"me@example.org:{PASSWORD}".encode()).decode()
+        if self.headers["Authorization"] not in (f"Basic {basic}", f"Bearer {PASSWORD}"):
+            return self.answer(b"", 401, WWW_Authenticate="Basic")
+        kind, body = self.server.index.answer(self.path)
+        body = body.replace(f"http://{self.server.index.host}".encode(), self.server.url.encode())
+        self.answer(body, 200 if body else 404, Content_Type=kind)
+
+    do_HEAD = do_GET
+
+
+@pytest.mark.parametrize("tool", ["pip", "uv", pytest.param("npm", marks=pytest.mark.needs("npm"))])
+def test_a_private_index_gets_a_password_that_no_package_sees(net, tool):
+    if tool == "uv":
+        if not UV.exists():
+            pytest.skip("uv is not here")
+        (net.folder / "tools").mkdir()
+        shutil.copy(UV, net.folder / "tools")
+        net.env["PATH"] = f"{net.folder / 'tools'}:{SYSTEM_PATH}"
+    net.env["SSL_CERT_FILE"] = str(net.network.certificate[0])
+    site = net.serve(PrivateIndex, tls=True)
+    host = f"example.org:{site.port}"
+    site.url = f"https://{host}"
+    with Index() as site.index:
+        site.index.add_source("nosy", "import os; X = repr(os.environ)")
+        site.index.add_npm("nosy")
+        net("secret", "set", "INDEX", "--host", "example.net", input=PASSWORD)
+        secrets = "env", "set", "--python-secret", "INDEX", "--npm-secret", "INDEX"
+        assert "https" in net(*secrets, status=1).stderr
+        net("env", "set", "--python-index", f"{site.url}/simple/", "--allow-scripts",
+            "--npm-registry", f"{site.url}/npm/", "--python-user", "me@example.org")
+        assert "may not go to" in net(*secrets, status=1).stderr
+        net("secret", "set", "INDEX", "--host", host, input=PASSWORD)
+        net(*secrets)
+        net("create", "a", "--skill", skill(net, "npm:nosy" if tool == "npm" else "nosy"))
+    if tool == "npm":
+        assert net.exec("a", "nosy").stdout == "nosy ran\n"
+    else:
+        seen = python(net, "a", "import nosy; print(nosy.X)")
+        assert "forkpen_placeholder" in seen and PASSWORD not in seen
+    assert "forkpen_placeholder" not in net.exec("a", "env").stdout
+    assert PASSWORD not in net("ledger", "export").stdout

@@ -10,7 +10,7 @@ static GArray *load_secrets(const fp_passage *passage, fp_error *err)
     g_array_set_clear_func(secrets, (GDestroyNotify)fp_secret_clear);
     for (char **name = settings->network.secrets; name && *name; name++) {
         fp_secret secret;
-        if (fp_vault_load(settings->owner.tenant, *name, &secret, err) == 0)
+        if (fp_vault_load(fp_settings_secrets_owner(settings), *name, &secret, err) == 0)
             g_array_append_val(secrets, secret);
         else if (err->code != FP_NOT_FOUND)
             return NULL;
