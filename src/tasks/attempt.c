@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "core/args.h"
 #include "core/dispatch.h"
+#include "history/history.h"
 #include "ledger/redact.h"
 #include "live/captured.h"
 #include "tasks/claims.h"
@@ -124,20 +125,22 @@ static void help_kill(fp_attachment *attachment)
     fp_sudo_kill(((attempt *)attachment)->sudo);
 }
 
-/* Recording its changes takes a while, and a crash in that time must not have it run again. */
-static void note_exit(fp_task *task)
+/* After a crash, a history that has grown past this shows that the step was recorded. */
+static int save_history_mark(fp_task *task, fp_error *err)
 {
-    fp_error ignored;
-    if (fp_task_must_stop(task))
-        return;
-    json_object_set_new(task->step.record, "exited", json_true());
-    fp_task_save(task, &ignored);
+    int64_t length = fp_history_length(&task->sandbox, err);
+    if (length < 0)
+        return -1;
+    json_object_set_new(task->step.record, "mark", json_integer(length));
+    return fp_task_save(task, err);
 }
 
 static void drain(fp_attachment *attachment)
 {
     attempt *self = (attempt *)attachment;
-    note_exit(self->task);
+    fp_error ignored;
+    if (!fp_task_must_stop(self->task))
+        save_history_mark(self->task, &ignored);
     self->streams->attachment.drain(&self->streams->attachment);
     for (int stream = 0; stream < 2; stream++)
         pass_on(self, stream, self->held[stream]->len);
@@ -189,7 +192,7 @@ static json_t *call_attached(attempt *self, fp_caller *caller, json_t *args, fp_
 static json_t *call_plainly(fp_task *task, const fp_caller *caller, json_t *args, fp_error *err)
 {
     fp_task_set_step_state(task, "running");
-    return fp_task_save(task, err) < 0
+    return save_history_mark(task, err) < 0
                ? NULL
                : fp_dispatch(caller, fp_member_text(task->step.spec, "tool"), args);
 }

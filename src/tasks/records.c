@@ -339,7 +339,8 @@ json_t *fp_task_steps(const char *id, const char *only, int64_t most_bytes, fp_e
     return collect(
         fp_select_rows(
             err,
-            "SELECT json_remove(record, '$.permitted', '$.approval_id', iif(later > ?3, "
+            "SELECT json_remove(record, '$.mark', '$.approval_id', '$.permitted', "
+            " iif(later > ?3, "
             "'$.result', '$.permitted')) FROM task_steps JOIN (SELECT position, "
             "total(length(record)) OVER (ORDER BY position DESC) - length(record) AS later "
             "FROM task_steps WHERE task = ?1 AND (?2 IS NULL OR record ->> 'id' = ?2)) "

@@ -1,6 +1,7 @@
 #include "tasks/step.h"
 
 #include "approvals/approvals.h"
+#include "history/history.h"
 #include "providers/admission.h"
 #include "sandbox/sandbox.h"
 #include "store/cipher.h"
@@ -26,25 +27,47 @@ static int is_unconfined(const fp_task *task, fp_error *err)
     return settings ? fp_provider_of(settings)->unconfined : -1;
 }
 
+static void review_interrupted(fp_task *task, const char *message)
+{
+    json_object_set_new(task->step.record, "diagnosis",
+                        json_pack("{ss ss}", "kind", "interrupted", "message", message));
+    fp_task_ask_for_review(task, NULL);
+}
+
+/* The server ended between the sandbox's record of the step and the task's. */
+static void take_up_recorded(fp_task *task, const json_t *history, int64_t mark)
+{
+    json_t *record = task->step.record;
+    if (fp_member_count(history, "steps") != mark + 1 ||
+        fp_member_count(history, "exit_code") != 0 ||
+        !fp_member_is(history, "command", fp_member_text(record, "summary"))) {
+        review_interrupted(
+            task, "the server ended before its result was saved; `forkpen log` shows what it did");
+        return;
+    }
+    json_object_set_new(record, "result", json_pack("{si sb}", "exit_code", 0, "truncated", true));
+    fp_task_set_step_state(task, "completed");
+    fp_task_tell(task, "step_completed", json_pack("{si}", "exit_code", 0));
+}
+
 static int take_up_interrupted(fp_task *task, fp_error *err)
 {
-    const json_t *repeatable = json_object_get(task->step.spec, "repeatable");
+    json_t *record = task->step.record,
+           *repeatable = json_object_get(task->step.spec, "repeatable");
+    g_autoptr(json_t) mark = json_incref(json_object_get(record, "mark"));
+    g_autoptr(json_t) history = json_object();
     int unconfined = is_unconfined(task, err);
-    if (unconfined < 0)
+    if (unconfined < 0 || fp_history_describe(&task->sandbox, history, err) < 0)
         return -1;
-    bool has_exited = json_object_del(task->step.record, "exited") == 0;
+    json_object_del(record, "mark");
     fp_task_tell(task, "step_interrupted", NULL);
-    if (fp_member_increment(task->step.record, "interruptions") <= MOST_INTERRUPTIONS &&
-        (repeatable ? json_is_true(repeatable) : !unconfined && !has_exited)) {
+    if (mark && fp_member_count(history, "steps") > json_integer_value(mark))
+        take_up_recorded(task, history, json_integer_value(mark));
+    else if (fp_member_increment(record, "interruptions") <= MOST_INTERRUPTIONS &&
+             (repeatable ? json_is_true(repeatable) : !unconfined))
         fp_task_rearm_step(task);
-        return 0;
-    }
-    json_object_set_new(
-        task->step.record, "diagnosis",
-        json_pack("{ss ss}", "kind", "interrupted", "message",
-                  has_exited ? "it ran to its end, but the server ended before its result was saved"
-                             : "the server ended while it ran, so it may be done in part"));
-    fp_task_ask_for_review(task, NULL);
+    else
+        review_interrupted(task, "the server ended while it ran, so it may be done in part");
     return 0;
 }
 
@@ -138,7 +161,7 @@ static void take_result(fp_task *task, json_t *envelope)
     g_clear_pointer(&task->password, fp_secret_free);
     if (diagnosis && fp_task_must_stop(task)) /* It was cut short, and has not failed by itself. */
         return;
-    json_object_del(record, "exited");
+    json_object_del(record, "mark");
     json_object_del(record, "diagnosis");
     json_object_del(record, "assessment");
     json_object_set(record, "diagnosis", diagnosis);

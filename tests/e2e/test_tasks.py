@@ -161,22 +161,21 @@ def test_a_restart_repeats_no_finished_step(pen, end):
     assert {"resumed", "step_interrupted"} <= {event["type"] for event in told}
 
 
-def test_crashes_at_any_moment_lose_no_step_and_repeat_only_an_interrupted_one(pen):
+def test_crashes_at_any_moment_lose_no_step_and_repeat_no_finished_one(pen):
     chance = random.Random(9)
     pen("create", "box")
     task = pen.call("task_run", sandbox="box", plan=steps(*(f"echo {n} >> log" for n in range(60))))
     for _ in range(8):
-        time.sleep(chance.random() / 50)
+        done = states(pen.call("task_status", task_id=task["task_id"])).count("completed")
+        wait_for(lambda: (now := pen.call("task_status", task_id=task["task_id"]))["state"]
+                 != "running" or states(now).count("completed") > done, 30)
+        time.sleep(chance.random() / 100)
         crash(pen)
-        task = pen.call("task_status", task_id=task["task_id"])
-        if "question" in task:
-            pen.call("task_answer", task_id=task["task_id"], answer="continue")
     while "question" in (task := status(pen, task)):
-        answer(pen, task, answer="continue")
-    lines = [int(line) for line in pen.exec("box", "cat log").stdout.split()]
-    assert task["state"] == "completed" and lines == sorted(lines)
-    for n, step in enumerate(task["steps"]):
-        assert 1 <= lines.count(n) <= step["attempts"] <= 1 + step.get("interruptions", 0)
+        assert task["question"]["diagnosis"]["kind"] == "interrupted"
+        answer(pen, task, answer="retry")
+    assert states(task) == ["completed"] * 60
+    assert pen.exec("box", "cat log").stdout.split() == [str(n) for n in range(60)]
 
 
 def test_an_interrupted_step_that_is_not_repeatable_is_reviewed(pen):
