@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import time
+import uuid
 
 IMAGE = "forkpen-test:base"
 
@@ -20,7 +21,7 @@ class Engine:
         self.folder = folder
         self.socket = folder / "d.sock"
         self.host = f"unix://{self.socket}"
-        self.cgroup = f"forkpen-docker-{folder.name}"
+        self.cgroup = f"forkpen-docker-{uuid.uuid4().hex[:8]}"
         self.env = {"PATH": "/usr/sbin:/usr/bin", "DOCKER_HOST": self.host,
                     "DOCKER_CONFIG": str(folder / "cli")}
         with open(folder / "engine.log", "w") as log:
