@@ -6,7 +6,7 @@
 #include "net/gateway.h"
 #include "rollout/arena.h"
 #include "rollout/backstage.h"
-#include "rollout/grading/bridge.h"
+#include "rollout/grading/ports.h"
 #include "rollout/grading/restore.h"
 #include "rollout/grading/reward.h"
 
@@ -82,9 +82,9 @@ static json_t *run_verifier(grading *work, fp_error *err)
     gint64 began = g_get_monotonic_time();
     g_autoptr(fp_visit) visit = fp_visit_begin(work->fork.text, NULL, NULL, err);
     fp_egress *egress = visit ? fp_gateway_egress(visit->live->gateway) : NULL;
-    g_autoptr(fp_bridge) bridge = NULL;
-    if (!egress ||
-        (json_array_size(ports) > 0 && !(bridge = fp_bridge_open(egress, work->agent, ports, err))))
+    g_autoptr(fp_port_bridge) bridge = NULL;
+    if (!egress || (json_array_size(ports) > 0 &&
+                    !(bridge = fp_port_bridge_open(egress, work->agent, ports, err))))
         return NULL;
     json_t *result = fp_backstage_run(work->caller, &work->fork, script, work->variables,
                                       fp_number(task, "verify_timeout_s", DEFAULT_TIMEOUT_S), err);

@@ -1,4 +1,4 @@
-#include "rollout/grading/bridge.h"
+#include "rollout/grading/ports.h"
 
 #include <sys/eventfd.h>
 
@@ -12,7 +12,7 @@ enum {
     MOST_CONNECTIONS = 128 /* at once; more wait their turn */
 };
 
-struct fp_bridge {
+struct fp_port_bridge {
     fp_egress *client; /* borrowed */
     fp_egress *service;
     fp_patience patience;
@@ -23,7 +23,7 @@ struct fp_bridge {
 
 static void carry(void *data, void *context)
 {
-    fp_bridge *bridge = context;
+    fp_port_bridge *bridge = context;
     g_autoptr(fp_stream) client = data;
     fp_destination port = fp_socket_place(client->fd);
     g_autoptr(fp_stream) service =
@@ -36,7 +36,7 @@ static void carry(void *data, void *context)
 
 static void *let_in(void *context)
 {
-    fp_bridge *bridge = context;
+    fp_port_bridge *bridge = context;
     struct pollfd *sources = (struct pollfd *)bridge->listeners->data;
     while (poll(sources, bridge->listeners->len, -1) < 0 || !sources[0].revents) {
         bool is_crowded = g_thread_pool_unprocessed(bridge->carriers) > 0;
@@ -68,7 +68,7 @@ static bool listens(const fp_id *service, uint16_t port)
     return false;
 }
 
-static int listen_on(fp_bridge *bridge, const fp_id *service, const char *port, fp_error *err)
+static int listen_on(fp_port_bridge *bridge, const fp_id *service, const char *port, fp_error *err)
 {
     fp_destination place;
     g_autofree char *text = g_strconcat("127.0.0.1:", port, NULL);
@@ -84,10 +84,10 @@ static int listen_on(fp_bridge *bridge, const fp_id *service, const char *port, 
                : 0;
 }
 
-fp_bridge *fp_bridge_open(fp_egress *client, const fp_id *service, const json_t *ports,
-                          fp_error *err)
+fp_port_bridge *fp_port_bridge_open(fp_egress *client, const fp_id *service, const json_t *ports,
+                                    fp_error *err)
 {
-    g_autoptr(fp_bridge) bridge = g_new0(fp_bridge, 1);
+    g_autoptr(fp_port_bridge) bridge = g_new0(fp_port_bridge, 1);
     bridge->patience = (fp_patience){ eventfd(0, EFD_CLOEXEC), -1, G_MAXINT64 };
     bridge->listeners = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
     g_array_append_val(bridge->listeners, ((struct pollfd){ bridge->patience.cut, POLLIN }));
@@ -104,7 +104,7 @@ fp_bridge *fp_bridge_open(fp_egress *client, const fp_id *service, const json_t 
     return NULL;
 }
 
-void fp_bridge_close(fp_bridge *bridge)
+void fp_port_bridge_close(fp_port_bridge *bridge)
 {
     eventfd_write(bridge->patience.cut, 1);
     if (bridge->porter)
