@@ -18,9 +18,11 @@ WORK = "`exec -- /bin/true` on `ssh`"
 
 @suite
 def ssh(scratch: Path) -> Iterator[Row | Unmeasured]:
-    if not os.path.exists(SSHD) or (os.geteuid() == 0 and not os.path.isdir("/run/sshd")):
-        yield Unmeasured(WORK, "needs sshd, and under root /run/sshd")
+    if not os.path.exists(SSHD):
+        yield Unmeasured(WORK, "needs sshd")
         return
+    if os.geteuid() == 0:
+        os.makedirs("/run/sshd", exist_ok=True)  # where root's sshd confines itself
     folder, far, user = forkpen_itself(scratch), scratch / "sshd", getpass.getuser()
     far.mkdir()
     sh(far, "for key in host id; do ssh-keygen -qt ed25519 -N '' -f $key; done; "
