@@ -122,16 +122,26 @@ static int put_copy(fp_bundle *bundle, const char *path, const fp_bundle_entry *
                          g_string_new_len(entry->data->str, (gssize)entry->data->len), err);
 }
 
+/* Such a link costs an archive nothing, so each copy counts even if a later entry replaces it. */
+static int add_hard_link(const fp_archive_entry *entry, fp_bundle *bundle, int64_t *copied,
+                         fp_error *err)
+{
+    const fp_bundle_entry *twin = fp_bundle_find(bundle, entry->hard_link);
+    if (!twin)
+        return fp_fail(err, FP_CORRUPT, "%.300s is a hard link to nothing", entry->path);
+    *copied += (int64_t)twin->data->len;
+    return fp_bundle_check_room(&(fp_bundle){ 0 }, *copied, err) < 0
+               ? -1
+               : put_copy(bundle, entry->path, twin, err);
+}
+
 static int add_unpacked(fp_unpacker *unpacker, const fp_archive_entry *entry, fp_bundle *bundle,
-                        fp_error *err)
+                        int64_t *copied, fp_error *err)
 {
     if (!*entry->path || fp_path_within(entry->path, "__MACOSX"))
         return 0;
-    if (entry->hard_link) {
-        const fp_bundle_entry *twin = fp_bundle_find(bundle, entry->hard_link);
-        return twin ? put_copy(bundle, entry->path, twin, err)
-                    : fp_fail(err, FP_CORRUPT, "%.300s is a hard link to nothing", entry->path);
-    }
+    if (entry->hard_link)
+        return add_hard_link(entry, bundle, copied, err);
     g_autoptr(GString) data = g_string_new(S_ISLNK(entry->mode) ? entry->target : NULL);
     return S_ISREG(entry->mode) && read_rest(unpacker, bundle, data, err) < 0
                ? -1
@@ -145,9 +155,10 @@ fp_bundle *fp_bundle_read_archive(int fd, fp_error *err)
     g_autoptr(fp_unpacker) unpacker = fp_unpacker_new(fd, limits, err);
     g_autoptr(fp_bundle) bundle = fp_bundle_new();
     fp_archive_entry entry;
+    int64_t copied = 0;
     int status = unpacker ? 1 : -1;
     while (status > 0 && (status = fp_unpacker_next(unpacker, &entry, err)) > 0)
-        status = add_unpacked(unpacker, &entry, bundle, err) < 0 ? -1 : 1;
+        status = add_unpacked(unpacker, &entry, bundle, &copied, err) < 0 ? -1 : 1;
     return status < 0 ? NULL : g_steal_pointer(&bundle);
 }
 

@@ -4,6 +4,8 @@
 
 #define OWN_SERVER "mcp__forkpen"
 #define JOB_TOOLS "job_status job_output job_follow job_kill job_list"
+#define CONTEXT_TOOLS \
+    "code_context_list code_context_interrupt code_context_restart code_context_remove"
 #define ARRANGING_TOOLS "project_create make_folder move_file remove_file"
 #define DOMAIN_LEAD "domain:"
 
@@ -25,7 +27,7 @@ static const struct {
     { "editfiles edit/editfiles", "edit_file write_file" },
     { "webfetch web_fetch fetch web/fetch", "http_request" },
     { "websearch", "web_search" },
-    { "python code_interpreter", "run_code" },
+    { "python code_interpreter run_code", "run_code " CONTEXT_TOOLS },
     { "lua", "lua_eval" },
 };
 

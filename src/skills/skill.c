@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/files.h"
+#include "base/path.h"
 #include "skills/front_matter.h"
 #include "skills/markdown.h"
 
@@ -237,11 +238,25 @@ static GString *read_file(const char *path, fp_error *err)
     return bytes;
 }
 
+/* Whoever wrote the skill may have made it a link to a secret, which would become its prompt. */
+static bool leads_astray(const char *file, const char *real)
+{
+    g_autofree char *name = g_path_get_basename(file), *folder = g_path_get_dirname(file);
+    g_autofree char *real_folder = realpath(folder, NULL);
+    bool is_beside = real_folder && fp_path_within(real, real_folder);
+    return !g_str_has_suffix(real, name) && !(is_beside && g_str_has_suffix(real, ".md"));
+}
+
 fp_skill *fp_skill_load(const char *path, fp_error *err)
 {
     g_autofree char *file =
         g_build_filename(path, g_file_test(path, G_FILE_TEST_IS_DIR) ? FP_SKILL_FILE : NULL, NULL);
     g_autofree char *real = realpath(file, NULL);
+    if (real && leads_astray(file, real)) {
+        fp_error_set(err, FP_DENIED, "%.400s is a link to %.400s; if that is the skill, name it",
+                     file, real);
+        return NULL;
+    }
     g_autoptr(GString) bytes = read_file(real ? real : file, err);
     if (!bytes)
         return NULL;

@@ -149,6 +149,22 @@ def test_a_bad_bundle_is_refused_whole(pen):
     assert not list(pen.folder.rglob("escaped"))
 
 
+def test_hard_links_count_each_time_even_under_one_name(pen):
+    def archive(links):
+        out = io.BytesIO()
+        with tarfile.open(fileobj=out, mode="w:gz") as tar:
+            large, twin = tarfile.TarInfo("large"), tarfile.TarInfo("twin")
+            large.size, twin.type, twin.linkname = 1 << 20, tarfile.LNKTYPE, "large"
+            tar.addfile(large, io.BytesIO(bytes(large.size)))
+            for _ in range(links):
+                tar.addfile(twin)
+        return encoded(out.getvalue())
+
+    assert pen.call("asset_upload", app="shop", archive=archive(2))["bytes"] == 2 << 20
+    refusal = pen.call("asset_upload", ok=False, app="shop", archive=archive(40))
+    assert refusal["code"] == "too_large"
+
+
 def test_assets_are_a_tenants_own_count_against_its_disk_and_go_with_it(pen):
     pen("tenant", "add", "a", "--disk", "1m")
     with Served(pen) as served:

@@ -1,6 +1,7 @@
 """From a skill file to its packages, with real uv, pip and npm and an index on loopback."""
 
 import base64
+import http.client
 import json
 import os
 import shutil
@@ -353,6 +354,17 @@ class PrivateIndex(Site):
     do_HEAD = do_GET
 
 
+def create_as_tenant(net, host, skill_text):
+    net("tenant", "add", "t", "--policy", policy_file(net, f"network: {{allow: ['{host}']}}"))
+    with Served(net) as served, net.network.connect(served.port) as connection:
+        client = http.client.HTTPConnection("127.0.0.1", served.port)
+        client.sock = connection
+        connection.settimeout(60)
+        client.request("POST", "/v1/tools/sandbox_create", json.dumps({"skill_text": skill_text}),
+                       {"Authorization": f"Bearer {served.new_token('--tenant', 't')}"})
+        return json.load(client.getresponse())
+
+
 @pytest.mark.parametrize("tool", ["pip", "uv", pytest.param("npm", marks=pytest.mark.needs("npm"))])
 def test_a_private_index_gets_a_password_that_no_package_sees(net, tool):
     if tool == "uv":
@@ -377,6 +389,10 @@ def test_a_private_index_gets_a_password_that_no_package_sees(net, tool):
         net("secret", "set", "INDEX", "--host", host, input=PASSWORD)
         net(*secrets)
         net("create", "a", "--skill", skill(net, "npm:nosy" if tool == "npm" else "nosy"))
+        if tool == "uv":
+            # The proxy takes up the secret for a tenant too, who trusts only the system's roots.
+            refusal = create_as_tenant(net, host, text("nosy"))["error"]["message"]
+            assert "the certificate of example.org is not trusted" in refusal
     if tool == "npm":
         assert net.exec("a", "nosy").stdout == "nosy ran\n"
     else:

@@ -49,6 +49,29 @@ def test_a_broken_file_makes_no_sandbox_and_text_stays_text(pen):
     assert "[2J" in done.stdout and "\x1b" not in done.stdout + done.stderr
 
 
+def test_a_skill_that_is_a_link_to_a_secret_is_refused(pen):
+    pen.write("../private/notes.md", "hunter2")
+    pen.write("own/README.md", "# Own")
+    pen.write("env/.env", "hunter2")
+    links = {"far": "../../private/notes.md", "env": ".env", "own": "README.md",
+             "kept": skill_file(pen)}
+    for name, target in links.items():
+        (pen.project / name).mkdir(exist_ok=True)
+        (pen.project / name / "SKILL.md").symlink_to(target)
+    for name in "far", "env":
+        assert "is a link to" in pen("create", "--skill", name, status=1).stderr
+    for name in "own", "kept":
+        pen("create", "--skill", name)
+
+
+def test_python_comes_with_the_tools_for_its_contexts(pen):
+    box(pen, "tools: python")
+    pen.call("run_code", sandbox="box", context="main", code="1")
+    agent(pen, "code_context_restart", "--sandbox", "box", context="main")
+    refusal = pen.call("run_code", ok=False, sandbox="box", language="lua", code="1")
+    assert "does not declare `lua`" in refusal["message"]
+
+
 def test_only_declared_tools_work_also_in_forks_and_after_a_restart(pen):
     pen.write("notes", "hello\n")
     assert "Teleport" in box(pen, "tools: Read, Grep, Teleport").stderr

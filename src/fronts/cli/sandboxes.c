@@ -124,6 +124,8 @@ static int describe(fp_invocation *cli)
         return 0;
     }
     json_object_set(sandbox, "skill", json_object_get(json_object_get(sandbox, "skill"), "name"));
+    if (json_object_get(sandbox, "install_output"))
+        json_object_set_new(sandbox, "install_output", json_string("--json has it"));
     g_autoptr(fp_table) table = fp_table_new(2);
     add_fields(table, sandbox);
     fp_table_print_whole(table, cli);

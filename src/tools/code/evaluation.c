@@ -40,7 +40,8 @@ static int check_language(const fp_call *call, const fp_language *language, fp_e
             return fp_fail(err, FP_INVALID_ARGS, "%s is for Python with no context", *name);
     }
     if (language == &fp_lua && fp_gate_tool_verdict(call, &fp_tool_lua_eval) == FP_VERDICT_DENY)
-        return fp_fail(err, FP_DENIED, "the policy refuses this: Lua is switched off");
+        return fp_fail(err, FP_DENIED,
+                       "Lua is switched off by the policy, or the skill does not declare `lua`");
     return 0;
 }
 
