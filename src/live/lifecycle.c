@@ -229,6 +229,7 @@ int fp_sandboxes_recover(fp_error *err)
     if (fp_records_fail_starts(err) < 0 || fp_places_recover(err) < 0 ||
         fp_history_recover(err) < 0)
         return -1;
+    fp_workspaces_tidy();
     fp_sandboxes_expire();
     fp_history_sweep();
     fp_belongings_sweep();

@@ -161,6 +161,15 @@ static int store(const fp_service *target, const char *name, int archive, const 
     return status;
 }
 
+/* It does not wait for another server: the next save removes the draft too. */
+static void tidy(const fp_service *target)
+{
+    fp_error ignored;
+    fp_autoclose int dir = open_locked(target, LOCK_EX | LOCK_NB, &ignored);
+    if (dir >= 0)
+        fp_remove_tree(dir, DRAFT);
+}
+
 static int remove_entry(const fp_service *target, const char *name, fp_error *err)
 {
     g_autofree char *entry = entry_name(target, name);
@@ -232,5 +241,9 @@ const fp_service_kind fp_kind_folder = {
     .test = fp_storage_test,
 };
 
-const fp_storage fp_storage_archive = { &fp_kind_archive, fetch, store, remove_entry, list };
-const fp_storage fp_storage_folder = { &fp_kind_folder, fetch, store, remove_entry, list };
+const fp_storage fp_storage_archive = {
+    &fp_kind_archive, fetch, store, remove_entry, list, .tidy = tidy,
+};
+const fp_storage fp_storage_folder = {
+    &fp_kind_folder, fetch, store, remove_entry, list, .tidy = tidy,
+};

@@ -23,6 +23,8 @@ typedef struct {
     /* Or NULL: a URL with which anyone may GET or PUT the archive for a while. */
     char *(*presign)(const fp_service *target, const char *name, const char *method,
                      unsigned lifetime_s, fp_error *err);
+    /* Or NULL: removes what a `store` that was killed has left. */
+    void (*tidy)(const fp_service *target);
 } fp_storage;
 
 extern const fp_storage fp_storage_archive, fp_storage_folder, fp_storage_s3;

@@ -7,6 +7,7 @@
 #include "history/tree.h"
 #include "sandbox/events.h"
 #include "sandbox/records.h"
+#include "storage/fingerprint.h"
 #include "storage/layer_copy.h"
 #include "store/flatten.h"
 
@@ -105,33 +106,65 @@ static int pack(const fp_sandbox *held, fp_error *err)
     return status < 0 ? -1 : fp_take_fd(&archive);
 }
 
-/* [storage, name, version] if its latest state is not the one that was saved; else []. */
+typedef struct {
+    const char *storage, *name, *version;
+    const char *attempt; /* "" if the last save is known to have arrived */
+} stored_copy;
+
+/* Those fields if its latest state may not be the one that is stored; else []. */
 static json_t *find_unsaved(const fp_id *sandbox, const fp_id *head, bool in_any_case,
                             fp_error *err)
 {
-    g_autoptr(fp_query) query = fp_select_rows(
-        err,
-        "SELECT storage, name, version FROM workspaces WHERE sandbox = ? AND (head IS NOT ? OR ?)",
-        "ddf", sandbox, head, in_any_case);
+    g_autoptr(fp_query) query =
+        fp_select_rows(err,
+                       "SELECT storage, name, version, ifnull(attempt, '') FROM workspaces "
+                       "WHERE sandbox = ? AND (head IS NOT ? OR attempt NOT NULL OR ?)",
+                       "ddf", sandbox, head, in_any_case);
     int found = query ? fp_query_step(query, err) : -1;
-    return found < 0    ? NULL
-           : found == 0 ? json_array()
-                        : json_pack("[ooo]", fp_json_bytes(fp_query_text(query, 0)),
-                                    fp_json_bytes(fp_query_text(query, 1)),
-                                    fp_json_bytes(fp_query_text(query, 2)));
+    json_t *row = found < 0 ? NULL : json_array();
+    for (int column = 0; found > 0 && column < sqlite3_column_count(query); column++)
+        json_array_append_new(row, fp_json_bytes(fp_query_text(query, column)));
+    return row;
 }
 
-static int save_as(const fp_sandbox *held, const fp_service *target, const char *name,
-                   const char *expected, fp_error *err)
+/*
+ * The version that this sandbox left in the target. That is a newer one than it noted, if its last
+ * save arrived just before a crash or a full disk.
+ */
+static char *own_version(const fp_service *target, const stored_copy *copy, fp_error *err)
+{
+    if (!*copy->attempt)
+        return g_strdup(copy->version);
+    g_autofree char *version = NULL;
+    fp_autoclose int archive = fp_storage_of(target)->fetch(target, copy->name, &version, err);
+    if (archive < 0)
+        return err->code == FP_NOT_FOUND ? g_strdup(copy->version) : NULL;
+    g_autofree char *found = fp_archive_fingerprint(archive, err);
+    return g_strdup(g_strcmp0(found, copy->attempt) == 0 ? version : copy->version);
+}
+
+static int note_attempt(const fp_id *sandbox, int archive, const char *expected, fp_error *err)
+{
+    g_autofree char *attempt = fp_archive_fingerprint(archive, err);
+    if (!attempt || fp_execute(err,
+                               "UPDATE workspaces SET attempt = ?, version = ifnull(?, version) "
+                               "WHERE sandbox = ?",
+                               "ttd", attempt, expected, sandbox) < 0)
+        return -1;
+    return fp_db_sync(err);
+}
+
+static int save_as(const fp_sandbox *held, const fp_service *target, const stored_copy *copy,
+                   bool overwrite, fp_error *err)
 {
     fp_id head = fp_tree_head(held->layers);
-    g_autofree char *version = NULL;
-    fp_autoclose int archive = pack(held, err);
-    if (archive < 0 ||
-        fp_storage_of(target)->store(target, name, archive, expected, &version, err) < 0 ||
+    g_autofree char *expected = overwrite ? NULL : own_version(target, copy, err), *version = NULL;
+    fp_autoclose int archive = overwrite || expected ? pack(held, err) : -1;
+    if (archive < 0 || note_attempt(&held->id, archive, expected, err) < 0 ||
+        fp_storage_of(target)->store(target, copy->name, archive, expected, &version, err) < 0 ||
         fp_execute(err,
-                   "UPDATE workspaces SET version = ?, head = ?, saved_us = ?, failure = NULL "
-                   "WHERE sandbox = ?",
+                   "UPDATE workspaces SET version = ?, head = ?, saved_us = ?, failure = NULL, "
+                   "attempt = NULL WHERE sandbox = ?",
                    "tdid", version, &head, g_get_real_time(), &held->id) < 0)
         return -1;
     return fp_db_sync(err);
@@ -141,13 +174,14 @@ int fp_workspace_save(const fp_sandbox *held, char **environment, bool overwrite
 {
     fp_error ignored;
     fp_id head = fp_tree_head(held->layers);
-    const char *storage, *name, *version;
+    stored_copy copy;
     g_autoptr(json_t) row = find_unsaved(&held->id, &head, overwrite, err);
-    if (!row || json_unpack(row, "[sss]", &storage, &name, &version) < 0)
+    if (!row ||
+        json_unpack(row, "[ssss]", &copy.storage, &copy.name, &copy.version, &copy.attempt) < 0)
         return row ? 0 : -1;
     g_autoptr(fp_service) target =
-        fp_storage_target(held->settings->owner.tenant, storage, environment, err);
-    if (target && save_as(held, target, name, overwrite ? NULL : version, err) == 0)
+        fp_storage_target(held->settings->owner.tenant, copy.storage, environment, err);
+    if (target && save_as(held, target, &copy, overwrite, err) == 0)
         return 1;
     fp_execute(&ignored, "UPDATE workspaces SET failure = ? WHERE sandbox = ?", "bd", err->message,
                &held->id);
@@ -156,6 +190,20 @@ int fp_workspace_save(const fp_sandbox *held, char **environment, bool overwrite
     /* Whoever removes a sandbox takes not_found to mean that it has gone. */
     err->code = err->code == FP_NOT_FOUND ? FP_UNAVAILABLE : err->code;
     return fp_fail_prefix(err, "the workspace was not saved, and %s is kept", held->name);
+}
+
+void fp_workspaces_tidy(void)
+{
+    fp_error ignored;
+    g_autoptr(fp_query) query = fp_query_new(
+        "SELECT DISTINCT nullif(tenant, ''), storage FROM workspaces WHERE attempt NOT NULL",
+        &ignored);
+    while (query && fp_query_step(query, &ignored) > 0) {
+        g_autoptr(fp_service) target =
+            fp_storage_target(fp_query_text(query, 0), fp_query_text(query, 1), NULL, &ignored);
+        if (target && fp_storage_of(target)->tidy)
+            fp_storage_of(target)->tidy(target);
+    }
 }
 
 void fp_workspace_describe(const fp_id *sandbox, json_t *object)

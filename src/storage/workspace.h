@@ -20,6 +20,9 @@ int fp_workspace_is_bound(const fp_id *sandbox, fp_error *err);
  */
 int fp_workspace_save(const fp_sandbox *held, char **environment, bool overwrite, fp_error *err);
 
+/* At the server's start: removes the drafts of saves that were cut short. */
+void fp_workspaces_tidy(void);
+
 /* A conflict if a sandbox has it. */
 int fp_workspace_require_free(const fp_service *target, const char *name, fp_error *err);
 

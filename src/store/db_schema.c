@@ -166,11 +166,14 @@ static const char second_format[] =
     /* Providers. */
     ""
 
-    /* Storage. `head` is the state that was last restored or saved, and `version` the target's. */
+    /*
+     * Storage. `head` is the state that was last restored or saved, and `version` the target's.
+     * `attempt` is the fingerprint of a save that began, and may or may not have arrived.
+     */
     "CREATE TABLE workspaces("
     "  sandbox TEXT PRIMARY KEY REFERENCES sandboxes ON DELETE CASCADE, tenant TEXT NOT NULL,"
     "  storage TEXT NOT NULL, name TEXT NOT NULL, version TEXT NOT NULL, head TEXT,"
-    "  saved_us INTEGER, failure BLOB, UNIQUE (tenant, storage, name));"
+    "  saved_us INTEGER, failure BLOB, attempt TEXT, UNIQUE (tenant, storage, name));"
     "CREATE TABLE download_links("
     "  hash TEXT PRIMARY KEY, tenant TEXT REFERENCES tenants ON DELETE CASCADE, token TEXT,"
     "  storage TEXT NOT NULL, workspace TEXT NOT NULL, path BLOB NOT NULL,"
