@@ -173,24 +173,53 @@ static GPtrArray *select_surplus(fp_error *err)
 }
 
 typedef struct {
-    const fp_job *job;
-    int64_t bytes;
+    char *id, *result;
+    fp_job_state state;
+    int64_t ended_us, bytes;
 } ending;
+
+/* Those that the database had no room for. No job starts meanwhile, so they cannot pile up. */
+static GMutex unwritten_lock;
+static GQueue unwritten;
 
 static int update_row(void *context, fp_error *err)
 {
     const ending *end = context;
-    g_autofree char *result = fp_json_text(end->job->result, JSON_COMPACT);
     g_autoptr(fp_query) query = fp_query_new(
         "UPDATE jobs SET state = ?, ended_us = ?, result = ?, bytes = ? WHERE id = ?", err);
     if (!query)
         return -1;
-    fp_query_bind_text(query, 1, state_names[end->job->state]);
-    sqlite3_bind_int64(query, 2, end->job->ended_us);
-    fp_query_bind_text(query, 3, result);
+    fp_query_bind_text(query, 1, state_names[end->state]);
+    sqlite3_bind_int64(query, 2, end->ended_us);
+    fp_query_bind_text(query, 3, end->result);
     sqlite3_bind_int64(query, 4, end->bytes);
-    fp_query_bind_text(query, 5, end->job->id);
+    fp_query_bind_text(query, 5, end->id);
     return fp_query_step(query, err);
+}
+
+/* Takes over `end`. */
+static int write_ending(ending *end, fp_error *err)
+{
+    if (fp_db_transaction(update_row, end, err) < 0) {
+        g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&unwritten_lock);
+        g_queue_push_tail(&unwritten, end);
+        return -1;
+    }
+    g_free(end->id);
+    g_free(end->result);
+    g_free(end);
+    return 0;
+}
+
+void fp_jobs_catch_up(void)
+{
+    fp_error ignored;
+    ending *end;
+    do {
+        g_mutex_lock(&unwritten_lock);
+        end = g_queue_pop_head(&unwritten);
+        g_mutex_unlock(&unwritten_lock);
+    } while (end && write_ending(end, &ignored) == 0);
 }
 
 static int64_t size_of(int log)
@@ -207,8 +236,9 @@ int fp_job_end(fp_job *job, fp_job_state state, json_t *result, const fp_capture
     job->result = result;
     job->state = state;
     job->ended_us = job->ended_us ? job->ended_us : g_get_real_time();
-    ending end = { job, size_of(output[0].log) + size_of(output[1].log) };
-    if (fp_db_transaction(update_row, &end, err) < 0)
+    ending end = { g_strdup(job->id), fp_json_text(result, JSON_COMPACT), state, job->ended_us,
+                   size_of(output[0].log) + size_of(output[1].log) };
+    if (write_ending(g_memdup2(&end, sizeof end), err) < 0)
         return -1;
     g_autoptr(GPtrArray) surplus = select_surplus(err);
     for (guint i = 0; surplus && i < surplus->len; i++)
@@ -238,6 +268,7 @@ bool fp_job_may_have_taken_input(const char *id)
 
 int fp_job_find(const char *id, fp_job **found, fp_error *err)
 {
+    fp_jobs_catch_up();
     g_autoptr(fp_query) query =
         fp_query_new("SELECT " COLUMNS("result") " FROM jobs WHERE id = ?", err);
     if (!query)
@@ -297,7 +328,7 @@ int fp_jobs_recover(fp_error *err)
         g_autoptr(json_t) result =
             json_pack("{s:i, s:b, s:s}", "exit_code", 128 + SIGKILL, "timed_out", false, "message",
                       "the server ended while the job ran");
-        /* A full disk is no reason to refuse every call; the next start tries again. */
+        /* A full disk is no reason to refuse every call. */
         fp_job_end(job, FP_JOB_INTERRUPTED, result,
                    (const fp_capture[]){ { .log = out }, { .log = errors } }, err);
     }

@@ -60,3 +60,6 @@ void fp_jobs_forget_ended_before(int64_t time_us);
 
 /* For the server, as it starts. */
 int fp_jobs_recover(fp_error *err);
+
+/* Records the ends of jobs that fp_job_end could not, as on a full disk. */
+void fp_jobs_catch_up(void);

@@ -26,6 +26,9 @@ typedef struct {
 static GMutex lock;
 static GCond start_ended;
 static GList *starts;
+static GList *unrecorded; /* the ids of sandboxes whose start ended, but whose record says not */
+
+#define UNRECORDED "the end of its start could not be recorded; see whether the disk is full"
 
 static start *start_of(const fp_id *sandbox)
 {
@@ -88,7 +91,24 @@ static void bring_up(start *attempt)
         fp_mounted_drop(held, NULL);
     if (state == FP_FAILED)
         held->failure = g_strdup(err.message);
-    fp_sandbox_save(held, state, &ignored);
+    if (fp_sandbox_save(held, state, &ignored) == 0)
+        return;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    unrecorded = g_list_prepend(unrecorded, g_strdup(held->id.text));
+}
+
+/* Marks those as failed if it can by now. Returns whether it could not for `id`. */
+static bool fail_unrecorded(const char *id)
+{
+    fp_error ignored;
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    while (unrecorded && fp_db_run("UPDATE sandboxes SET state = 'failed', failure = '" UNRECORDED
+                                   "' WHERE id = ? AND state = 'starting'",
+                                   unrecorded->data, &ignored) >= 0) {
+        g_free(unrecorded->data);
+        unrecorded = g_list_delete_link(unrecorded, unrecorded);
+    }
+    return g_list_find_custom(unrecorded, id, (GCompareFunc)g_strcmp0);
 }
 
 static void run_start(void *attempt)
@@ -126,7 +146,13 @@ static fp_sandbox *await_start(const char *name_or_id, gint64 deadline, bool can
             break;
     }
     g_mutex_unlock(&lock);
-    return fp_sandbox_find(sandbox->id.text, err);
+    bool is_unrecorded = fail_unrecorded(sandbox->id.text);
+    fp_sandbox *now = fp_sandbox_find(sandbox->id.text, err);
+    if (now && is_unrecorded) {
+        now->state = FP_FAILED;
+        now->failure = g_strdup(UNRECORDED);
+    }
+    return now;
 }
 
 fp_sandbox *fp_sandbox_await(const char *name_or_id, double timeout_s, fp_error *err)
@@ -208,6 +234,7 @@ void fp_sandboxes_expire(void)
 {
     fp_error ignored;
     fp_id removed;
+    fail_unrecorded(NULL);
     g_auto(GStrv) expired = fp_records_expired();
     for (char **id = expired; *id; id++)
         if (!leave_to_a_thread(*id))

@@ -2,6 +2,7 @@
  * forkpend, one for each state folder. The `forkpen` program starts it with its first connection,
  * and it leaves when it has been idle for a while.
  */
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -23,6 +24,7 @@
 #include "server/claim.h"
 #include "server/workers.h"
 #include "store/db.h"
+#include "store/draft.h"
 #include "tasks/claims.h"
 #include "tasks/runner.h"
 #include "tools/apply.h"
@@ -34,6 +36,7 @@
 enum {
     DEFAULT_IDLE_S = 600,
     FLUSH_DELAY_US = 4 * G_USEC_PER_SEC,
+    TRIM_EVERY_US = 10 * G_USEC_PER_SEC,
     MOST_DESCRIPTORS = 65536,
 };
 
@@ -74,8 +77,10 @@ static void open_log(void)
 static void empty_scratch(void)
 {
     g_autoptr(DIR) scratch = fp_open_listing(fp_state.scratch_fd, "");
-    for (const struct dirent *entry; scratch && (entry = fp_next_entry(scratch));)
+    for (const struct dirent *entry; scratch && (entry = fp_next_entry(scratch));) {
+        fp_draft_discard(entry->d_name);
         fp_remove_tree(fp_state.scratch_fd, entry->d_name);
+    }
 }
 
 static int start_up(fp_error *err)
@@ -93,6 +98,17 @@ static int start_up(fp_error *err)
     return fp_sandboxes_recover(err) < 0 ? -1 : fp_jobs_recover(err);
 }
 
+/* Left alone, each of malloc's arenas stays as large as it has ever been. */
+static void return_free_memory(void)
+{
+    static gint64 last;
+    gint64 now = g_get_monotonic_time();
+    if (now - last < TRIM_EVERY_US)
+        return;
+    last = now;
+    malloc_trim(0);
+}
+
 static void wait_for_the_end(double idle_s)
 {
     gint64 idle_us = (gint64)(idle_s * G_USEC_PER_SEC), tick_us = MIN(idle_us, G_USEC_PER_SEC);
@@ -107,7 +123,9 @@ static void wait_for_the_end(double idle_s)
         fp_mounted_expire();
         fp_pools_expire(idle_us);
         fp_flush_after(FLUSH_DELAY_US);
+        fp_jobs_catch_up();
         fp_retention_tick();
+        return_free_memory();
     }
 }
 

@@ -4,6 +4,7 @@
 #include "live/branch.h"
 #include "live/frozen.h"
 #include "storage/export.h"
+#include "store/draft.h"
 #include "tools/sandbox_options.h"
 #include "tools/sandboxes.h"
 #include "tools/tools.h"
@@ -29,7 +30,6 @@ static int write_with_base(const fp_sandbox *held, int archive, fp_error *err)
 static int write_file(const fp_sandbox *held, const char *path, int64_t *size, fp_error *err)
 {
     g_autofree char *folder = g_path_get_dirname(path);
-    g_autofree char *draft = g_strconcat(folder, "/.forkpen-", fp_id_new().text, NULL);
     fp_autoclose int archive = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
     if (archive < 0 || g_file_test(path, G_FILE_TEST_IS_DIR)) {
         errno = archive < 0 ? errno : EISDIR;
@@ -38,13 +38,7 @@ static int write_file(const fp_sandbox *held, const char *path, int64_t *size, f
     if (write_with_base(held, archive, err) < 0)
         return -1;
     *size = lseek(archive, 0, SEEK_CUR);
-    if (fsync(archive) == 0 &&
-        linkat(AT_FDCWD, fp_name_of_fd(archive).text, AT_FDCWD, draft, AT_SYMLINK_FOLLOW) == 0 &&
-        rename(draft, path) == 0)
-        return 0;
-    fp_error_set_errno(err, "write %s", path);
-    unlink(draft);
-    return -1;
+    return fp_draft_publish(archive, path) < 0 ? fp_fail_errno(err, "write %s", path) : 0;
 }
 
 static int export(fp_call *call, fp_error *err)
