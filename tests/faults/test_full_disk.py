@@ -1,0 +1,106 @@
+"""Fills the state folder's disk, or the host's, in the middle of each operation."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import subprocess
+
+import pytest
+
+from driver import POINTS, Driver, Fault, adopting_orphans
+from harness import Pen, processes_running, unique_seconds, wait_for
+from operations import OPERATIONS, Apply, Export, SaveAndRemove, SaveArchive, SaveFolder
+
+pytestmark = [pytest.mark.root, pytest.mark.needs("mkfs.ext4")]
+
+CLONE_NEWNS = 0x20000
+WRITE_TO_THE_HOST = [Apply, SaveArchive, SaveFolder, SaveAndRemove, Export]
+
+
+@contextlib.contextmanager
+def own_mount_namespace():
+    libc, here = ctypes.CDLL(None), os.getcwd()
+    with open("/proc/thread-self/ns/mnt") as original:
+        assert libc.unshare(CLONE_NEWNS) == 0
+        try:
+            subprocess.run(["mount", "--make-rprivate", "/"], check=True)
+            yield
+        finally:
+            assert libc.setns(original.fileno(), CLONE_NEWNS) == 0
+            os.chdir(here)
+
+
+@pytest.fixture
+def pen(folder):
+    """Its state folder is on the small disk `own`, and all else on the small disk `host`."""
+    if not os.path.exists("/dev/loop-control"):
+        pytest.skip("there are no loop devices")
+    with own_mount_namespace():
+        subprocess.run(["sh", "-ec", """for disk in own host; do
+            mkdir $disk; mkfs.ext4 -q -m 0 -b 4096 $disk.image 32m; mount -o loop $disk.image $disk
+            done"""], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        instance = Pen(folder, project="host/project", state="own/state")
+        yield instance
+        instance.close()
+
+
+class FillDisk(Fault):
+    def __init__(self, pen, disk):
+        self.pen, self.filler, self.refusals = pen, pen.folder / disk / "filler", 0
+
+    def strike(self, client):
+        """The room that forkpen keeps back is taken too, or the database would never be short."""
+        with contextlib.suppress(FileNotFoundError):
+            os.truncate(self.pen.state / "reserve", 0)
+        with open(self.filler, "wb") as filler:
+            os.fsync(filler.fileno())  # blocks that were freed count only from the next commit
+            for size in 1 << 20, 1 << 12:
+                with contextlib.suppress(OSError):
+                    while True:
+                        os.posix_fallocate(filler.fileno(), os.path.getsize(self.filler), size)
+
+    def end(self, client, said):
+        self.filler.unlink(missing_ok=True)
+        if client.returncode != 0:
+            self.refusals += 1
+            assert "No space left" in said or "disk is full" in said, said
+
+
+@pytest.mark.parametrize("disk, operation", [("own", each) for each in OPERATIONS]
+                         + [("host", each) for each in WRITE_TO_THE_HOST])
+def test_a_disk_that_fills_at_any_moment_is_named_and_spoils_nothing(pen, disk, operation,
+                                                                     record_property):
+    fault = FillDisk(pen, disk)
+    with adopting_orphans() as all_have_ended:
+        driver = Driver(operation(pen), all_have_ended)
+        for moment in (lambda _: True), *driver.moments(POINTS // 5):
+            driver.attempt(fault, moment)
+        driver.finish()
+    record_property("figures", f"Full disk ({disk}), {driver.summary()}")
+    assert fault.refusals > 0
+
+
+@pytest.mark.parametrize("full_to_the_end", [False, True])
+def test_a_job_whose_log_has_no_room_goes_on_and_says_so(pen, full_to_the_end):
+    def sleeper(seconds):
+        return wait_for(lambda: processes_running("sleep", seconds), seconds=60)[0]
+
+    fault, before, after = FillDisk(pen, "own"), unique_seconds(), unique_seconds()
+    pen("create", "box")
+    script = f"echo 0; sleep {before}; seq 500000; sleep {after}; exit 7"
+    job = pen.call("run", sandbox="box", argv=["sh", "-c", script], detach=True)["job_id"]
+    assert pen.call("job_output", job_id=job, wait_s=60)["data"] == "0\n"
+    fault.strike(None)
+    os.kill(sleeper(before), signal.SIGKILL)
+    last = sleeper(after)
+    if full_to_the_end:
+        os.kill(last, signal.SIGKILL)
+        pen.call("job_status", job_id=job, wait_s=30, ok=False)
+    fault.filler.unlink()
+    if not full_to_the_end:
+        os.kill(last, signal.SIGKILL)
+    ended = pen.call("job_status", job_id=job, wait_s=30)
+    assert ended["exit_code"] == 7 and "could not be written to the log" in ended["message"]
+    assert pen.host("seq 0 500000").startswith(pen.call("job_output", job_id=job)["data"])
+    pen("rm", "box")

@@ -1,0 +1,74 @@
+"""Kills the server, an init or the CLI in the middle of each operation."""
+
+import contextlib
+import os
+import signal
+
+import pytest
+
+from driver import POINTS, Driver, Fault, adopting_orphans, children, family, read
+from harness import wait_for
+from operations import OPERATIONS, Export, SaveArchive, SaveFolder
+
+
+class Kill(Fault):
+    def __init__(self, driver):
+        self.driver, self.pen = driver, driver.pen
+
+
+class KillServer(Kill):
+    def strike(self, client):
+        os.kill(self.pen.server_pid(), signal.SIGKILL)
+
+
+class KillInit(Kill):
+    """The spawner, an init or a keeper; one that has children is the likelier."""
+
+    def strike(self, client):
+        inits = [pid for pid in family(self.pen.server_pid())
+                 if "forkpen-init" in read(f"/proc/{pid}/comm")]
+        if not inits:
+            self.driver.is_inside = False
+            return
+        weights = [5 if children(pid) else 1 for pid in inits]
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self.driver.chance.choices(inits, weights)[0], signal.SIGKILL)
+
+
+class KillClient(Kill):
+    def strike(self, client):
+        os.kill(client.pid, signal.SIGKILL)
+
+    def end(self, client, said):
+        if self.driver.is_inside:
+            wait_for(self.driver.new_rows, seconds=60)  # the server goes on by itself
+        else:
+            self.pen.close()  # it may or may not have got the call
+
+
+@pytest.mark.parametrize("operation", OPERATIONS)
+def test_a_kill_at_any_moment_loses_and_leaves_nothing(pen, operation, record_property):
+    with adopting_orphans() as all_have_ended:
+        driver = Driver(operation(pen), all_have_ended)
+        for moment in driver.moments(POINTS):
+            kill, = driver.chance.choices([KillServer, KillInit, KillClient], [3, 1, 1])
+            driver.attempt(kill(driver), moment)
+        driver.finish()
+    record_property("figures", driver.summary())
+    assert driver.tally["inside"] >= POINTS // 2
+
+
+@pytest.mark.parametrize("operation", [SaveArchive, SaveFolder, Export])
+def test_a_kill_on_either_side_of_the_last_rename(pen, operation):
+    """Each of these gaps is a few system calls wide, so a short random run would miss it."""
+    def inodes():
+        return {entry.name: entry.inode() for entry in os.scandir(driver.operation.outside)}
+
+    with adopting_orphans() as all_have_ended:
+        driver = Driver(operation(pen), all_have_ended)
+        name, = inodes()
+        driver.attempt(KillServer(driver), lambda _: len(inodes()) == 2)
+        driver.version += 2  # past the version that has no earlier export
+        inode = inodes()[name]
+        driver.attempt(KillServer(driver), lambda _: inodes()[name] != inode)
+    assert (driver.tally["undone"], driver.tally["done"]) == (1, 1)
