@@ -45,7 +45,6 @@ def balancing(ports):
         server.shutdown()
 
 
-@pytest.mark.skipif(not installed["CLIENTS"].exists(), reason="`./dev test clients` installs them")
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_script(members, name):
     a, b = members.start("a"), members.start("b")
