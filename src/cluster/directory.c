@@ -129,23 +129,18 @@ int fp_entry_remove(const fp_document *entry, fp_error *err)
     return fp_document_delete(key, err);
 }
 
+static int remove_named(const char *key, fp_error *err)
+{
+    g_auto(fp_document) name = { 0 }, entry = { 0 };
+    int found = read_named(key, &name, &entry, err);
+    return found < 0 ? -1 : found ? fp_entry_remove(&entry, err) : fp_document_delete(key, err);
+}
+
 int fp_entries_remove_of_tenant(const char *tenant, fp_error *err)
 {
     g_autofree char *folder =
         g_strdup_printf("names/%.32s/", fp_sha256(tenant, strlen(tenant)).text);
-    for (;;) {
-        g_auto(GStrv) names = fp_document_names(folder, err);
-        if (!names || !*names)
-            return names ? 0 : -1;
-        for (char **each = names; *each; each++) {
-            g_auto(fp_document) name = { 0 }, entry = { 0 };
-            g_autofree char *key = g_strconcat(folder, *each, NULL);
-            int found = read_named(key, &name, &entry, err);
-            if (found < 0 ||
-                (found ? fp_entry_remove(&entry, err) : fp_document_delete(key, err)) < 0)
-                return -1;
-        }
-    }
+    return fp_documents_empty(folder, remove_named, err);
 }
 
 bool fp_entry_is_mine(const fp_document *entry)

@@ -120,3 +120,18 @@ GStrv fp_document_names(const char *folder, fp_error *err)
     }
     return g_strv_builder_end(names);
 }
+
+int fp_documents_empty(const char *folder, int (*remove)(const char *key, fp_error *err),
+                       fp_error *err)
+{
+    for (;;) {
+        g_auto(GStrv) names = fp_document_names(folder, err);
+        if (!names || !*names)
+            return names ? 0 : -1;
+        for (char **name = names; *name; name++) {
+            g_autofree char *key = g_strconcat(folder, *name, NULL);
+            if (remove(key, err) < 0)
+                return -1;
+        }
+    }
+}

@@ -27,6 +27,10 @@ int fp_document_delete(const char *key, fp_error *err);
 /* The names in a folder, such as "parked/": the first 1,000. */
 GStrv fp_document_names(const char *folder, fp_error *err);
 
+/* Calls `remove` with each key in a folder, until none is left. */
+int fp_documents_empty(const char *folder, int (*remove)(const char *key, fp_error *err),
+                       fp_error *err);
+
 /* A member that is a string, or NULL. */
 static inline const char *fp_text_in(const json_t *object, const char *name)
 {

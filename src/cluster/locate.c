@@ -126,6 +126,15 @@ static fp_finding confirm_loss(fp_search *search, double *patience_s, fp_error *
     return FP_FOUND_LOST;
 }
 
+/* One that cannot be loaded is as good as lost, and so can be removed. */
+static bool is_stranded(fp_search *search, const fp_error *why)
+{
+    fp_error ignored;
+    return why->code != FP_UNAVAILABLE &&
+           fp_entry_find(search->subject.key, &search->entry, &ignored) > 0 &&
+           !fp_text_in(search->entry.value, "life");
+}
+
 static fp_finding consult_directory(fp_search *search, double *patience_s, fp_error *err)
 {
     g_autoptr(json_t) owner = NULL;
@@ -141,7 +150,7 @@ static fp_finding consult_directory(fp_search *search, double *patience_s, fp_er
         return try_owner(search, owner, patience_s, err);
     bool is_moving = fp_text_in(entry, "archive");
     if (is_moving && fp_moves_adopt(fp_text_in(entry, "id"), err) < 0)
-        return FP_FOUND_FAILED;
+        return is_stranded(search, err) ? FP_FOUND_LOST : FP_FOUND_FAILED;
     if (fp_subject_is_here(search->subject))
         return FP_FOUND_HERE;
     if (!is_moving)

@@ -26,7 +26,18 @@ static void pull(void)
     fp_shared_pull(&ignored);
 }
 
-static chore chores[] = { { pull, 1 }, { fp_publish_the_rest, 1 }, { fp_moves_adopt_parked, 5 } };
+static bool has_left(void)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    return is_leaving;
+}
+
+static void adopt(void)
+{
+    fp_moves_adopt_parked(has_left);
+}
+
+static chore chores[] = { { pull, 1 }, { fp_publish_the_rest, 1 }, { adopt, 5 } };
 
 static bool rest(int seconds)
 {

@@ -1,7 +1,7 @@
 #include "cluster/moves.h"
 
-#include "cluster/archives.h"
 #include "cluster/directory.h"
+#include "cluster/packing.h"
 #include "cluster/peers.h"
 #include "cluster/publish.h"
 #include "cluster/rows.h"
@@ -32,7 +32,7 @@ static fp_archive *stop_and_pack(const char *id, fp_error *err)
     if (fp_sandbox_stop(held, err) < 0)
         return NULL;
     held->state = state;
-    return fp_archive_pack(held, err);
+    return fp_packing_pack(held, err);
 }
 
 static int discard(const char *id, fp_error *err)
@@ -63,7 +63,7 @@ static int park(const fp_id *id, fp_error *err)
     }
     if (archive && !entry.value)
         return fp_fail(err, FP_CORRUPT, "the bucket has no entry for %s", id->text);
-    if (!archive || fp_archive_upload(archive, &stored, err) < 0 ||
+    if (!archive || fp_packing_upload(archive, &stored, err) < 0 ||
         fp_entry_assign(&entry, false, stored.text, err) < 0 || discard(id->text, err) < 0)
         return -1;
     return fp_publish_nothing(id->text, err) < 0 || mark_parked(id->text, err) < 0 ? -1 : 1;
@@ -115,7 +115,7 @@ static int load(const char *id, const char *stored, fp_error *err)
     g_autoptr(fp_archive) archive =
         fp_shared_pull(err) < 0 ? NULL : fp_archive_download(stored, err);
     int status = !archive || fp_snapshots_drop_copies(id, false, err) < 0 ||
-                         fp_archive_revive(archive, err) < 0 ||
+                         fp_packing_revive(archive, err) < 0 ||
                          fp_snapshots_drop_copies(id, true, err) < 0
                      ? -1
                      : 0;
@@ -166,13 +166,16 @@ int fp_moves_adopt(const char *sandbox, fp_error *err)
     return 0;
 }
 
-void fp_moves_adopt_parked(void)
+void fp_moves_adopt_parked(bool (*must_stop)(void))
 {
-    fp_error ignored;
-    g_auto(GStrv) parked = fp_document_names(PARKED, &ignored);
-    for (char **id = parked; id && *id; id++)
-        if (fp_id_parse(*id, &(fp_id){ 0 }))
-            fp_moves_adopt(*id, &ignored);
+    static GList *unloadable; /* are left until a call asks for them */
+    fp_error err;
+    g_auto(GStrv) parked = fp_document_names(PARKED, &err);
+    for (char **id = parked; id && *id && !must_stop(); id++)
+        if (fp_id_parse(*id, &(fp_id){ 0 }) &&
+            !g_list_find_custom(unloadable, *id, (GCompareFunc)strcmp) &&
+            fp_moves_adopt(*id, &err) < 0 && err.code != FP_UNAVAILABLE)
+            unloadable = g_list_prepend(unloadable, g_strdup(*id));
 }
 
 static int make_empty(const fp_document *entry, fp_error *err)
@@ -192,7 +195,11 @@ int fp_moves_revive(fp_document *entry, const char *archive, fp_error *err)
 {
     g_autofree char *id = g_strdup(fp_text_in(entry->value, "id"));
     G_GNUC_UNUSED g_autoptr(fp_entry_lock) lock = fp_entry_lock_take(id);
-    if (fp_entry_assign(entry, true, NULL, err) < 0)
+    g_autofree char *stranded = g_strdup(fp_text_in(entry->value, "archive"));
+    if (stranded && archive) /* It is newer than the snapshot. */
+        return -1;
+    if (fp_entry_assign(entry, true, NULL, err) < 0 ||
+        (stranded && (unmark(id, err) < 0 || fp_archive_delete(stranded, err) < 0)))
         return -1;
     return archive ? load(id, archive, err) : make_empty(entry, err);
 }

@@ -1,6 +1,8 @@
 /* Sandboxes that leave this member or come to it. Only files move, never processes. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "cluster/documents.h"
 
 /*
@@ -11,7 +13,9 @@ int fp_moves_park_all(unsigned *saved, fp_error *err);
 
 /* Takes one that is on its way, unless a member that is alive has claimed it. */
 int fp_moves_adopt(const char *sandbox, fp_error *err);
-void fp_moves_adopt_parked(void);
+
+/* For one thread only. */
+void fp_moves_adopt_parked(bool (*must_stop)(void));
 
 /* Brings back one that was lost: as of a snapshot's archive, or if that is NULL with no files. */
 int fp_moves_revive(fp_document *entry, const char *archive, fp_error *err);

@@ -1,5 +1,6 @@
 #include "cluster/router.h"
 
+#include "cluster/cached.h"
 #include "cluster/directory.h"
 #include "cluster/gather.h"
 #include "cluster/locate.h"
@@ -191,7 +192,10 @@ static int share(const fp_call *call, fp_error *err)
     if (fp_shared_push(err) < 0)
         return fp_fail_prefix(err, "done on this pod, but not yet on the others");
     fp_peers_announce();
-    return tenant ? fp_entries_remove_of_tenant(tenant, err) : 0;
+    return tenant && (fp_entries_remove_of_tenant(tenant, err) < 0 ||
+                      fp_cached_remove_of_tenant(tenant, err) < 0)
+               ? -1
+               : 0;
 }
 
 static int after(fp_call *call, fp_error *err)

@@ -1,7 +1,7 @@
 #include "cluster/snapshots.h"
 
-#include "cluster/archives.h"
 #include "cluster/directory.h"
+#include "cluster/packing.h"
 #include "cluster/rows.h"
 #include "cluster/shared.h"
 #include "history/query.h"
@@ -33,9 +33,9 @@ static int save(json_t *snapshot, fp_error *err)
 {
     fp_id id;
     fp_sandbox *held = fp_sandbox_hold(fp_text_in(snapshot, "sandbox"), err);
-    g_autoptr(fp_archive) archive = held ? fp_archive_pack(held, err) : NULL;
+    g_autoptr(fp_archive) archive = held ? fp_packing_pack(held, err) : NULL;
     g_clear_pointer(&held, fp_sandbox_free);
-    if (!archive || fp_archive_upload(archive, &id, err) < 0)
+    if (!archive || fp_packing_upload(archive, &id, err) < 0)
         return -1;
     json_object_set_new(snapshot, "archive", json_string(id.text));
     return fp_rows_change("INSERT INTO saved_snapshots VALUES (:archive, :sandbox, :sandbox_name, "
@@ -82,7 +82,7 @@ static int fetch(json_t *saved, fp_error *err)
     if (!json_array_size(wanted))
         return wanted ? 0 : -1;
     g_autoptr(fp_archive) archive = fp_archive_download(fp_text_in(saved, "archive"), err);
-    return archive ? fp_archive_add_snapshot(archive, saved, err) : -1;
+    return archive ? fp_packing_add_snapshot(archive, saved, err) : -1;
 }
 
 /* Of each sandbox's name the latest, and of those two: enough for the tool to see a rival. */

@@ -6,11 +6,13 @@ import os
 import socket
 import ssl
 import struct
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness import wait_for
+from images import shell_image
 
 
 @pytest.fixture
@@ -182,6 +184,28 @@ def test_a_member_that_drains_hands_over_files_history_and_settings(a, b):
     assert "unreachable" not in b.call("sandbox_list")
 
 
+def test_an_image_and_a_skill_follow_their_sandboxes(a, b):
+    a.pen.write("writer/SKILL.md", "# Writer\n\nWrites.\n")
+    a.pen.write("writer/make", "#!/bin/sh\necho made", 0o755)
+    a.pen("create", "skilled", "--empty", "--skill", "writer")
+    a.pen("create", "boxed", "--empty", "--image", shell_image(a.pen, {"own": "image's"}))
+    a.sh("boxed", "echo ' and mine' >> /own")
+    a.drain()
+    assert b.sh("skilled", "$FORKPEN_SKILL/make")["stdout"] == "made\n"
+    assert b.sh("boxed", "cat /own")["stdout"] == "image's and mine\n"
+
+
+def test_one_that_cannot_be_loaded_says_why_and_can_be_removed(a, members, s3):
+    create(a, "work")
+    a.drain()
+    key, = (key for key in objects(s3, members) if key.endswith(".tar.zst"))
+    s3.put_object(Bucket="bucket", Key=key, Body=b"other")
+    later = members.start("z")
+    assert "saved, but cannot be loaded" in later.sh("work", "true", status=500)["message"]
+    later.call("sandbox_remove", sandbox="work")
+    assert objects(s3, members) == [f"{members.prefix}/shared"]
+
+
 def test_no_call_fails_or_runs_twice_during_a_drain(a, b):
     create(a, "work")
     with ThreadPoolExecutor() as pool:
@@ -270,6 +294,23 @@ def test_the_members_port_takes_no_token_and_no_other_key(members):
     assert member.open("POST", "/v1/cluster/call", "{}").status == 404
     members.key.write_bytes(os.urandom(32))
     assert "another key" in members.new_pen()("serve", *members.flags(), status=1).stderr
+
+
+def test_nothing_is_sent_to_another_server_at_a_members_address(members, b, folder):
+    a = members.start("a", address="127.0.0.1:7376")
+    create(a, "work")
+    b.sh("work", "true")
+    a.crash()
+    subprocess.run("openssl req -x509 -newkey ed25519 -nodes -subj /CN=forkpen -keyout k -out c",
+                   shell=True, cwd=folder, check=True, capture_output=True)
+    other = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    other.load_cert_chain(folder / "c", folder / "k")
+    with ThreadPoolExecutor() as pool:
+        with socket.create_server(("127.0.0.1", 7376)) as listener:
+            call = pool.submit(b.sh, "work", "true", status=503)
+            with other.wrap_socket(listener.accept()[0], server_side=True) as connection:
+                assert connection.recv(4096) == b""
+        call.result()
 
 
 def test_each_fault_at_the_start_has_its_own_message(members):

@@ -14,9 +14,8 @@ typedef struct {
 
 static bool belongs_to_connection(const char *name)
 {
-    static const char *const names[] = { "connection", "keep-alive",     "transfer-encoding",
-                                         "upgrade",    "expect",         "te",
-                                         "date",       "content-length", NULL };
+    static const char *const names[] = { "connection", "keep-alive", "transfer-encoding", "expect",
+                                         "te",         "date",       "content-length",    NULL };
     g_autofree char *lowered = g_ascii_strdown(name, -1);
     return g_strv_contains(names, lowered) || g_str_has_prefix(lowered, "forkpen-");
 }
