@@ -1,5 +1,6 @@
 add_executable(forkpend src/server/main.c src/server/claim.c src/server/workers.c)
-target_link_libraries(forkpend forkpen_server)
+# Whole, so that two files that define one name fail to link.
+target_link_libraries(forkpend -Wl,--whole-archive forkpen_server -Wl,--no-whole-archive)
 
 # forkpen-init is static, so that it needs no file of the root that it leaves. AddressSanitizer
 # cannot work in it; undefined behaviour still traps.
