@@ -210,10 +210,9 @@ static int rename_folder(const operand *from, const operand *to, unsigned flags)
 }
 
 /* Returns false to leave the call to the kernel, as for every file. */
-static bool take_over(const struct seccomp_notif *call, int *result)
+static bool take_over(const struct seccomp_notif *call, int arity, int *result)
 {
     const __u64 *args = call->data.args;
-    int arity = fp_seccomp_rename_arity(&call->data);
     bool at = arity > 2;
     unsigned flags = arity == 5 ? (unsigned)args[4] : 0;
     __attribute__((cleanup(release))) operand from, to;
@@ -227,13 +226,47 @@ static bool take_over(const struct seccomp_notif *call, int *result)
     return true;
 }
 
+static bool is_git(pid_t pid)
+{
+    char path[32], name[16] = "";
+    snprintf(path, sizeof path, "/proc/%d/comm", pid);
+    fp_autoclose int file = open(path, O_RDONLY | O_CLOEXEC);
+    return read(file, name, sizeof name - 1) > 0 && strcmp(name, "git\n") == 0;
+}
+
+/*
+ * Without root, a link to a lower layer's file shows the inode number of its new copy. `git clone`
+ * takes that for an attack, and dies. Told that the link would cross devices, it copies the files.
+ */
+static bool link_for_git(const struct seccomp_notif *call, int arity, int *result)
+{
+    const __u64 *args = call->data.args;
+    pid_t pid = (pid_t)call->pid;
+    bool at = arity > 2;
+    struct stat source, made;
+    __attribute__((cleanup(release))) operand from, to;
+    from.parent = to.parent = -1;
+    if ((at && (int)args[4]) || !is_git(pid) ||
+        locate(pid, at ? (int)args[0] : AT_FDCWD, args[at], &from) < 0 ||
+        locate(pid, at ? (int)args[2] : AT_FDCWD, args[at ? 3 : 1], &to) < 0 ||
+        fstatat(from.parent, from.name, &source, AT_SYMLINK_NOFOLLOW) < 0 ||
+        syscall(SYS_linkat, from.parent, from.name, to.parent, to.name, 0, FP_PASS) < 0)
+        return false;
+    if (fstatat(to.parent, to.name, &made, AT_SYMLINK_NOFOLLOW) == 0 &&
+        (made.st_ino != source.st_ino || made.st_dev != source.st_dev) &&
+        unlinkat(to.parent, to.name, 0) == 0)
+        *result = -EXDEV;
+    return true;
+}
+
 void fp_rename_answer(int listener)
 {
     struct seccomp_notif call = { 0 };
     if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
         return;
     struct seccomp_notif_resp answer = { .id = call.id };
-    if (!take_over(&call, &answer.error))
+    fp_heard_call heard = fp_seccomp_identify(&call.data);
+    if (!(heard.links ? link_for_git : take_over)(&call, heard.arity, &answer.error))
         answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
     ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }

@@ -55,10 +55,10 @@ void fp_seccomp_pin_cpus(void)
     INSTALL(pinned_filter, 0);
 }
 
-int fp_seccomp_rename_arity(const struct seccomp_data *call)
+fp_heard_call fp_seccomp_identify(const struct seccomp_data *call)
 {
-    for (size_t i = 0; i < sizeof rename_calls / sizeof *rename_calls; i++)
-        if (rename_calls[i].arch == call->arch && rename_calls[i].number == call->nr)
-            return rename_calls[i].arity;
-    return 0;
+    for (size_t i = 0; i < sizeof heard_calls / sizeof *heard_calls; i++)
+        if (heard_calls[i].arch == call->arch && heard_calls[i].number == call->nr)
+            return heard_calls[i].how;
+    return (fp_heard_call){ 0 };
 }

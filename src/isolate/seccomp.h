@@ -10,7 +10,7 @@ void fp_seccomp_install_shared(void);
 /* For an image: changing a file's owner, or one's own user or groups, succeeds and does nothing. */
 void fp_seccomp_pretend(void);
 
-/* Takes away the calls that set-up needed. Returns the listener that hears of renames. */
+/* Takes away the calls that set-up needed. Returns the listener that hears of renames and links. */
 int fp_seccomp_seal(void);
 
 /* In place of that, where the host's sockets, IPC and processes would be in reach. */
@@ -19,5 +19,9 @@ void fp_seccomp_seal_without_namespaces(void);
 /* Keeps processes on the processors that they were given. */
 void fp_seccomp_pin_cpus(void);
 
-/* How many of rename's, renameat's or renameat2's arguments this call has: 2, 4 or 5. */
-int fp_seccomp_rename_arity(const struct seccomp_data *call);
+typedef struct {
+    int arity;  /* 2 for rename and link; the others start with a descriptor */
+    bool links; /* else it renames */
+} fp_heard_call;
+
+fp_heard_call fp_seccomp_identify(const struct seccomp_data *call);

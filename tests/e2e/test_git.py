@@ -189,3 +189,19 @@ def test_adding_the_hosts_untracked_files_needs_no_flag(repo):
     both(repo, "git add -A; git commit -qm all", "")
     repo("apply")
     assert git(repo, "git ls-files") == ["f", "g", "notes"]
+
+
+def test_a_repository_of_the_host_or_an_earlier_step_can_be_cloned(repo):
+    repo("create", "box")
+    repo.exec("box", "git clone -q . /tmp/one && git -C /tmp/one gc -q")
+    repo.exec("box", "git clone -q /tmp/one /tmp/two && git -C /tmp/two fsck --strict")
+    repo.exec("box", "git init -q inner && cd inner && git commit -q --allow-empty -m first")
+    repo.exec("box", "git clone -q inner twin && git -C twin fsck --strict")
+    repo.exec("box", "mkdir sub && git clone -q . sub/own && cmp f sub/own/f")
+
+
+def test_other_hard_links_to_objects_are_made(repo):
+    linked = "test -n \"$(find copy -type f -links +1)\""
+    repo.sh(f"cp -al .git/objects copy && {linked}")
+    repo.sh("git init -q new && git -C new commit -q --allow-empty -m first && "
+            f"git clone -q --local new copy && {linked}")

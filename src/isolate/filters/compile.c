@@ -11,6 +11,7 @@
 #include <netinet/in.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +43,12 @@
 static const struct {
     const char *name;
     int arity;
-} renames[] = { { "rename", 2 }, { "renameat", 4 }, { "renameat2", 5 } };
+    bool links;
+} heard[] = { { "rename", 2 },
+              { "renameat", 4 },
+              { "renameat2", 5 },
+              { "link", 2, true },
+              { "linkat", 5, true } };
 
 static void check(int status, const char *what)
 {
@@ -138,8 +144,8 @@ static void compile_sealed(void)
 {
     scmp_filter_ctx filter = begin(SCMP_ACT_ALLOW);
     refuse_setup(filter);
-    for (size_t i = 0; i < COUNT(renames); i++)
-        RULE(filter, SCMP_ACT_NOTIFY, renames[i].name, WITHOUT_PASS);
+    for (size_t i = 0; i < COUNT(heard); i++)
+        RULE(filter, SCMP_ACT_NOTIFY, heard[i].name, WITHOUT_PASS);
     emit(filter, "sealed");
 }
 
@@ -197,14 +203,16 @@ static void compile_pretending(void)
     emit(filter, "pretending");
 }
 
-static void list_renames(void)
+static void list_heard(void)
 {
     const uint32_t arches[] = { seccomp_arch_native(), SIBLING_ARCH };
-    printf("static const struct { unsigned arch; int number, arity; } rename_calls[] = {\n");
+    printf("static const struct { unsigned arch; int number; fp_heard_call how; } heard_calls[] = "
+           "{\n");
     for (size_t a = 0; a < COUNT(arches); a++)
-        for (size_t i = 0; i < COUNT(renames); i++)
-            printf("    { %#x, %d, %d },\n", arches[a],
-                   seccomp_syscall_resolve_name_arch(arches[a], renames[i].name), renames[i].arity);
+        for (size_t i = 0; i < COUNT(heard); i++)
+            printf("    { %#x, %d, { %d, %d } },\n", arches[a],
+                   seccomp_syscall_resolve_name_arch(arches[a], heard[i].name), heard[i].arity,
+                   heard[i].links);
     printf("};\n");
 }
 
@@ -220,6 +228,6 @@ int main(int argc, char **argv)
     compile_unshared();
     compile_pinned();
     compile_pretending();
-    list_renames();
+    list_heard();
     return fclose(stdout) != 0;
 }

@@ -123,7 +123,7 @@ await test("git", async ({ git, files }) => {
     await git.push(one, { remote: "origin", branch: "main" });
   };
   await publish("first");
-  await git.clone(`file://${remote}`, { path: two });
+  await git.clone(remote, { path: two });
   await publish("second");
   await git.pull(two);
   await files.write(`${two}/file`, "changed");
