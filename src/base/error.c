@@ -59,7 +59,7 @@ static const char *fix_for(int errnum)
 {
     if (errnum == ENOSPC || errnum == EDQUOT)
         return "; free some disk space, or remove sandboxes with `forkpen rm`";
-    return "";
+    return errnum == EMFILE ? "; run less at once, or raise the limit on open files" : "";
 }
 
 void fp_error_set_errno(fp_error *err, const char *format, ...)

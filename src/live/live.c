@@ -1,5 +1,8 @@
 #include "live/live.h"
 
+#include <sys/resource.h>
+#include <sys/stat.h>
+
 #include "base/fd.h"
 #include "base/later.h"
 #include "history/squash.h"
@@ -12,6 +15,11 @@
 #include "net/gateway.h"
 #include "net/secrets/authority.h"
 #include "providers/admission.h"
+
+enum {
+    LEAST_SPARE_FDS = 80,
+    SPARE_FDS_SHARE = 16,
+};
 
 int fp_host_watch_begin(const fp_live *live, fp_host_watch *watch, fp_error *err)
 {
@@ -81,8 +89,25 @@ static int mount_native(fp_live *live, const fp_sandbox *held, fp_error *err)
     return 0;
 }
 
+/* Some stay free, so that what runs can go on, and be ended. Before Linux 6.2 the count is 0. */
+static int require_descriptors(fp_error *err)
+{
+    struct rlimit files;
+    struct stat in_use;
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0 || stat("/proc/self/fd", &in_use) < 0 ||
+        (rlim_t)in_use.st_size + MAX(LEAST_SPARE_FDS, files.rlim_cur / SPARE_FDS_SHARE) <
+            files.rlim_cur)
+        return 0;
+    return fp_fail(err, FP_FULL,
+                   "the server uses %ld of its %lu open files, so no more sandboxes can run; stop "
+                   "some, or start it under a higher `ulimit -Hn`",
+                   in_use.st_size, files.rlim_cur);
+}
+
 fp_live *fp_live_mount(const fp_sandbox *held, bool one_shot, fp_error *err)
 {
+    if (require_descriptors(err) < 0)
+        return NULL;
     g_autoptr(fp_live) live = g_atomic_rc_box_new0(fp_live);
     *live = (fp_live){ .sandbox = held->id,
                        .settings = fp_settings_ref(held->settings),

@@ -8,7 +8,7 @@ import signal
 
 import pytest
 
-from harness import processes_running, unique_seconds, wait_for
+from harness import FORKPEN, processes_running, unique_seconds, wait_for
 
 PART = 16 << 20
 
@@ -238,3 +238,13 @@ def test_listing_lets_no_escape_through_and_the_ledger_no_secret(box):
     assert job in listing and "\x1b" not in listing
     assert json.loads(box("jobs", "box", "--json").stdout)["jobs"][0]["job_id"] == job
     assert "hunter2" not in box("ledger", "export").stdout
+
+
+def test_a_server_that_is_short_of_descriptors_refuses_sandboxes_and_goes_on(pen):
+    script = f"""ulimit -n 300
+        for i in $(seq 30); do
+            {FORKPEN} create box$i && {FORKPEN} exec box$i --detach -- sleep 300 || break
+        done 2> ../refusal
+        {FORKPEN} exec box1 -- true; {FORKPEN} rm box1 box2 box3; {FORKPEN} run -- echo room"""
+    assert pen.host(script).endswith("room\n")
+    assert "of its 300 open files" in (pen.folder / "refusal").read_text()
