@@ -269,3 +269,35 @@ def test_a_sandbox_that_fails_to_start_is_not_left_behind(pen, account):
         pen("env", "set", "--python-index", index.python_url, "--npm-registry", index.npm_url)
         refusal = account("POST", "/sandboxes", 500, templateID="broken")
     assert "failed to start" in refusal["message"] and names(pen) == []
+
+
+def test_a_port_cannot_steer_a_reverse_proxy_or_get_the_servers_cookies(served, account):
+    box = account.create()
+    server = """
+import http.server as web
+class Handler(web.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        for name in "X-Accel-Redirect", "X-Sendfile", "X-Own":
+            self.send_header(name, "/file")
+        self.end_headers()
+        self.wfile.write(str(self.headers["Cookie"]).encode())
+with web.HTTPServer(("127.0.0.1", 8000), Handler) as server:
+    print(flush=True)
+    server.serve_forever()"""
+    next(each for each in box.start(f"python3 -c '{server}'") if "data" in each["event"])
+    for address, cookie in [({"E2b-Sandbox-Port": "8000"}, b"None"),
+                            ({"Host": f"8000-{box.id}.localhost"}, b"a=1")]:
+        response = box.open("GET", "/", COOKIE="a=1", **address)
+        assert [name for name, value in response.getheaders() if value == "/file"] == ["X-Own"]
+        assert response.read() == cookie
+
+
+def test_a_process_is_remembered_without_what_else_its_message_held(account):
+    box, config = account.create(), {"cmd": "sleep", "args": ["300"]}
+    message = {"process": {**config, "more": "a" * 1000}, "pty": {"more": "a"}, "tag": "mine"}
+    next(box.stream("process.Process/Start", message))
+    assert box.rpc("process.Process/List")["processes"][0]["config"] == config
+    for wrong in {"tag": "a" * 2000}, {"tag": ["a"]}, {"process": {**config, "cwd": ["a"]}}:
+        refusal = next(box.stream("process.Process/Start", {"process": config, **wrong}))
+        assert refusal["error"]["code"] == "invalid_argument"

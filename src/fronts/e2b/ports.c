@@ -30,9 +30,16 @@ static bool is_for_forkpen(const char *name, const char *value)
             (strstr(value, " fp_") || strstr(value, " e2b_")));
 }
 
-static void pass_header_on(void *headers, const char *name, const char *value)
+typedef struct {
+    json_t *headers;
+    bool is_by_name; /* else the cookies are those of the server's own name */
+} passing;
+
+static void pass_header_on(void *context, const char *name, const char *value)
 {
-    if (is_for_forkpen(name, value))
+    const passing *on = context;
+    json_t *headers = on->headers;
+    if (is_for_forkpen(name, value) || (!on->is_by_name && g_ascii_strcasecmp(name, "Cookie") == 0))
         return;
     const char *earlier = fp_e2b_text(headers, name);
     g_autofree char *all = earlier ? g_strconcat(earlier, ", ", value, NULL) : g_strdup(value);
@@ -43,14 +50,17 @@ static json_t *read_request(const fp_http_request *request, const fp_e2b_address
 {
     json_t *headers =
         json_pack("{so}", "X-Forwarded-Host", fp_json_bytes(fp_http_header(request, "Host")));
-    fp_http_each_header(request, pass_header_on, headers);
-    if (!to->is_by_name) /* those would be the cookies of the server's own name */
-        for (const char *const *name = (const char *const[]){ "Cookie", "cookie", NULL }; *name;
-             name++)
-            json_object_del(headers, *name);
+    fp_http_each_header(request, pass_header_on, &(passing){ headers, to->is_by_name });
     return json_pack("{si so so so so}", "port", to->port, "method", fp_json_bytes(request->method),
                      "path", fp_json_bytes(request->target), "headers", headers, "body",
                      json_stringn_nocheck(request->body->str, request->body->len));
+}
+
+/* A web server in front of forkpen would obey these, and answer with one of its own files. */
+static bool steers_a_proxy(const char *name)
+{
+    return g_regex_match_simple("^x-(accel-|sendfile|lighttpd-|reproxy-)", name,
+                                G_REGEX_CASELESS | G_REGEX_RAW, 0);
 }
 
 /* Under the server's own name only these pass, as others could bind that name in a browser. */
@@ -91,7 +101,7 @@ static void pass_back(fp_http_request *request, fp_conduit *conduit, const json_
     json_array_foreach (json_object_get(head, "headers"), index, field) {
         const char *name = json_string_value(json_array_get(field, 0)),
                    *value = json_string_value(json_array_get(field, 1));
-        if (may_pass_back(name, value, is_by_name))
+        if (may_pass_back(name, value, is_by_name) && !steers_a_proxy(name))
             fp_http_add_header(request, name, value);
     }
     if (!is_by_name)

@@ -1,8 +1,14 @@
 /* Starting a process as a job, and streaming its output. */
 #include "fronts/e2b/processes.h"
 
+#include <limits.h>
+
 #include "fronts/e2b/pids.h"
 #include "live/command.h"
+
+enum {
+    LONGEST_TAG = 1024
+};
 
 typedef struct {
     json_t *process;
@@ -141,16 +147,36 @@ static json_t *launch(const fp_e2b_visit *visit, const json_t *message, fp_error
     return fp_e2b_call(visit, "run", json_incref(args), err);
 }
 
+/* It is kept while the process runs, so it holds only what `run` or this has bounded. */
+static json_t *read_process(const json_t *message, fp_error *err)
+{
+    json_t *tag = json_object_get(message, "tag");
+    json_t *program, *args = NULL, *variables = NULL, *folder = NULL;
+    if (json_unpack(json_object_get(message, "process"), "{so s?o s?o s?o}", "cmd", &program,
+                    "args", &args, "envs", &variables, "cwd", &folder) < 0 ||
+        json_is_object(args) || json_is_string(args) ||
+        (folder && !json_is_null(folder) && !json_is_string(folder)) ||
+        json_string_length(folder) >= PATH_MAX || (tag && !json_is_string(tag)) ||
+        json_string_length(tag) > LONGEST_TAG) {
+        fp_error_set(
+            err, FP_INVALID_ARGS,
+            "a process has cmd, a list of args and a path as cwd; a tag is text of up to %d bytes",
+            LONGEST_TAG);
+        return NULL;
+    }
+    return json_pack("{s{sO sO* sO* sO*} sO* so*}", "config", "cmd", program, "args", args, "envs",
+                     variables, "cwd", folder, "tag", tag, "pty",
+                     json_object_get(message, "pty") ? json_true() : NULL);
+}
+
 const fp_rpc_stream *fp_envd_start(fp_e2b_visit *visit, json_t *message, GString *out,
                                    fp_error *err)
 {
-    g_autoptr(json_t) job = launch(visit, message, err);
+    g_autoptr(json_t) process = read_process(message, err);
+    g_autoptr(json_t) job = process ? launch(visit, message, err) : NULL;
     if (!job)
         return NULL;
-    g_autoptr(json_t) process =
-        json_pack("{sO sO sO* sO*}", "job_id", json_object_get(job, "job_id"), "config",
-                  json_object_get(message, "process"), "tag", json_object_get(message, "tag"),
-                  "pty", json_object_get(message, "pty"));
+    json_object_set(process, "job_id", json_object_get(job, "job_id"));
     fp_pids_add(&visit->pass.sandbox, process);
     if (fp_envd_resize(visit, process, message, err) == 0 || err->code == FP_NOT_FOUND)
         return begin_following(visit, process, NULL, out);
