@@ -8,6 +8,11 @@
 #include "base/overlay.h"
 #include "base/state.h"
 
+enum {
+    MOST_NAME_BYTES = 256 << 20, /* of all entries together, as their readers remember them */
+    FOLDER_BYTES = 4096,
+};
+
 typedef struct {
     mode_t mode;
     struct timespec modified;
@@ -17,7 +22,7 @@ struct fp_unpacker {
     struct archive *archive;
     bool is_zip, for_sandbox;
     fp_archive_limits limits;
-    int64_t bytes, entries;
+    int64_t bytes, entries, name_bytes;
     char *path, *hard_link;
     GTree *folders; /* of folder_attributes by path; what a folder holds comes before it */
 };
@@ -101,6 +106,25 @@ static int count_bytes(fp_unpacker *unpacker, int64_t more, fp_error *err)
     return 0;
 }
 
+static int count_entries(fp_unpacker *unpacker, int64_t more, fp_error *err)
+{
+    if ((unpacker->entries += more) <= unpacker->limits.max_entries)
+        return 0;
+    return fp_fail(err, FP_TOO_LARGE, "the archive holds more than %" PRId64 " entries",
+                   unpacker->limits.max_entries);
+}
+
+static int count_names(fp_unpacker *unpacker, struct archive_entry *header, fp_error *err)
+{
+    const char *names[] = { archive_entry_pathname(header), archive_entry_symlink(header) };
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        unpacker->name_bytes += names[i] ? (int64_t)strlen(names[i]) : 0;
+    return unpacker->name_bytes <= MOST_NAME_BYTES
+               ? 0
+               : fp_fail(err, FP_TOO_LARGE, "the archive's names take more than %d MiB",
+                         MOST_NAME_BYTES >> 20);
+}
+
 static int read_header(fp_unpacker *unpacker, struct archive_entry **header, fp_error *err)
 {
     FP_ARCHIVE_LOCALE(unpacker->is_zip);
@@ -110,9 +134,8 @@ static int read_header(fp_unpacker *unpacker, struct archive_entry **header, fp_
     /* The warning is that a name is not text in this locale, and was kept as its bytes. */
     if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
         return fail_to_read(unpacker, err);
-    if (++unpacker->entries > unpacker->limits.max_entries)
-        return fp_fail(err, FP_TOO_LARGE, "the archive holds more than %" PRId64 " entries",
-                       unpacker->limits.max_entries);
+    if (count_entries(unpacker, 1, err) < 0 || count_names(unpacker, *header, err) < 0)
+        return -1;
     g_clear_pointer(&unpacker->path, g_free);
     g_clear_pointer(&unpacker->hard_link, g_free);
     const char *linked = archive_entry_hardlink(*header);
@@ -162,8 +185,9 @@ static int set_owner(const fp_unpacker *unpacker, int dir, const char *name)
     return unpacker->for_sandbox ? fp_state_give_to_sandbox(dir, name) : 0;
 }
 
-/* Makes the folders that the archive did not list. */
-static int open_parent(const fp_unpacker *unpacker, int dir, const char *path, const char **name)
+/* Makes the folders that the archive did not list, and counts them in `*implied`. */
+static int open_parent(const fp_unpacker *unpacker, int dir, const char *path, const char **name,
+                       int64_t *implied)
 {
     const char *slash = strrchr(path, '/');
     g_autofree char *parent = g_strndup(path, slash ? (size_t)(slash - path) : 0);
@@ -172,7 +196,8 @@ static int open_parent(const fp_unpacker *unpacker, int dir, const char *path, c
     if (folder >= 0 || errno != ENOENT || !slash)
         return folder;
     const char *missing;
-    fp_autoclose int above = open_parent(unpacker, dir, parent, &missing);
+    fp_autoclose int above = open_parent(unpacker, dir, parent, &missing, implied);
+    ++*implied;
     if (above < 0 || mkdirat(above, missing, 0755) < 0 || set_owner(unpacker, above, missing) < 0)
         return -1;
     return fp_open_beneath(above, missing, O_PATH | O_DIRECTORY, 0);
@@ -247,11 +272,15 @@ int fp_unpacker_extract(fp_unpacker *unpacker, const fp_archive_entry *entry, in
         !entry->is_whiteout)
         return 0;
     const char *name;
-    fp_autoclose int parent = open_parent(unpacker, dir, entry->path, &name);
+    int64_t implied = 0;
+    fp_autoclose int parent = open_parent(unpacker, dir, entry->path, &name, &implied);
     if (parent < 0 && (errno == ELOOP || errno == ENOTDIR))
         return fp_fail(err, FP_INVALID_ARGS,
                        "the archive has a path that leads through a link or a file: %.300s",
                        entry->path);
+    if (count_entries(unpacker, implied, err) < 0 ||
+        count_bytes(unpacker, implied * FOLDER_BYTES, err) < 0)
+        return -1;
     int made = parent < 0             ? -1
                : S_ISDIR(entry->mode) ? make_folder(unpacker, entry, parent, name)
                                       : make_leaf(entry, dir, parent, name);

@@ -108,10 +108,18 @@ static void set_pin(CURL *curl, const char *key)
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPINTVL, (long)NEAR_CONNECT_S);
 }
 
+/* libcurl's own would be inherited by a program that the server starts. */
+static curl_socket_t open_socket(G_GNUC_UNUSED void *context, G_GNUC_UNUSED curlsocktype purpose,
+                                 struct curl_sockaddr *to)
+{
+    return socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
+}
+
 static void set_route(CURL *curl, const fp_http_request *request)
 {
     curl_easy_setopt(curl, CURLOPT_URL, request->url);
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
     if (request->unix_socket)

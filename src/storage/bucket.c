@@ -47,11 +47,23 @@ static void remember(const char *address, const char *etag, int file)
     latest.file = file < 0 ? -1 : reopen(file);
 }
 
+/* Names are used again, and another server could get the copy by saying that it has not changed. */
+static char *address_of(const fp_service *target, const char *name)
+{
+    static const char *const places[] = { "endpoint", "region", "bucket", "prefix" };
+    GString *address = g_string_new(target->tenant);
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+        const char *place = fp_service_text(target, places[i]);
+        g_string_append_printf(address, " %s", place ? place : "");
+    }
+    g_string_append_printf(address, " %s", name);
+    return g_string_free(address, FALSE);
+}
+
 static int fetch(const fp_service *target, const char *name, char **version, fp_error *err)
 {
     g_autofree char *key = key_of(name), *known = NULL;
-    g_autofree char *address =
-        g_strjoin("/", target->tenant ? target->tenant : "", target->name, name, NULL);
+    g_autofree char *address = address_of(target, name);
     fp_autoclose int earlier = recall(address, &known), file = fp_storage_scratch_file(err);
     int is_new = file < 0 ? -1 : fp_s3_get(target, key, known, file, version, err);
     if (is_new < 0)

@@ -99,7 +99,10 @@ static char *send_parts(const upload *job, const char *which, fp_error *err)
                    parts->len, &reply, err) < 0)
         return NULL;
     g_autoptr(json_t) answer = fp_s3_parse(reply.body);
-    return g_strdup(fp_s3_text(answer, "ETag"));
+    const char *etag = fp_s3_text(answer, "ETag");
+    if (!*etag)
+        fp_error_set(err, FP_UNAVAILABLE, "%s did not confirm the upload", job->target->name);
+    return *etag ? g_strdup(etag) : NULL;
 }
 
 static char *upload_in_parts(const upload *job, fp_error *err)

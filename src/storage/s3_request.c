@@ -128,6 +128,7 @@ int fp_s3_send(const fp_service *target, fp_http_client *client, fp_s3_request r
 {
     fp_sigv4_signer signer;
     fp_http_request *http = &request.http;
+    bool has_copy = http->write && http->headers && *http->headers; /* a download's If-None-Match */
     if (find_signer(target, &signer, err) < 0)
         return -1;
     g_autofree char *url = url_of(target, request.key, request.query);
@@ -148,7 +149,7 @@ int fp_s3_send(const fp_service *target, fp_http_client *client, fp_s3_request r
         return -1;
     /* The end of an upload in parts can fail after its 200 has been sent. */
     bool failed_late = g_str_equal(http->method, "POST") && strstr(reply->body->str, "<Error>");
-    return (fp_http_succeeded(reply) && !failed_late) || reply->status == 304
+    return (fp_http_succeeded(reply) && !failed_late) || (reply->status == 304 && has_copy)
                ? 0
                : explain(target, reply, err);
 }

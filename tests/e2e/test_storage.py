@@ -1,7 +1,13 @@
+import gzip
+import io
+import os
 import tarfile
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
+from mock_service import Service
 from workspaces import KeepsWorkspaces, saved_with
 
 
@@ -71,3 +77,92 @@ def test_an_archive_cannot_write_outside(pen):
         archive.addfile(tarfile.TarInfo("l/planted"))
     assert "through a link" in pen("create", "a", "--workspace", "bad", status=1).stderr
     assert not list(pen.project.iterdir()) and not pen.call("sandbox_list")["sandboxes"]
+
+
+def test_the_folders_that_an_archive_only_implies_count_as_disk(pen):
+    add_shelf(pen, "archive")
+    with tarfile.open(pen.folder / "shelf/deep.tar.zst", "w") as archive:
+        for number in range(8):
+            archive.addfile(tarfile.TarInfo(f"{number}/" * 100 + "file"))
+    assert "more than" in pen("create", "--workspace", "deep", "--disk", "1M", status=1).stderr
+    pen("create", "--workspace", "deep", "--disk", "8M")
+
+
+def test_an_archives_names_cannot_fill_the_servers_memory(pen):
+    add_shelf(pen, "archive")
+    link = tarfile.TarInfo("link")
+    link.type, link.linkname = tarfile.SYMTYPE, "a" * 900_000
+    with open(pen.folder / "shelf/wide.tar.zst", "wb") as file:
+        file.write(gzip.compress(link.tobuf()) * 400 + gzip.compress(bytes(1024)))
+    assert "names" in pen("workspace", "files", "wide", status=1).stderr
+
+
+class OddS3(Service):
+    """Answers each method as `answers` says."""
+
+    def __init__(self, pen, name="cloud", **answers):
+        super().__init__(pen.folder)
+        self.answers, self.pen = answers, pen
+        pen("provider", "add", name, "s3", "bucket=bucket", f"endpoint={self.url}",
+            "access_key=key", "secret_key=-", "--default", input="secret")
+
+    def answer(self, exchange):
+        self.seen.append(exchange.headers["If-None-Match"])
+        status, body, headers = self.answers[exchange.command](exchange)
+        exchange.reply(status, body, **headers)
+
+
+def always(status, body=b"", **headers):
+    return lambda exchange: (status, body, headers)
+
+
+def test_not_modified_is_no_answer_to_a_plain_request(pen):
+    with OddS3(pen, GET=always(304), PUT=always(304)) as s3:
+        assert "answered 304" in pen("create", "a", "--workspace", "notes", status=1).stderr
+        s3.answers["GET"] = always(404)
+        pen("create", "a", "--workspace", "notes")
+        pen.exec("a", "touch f")
+        assert "a is kept" in pen("rm", "a", status=1).stderr
+
+
+def test_an_upload_in_parts_that_ends_with_no_etag_is_not_saved(pen):
+    def post(exchange):
+        return 200, b"<R><UploadId>1</UploadId></R>" if "uploads=" in exchange.path else b" ", {}
+
+    with OddS3(pen, GET=always(404), PUT=always(200, ETag="a"), POST=post, DELETE=always(204)):
+        pen("create", "a", "--workspace", "notes")
+        pen.exec("a", "head -c 65M /dev/urandom > f")
+        assert "a is kept" in pen("rm", "a", status=1).stderr
+        pen("rm", "a", "--discard")
+
+
+def test_a_download_is_reused_only_for_the_same_server(pen):
+    content = io.BytesIO()
+    with tarfile.open(fileobj=content, mode="w") as archive:
+        archive.addfile(tarfile.TarInfo("private"))
+    with OddS3(pen, GET=always(200, content.getvalue(), ETag="a")) as first:
+        pen("workspace", "files", "notes")
+        first.answers["GET"] = always(304)
+        assert "private" in pen("workspace", "files", "notes").stdout
+    pen("provider", "rm", "cloud")
+    with OddS3(pen, GET=always(304)) as second:
+        pen("workspace", "files", "notes", status=1)
+        assert second.seen == [None]
+
+
+def test_a_program_that_the_server_starts_cannot_inherit_a_connection(pen):
+    flags = []
+
+    def look(exchange):
+        port, server = f":{exchange.client_address[1]:04X}", Path(f"/proc/{pen.server_pid()}")
+        rows = map(str.split, (server / "net/tcp").read_text().splitlines())
+        sockets = [f"socket:[{row[9]}]" for row in rows if row[1].endswith(port)]
+        for fd in (server / "fd").iterdir():
+            with suppress(FileNotFoundError):
+                if os.readlink(fd) in sockets:
+                    flags.append(int((server / "fdinfo" / fd.name).read_text().split()[3], 8))
+        return 404, b"", {}
+
+    with OddS3(pen, GET=look):
+        pen("workspace", "files", "notes", status=1)
+    assert [each & os.O_CLOEXEC for each in flags] == [os.O_CLOEXEC]
