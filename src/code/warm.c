@@ -66,7 +66,18 @@ static bool sees_only_the_host(const fp_settings *settings)
            !fp_path_within(fp_settings_root(settings), "/usr");
 }
 
-void fp_warm_python_choose(fp_settings *settings)
+/* Each fork pays for all that is loaded. A wrong guess costs only time. */
+static bool needs_numpy(const char *code)
+{
+    static const char *const users[] = { "numpy",      "scipy",   "pandas",
+                                         "matplotlib", "sklearn", "torch" };
+    for (size_t i = 0; i < G_N_ELEMENTS(users); i++)
+        if (strstr(code, users[i]))
+            return true;
+    return false;
+}
+
+void fp_warm_python_choose(fp_settings *settings, const char *code)
 {
     if (!sees_only_the_host(settings) || settings->limits.memory < LEAST_MEMORY)
         return;
@@ -79,11 +90,12 @@ void fp_warm_python_choose(fp_settings *settings)
     g_autoptr(GStrvBuilder) command = g_strv_builder_new();
     g_strv_builder_add(command, program);
     g_strv_builder_addv(command, (const char **)fp_python.command + 1);
-    g_strv_builder_add_many(command, FP_WARM_LIBRARY, fp_driver_warm_python, NULL);
+    const char *heavy = needs_numpy(code) ? "numpy numpy.random" : "";
+    g_strv_builder_add_many(command, FP_WARM_LIBRARY, heavy, fp_driver_warm_python, NULL);
     const char *tenant = settings->owner.tenant;
     settings->warm = (fp_warm){
         g_strv_builder_end(command),
-        g_strdup_printf("%s %s %" G_GINT64_FORMAT, program, tenant ? tenant : "",
+        g_strdup_printf("%s (%s) %s %" G_GINT64_FORMAT, program, heavy, tenant ? tenant : "",
                         g_get_monotonic_time() / G_USEC_PER_SEC / LIFETIME_S),
     };
 }

@@ -7,4 +7,4 @@
  * Sets `settings->warm` if it may. The sandbox is new, runs only this, and is not kept.
  * drivers/warm.py checks the rest from inside, and starts cold if anything differs.
  */
-void fp_warm_python_choose(fp_settings *settings);
+void fp_warm_python_choose(fp_settings *settings, const char *code);

@@ -271,3 +271,10 @@ def test_a_path_file_that_leads_to_the_project_is_not_followed_with_privileges(
     done = json.loads(pen.host(f"unshare --mount sh -ec {shlex.quote(script)}"))["result"]
     assert done["warm"] is not leads_to_project
     assert done["stdout"] == ("CapEff:\t0000000000000000\n" if leads_to_project else "")
+
+
+def test_numpy_is_loaded_ahead_only_for_code_that_names_it(pen):
+    pytest.importorskip("numpy")
+    ask = "import sys; ahead = 'num' + 'py' in sys.modules"
+    assert value(pen, f"{ask}; ahead, __import__('num' + 'py').arange(4).size") == (False, 4)
+    assert value(pen, f"{ask}; import numpy; ahead") is True

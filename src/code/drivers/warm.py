@@ -31,11 +31,11 @@ def added_paths():
                                 for entry in file if not entry.startswith(("#", "import")))
 
 
-def preload():
+def preload(heavy):
     if not all(path.startswith(SYSTEM_LIBRARIES) for path in [*sys.path, *added_paths()]):
         sys.exit("more than the system's libraries would be imported")
     for name in """bisect collections dataclasses datetime decimal fractions functools heapq
-            itertools math random re string traceback typing numpy numpy.random""".split():
+            itertools math random re string traceback typing""".split() + heavy.split():
         attempt(__import__, name)
     # OpenBLAS ends its threads for a fork, and starts them again when it needs them.
     child = os.fork()
@@ -157,7 +157,7 @@ def run():
 
 
 # Before Python 3.10 this fails, and every run starts cold.
-del sys.orig_argv[-2:]
+del sys.orig_argv[-3:]
 OWN_ARGUMENTS = [os.fsencode(word) for word in sys.orig_argv[1:]]
-preload()
+preload(sys.argv.pop())
 finish(run())

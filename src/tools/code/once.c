@@ -58,7 +58,7 @@ int fp_evaluate_in_new(fp_evaluation *run, fp_error *err)
     request.shown_command = run->shown;
     request.keep = request.sandbox.name ? FP_KEEP_ALWAYS : FP_KEEP_NEVER;
     if (run->language == &fp_python && request.keep == FP_KEEP_NEVER)
-        fp_warm_python_choose(settings);
+        fp_warm_python_choose(settings, fp_arg_string(call, "code"));
     g_auto(fp_run_result) result = { 0 };
     int status = fp_sandbox_run(&request, &result, err);
     fp_call_enter(call, &result.id, NULL);
