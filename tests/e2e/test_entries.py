@@ -44,7 +44,8 @@ def test_rules_on_paths_hold_below_a_folder_and_through_links(pen):
         pen.write(path, "text")
     box_under(pen, "commands: {deny: ['Read(//tmp/keys/deep/secret)', 'Edit(docs/frozen)', "
                    "'Edit(out/file)']}")
-    pen.exec("box", "ln -s docs link; mkdir -p /tmp/keys/deep; touch /tmp/keys/deep/secret")
+    pen.exec("box", "ln -s docs link; mkdir -p /tmp/keys/deep; touch /tmp/keys/deep/secret; "
+                    "ln -s keys/deep /tmp/alias")
 
     def call(tool, code=None, **args):
         return agent(pen, tool, code=code, sandbox="box", **args)
@@ -57,6 +58,7 @@ def test_rules_on_paths_hold_below_a_folder_and_through_links(pen):
     call("move_file", "denied", path="free/file", destination="link/frozen")
     listed = call("stat_file", path="/tmp/keys", depth=9)["entries"]
     assert [each["path"] for each in listed] == ["/tmp/keys/deep"]
+    assert call("stat_file", path="/tmp/alias", depth=1)["entries"] == []
     call("move_file", path="free", destination="other")
     call("remove_file", path="other", recursive=True)
     assert pen.exec("box", "ls docs /tmp/keys/deep; test ! -e free").stdout.count("\n") == 5
@@ -64,6 +66,8 @@ def test_rules_on_paths_hold_below_a_folder_and_through_links(pen):
         "cd /tmp/keys/deep; while sleep 0.02; do touch secret open; done")])
     events = call("watch_files", path="/tmp/keys", recursive=True, count=5)["events"]
     assert {each["path"] for each in events} == {"/tmp/keys/deep/open"}
+    events = call("watch_files", path="/tmp/alias", count=5)["events"]
+    assert {each["path"] for each in events} == {"/tmp/alias/open"}
 
 
 def test_a_watch_ends_at_its_timeout_or_with_its_folder(pen, box):

@@ -1,5 +1,6 @@
 #include "tools/files/rules.h"
 
+#include "base/path.h"
 #include "core/args.h"
 #include "policy/judge.h"
 #include "providers/admission.h"
@@ -74,6 +75,7 @@ int fp_file_rules_check_links(fp_file_session *session, fp_error *err)
         fp_link_receive(session->link, &answer, err) < 0 ||
         fp_frame_open(&answer, FP_FRAME_DONE, NULL, 0, &reached, 1, err) < 0)
         return -1;
+    session->reached = g_strdup(reached);
     g_autofree char *usual = there ? fp_site_usual_path(session->site, reached) : NULL;
     if (g_str_equal(usual ? usual : reached, judged) ||
         verdict_on(session, reached) == FP_VERDICT_ALLOW)
@@ -84,12 +86,25 @@ int fp_file_rules_check_links(fp_file_session *session, fp_error *err)
                    named, reached);
 }
 
+/* Where an entry below the named folder really is, if that was reached through a link. */
+static char *past_links(const fp_file_session *session, const char *named, const char *path)
+{
+    g_autofree char *usual = session->site ? fp_site_usual_path(session->site, path) : NULL;
+    g_autofree char *folder = absolute(session, named);
+    g_autofree char *whole = absolute(session, usual ? usual : path);
+    return session->reached && !g_str_equal(session->reached, folder) &&
+                   fp_path_within(whole, folder)
+               ? g_build_filename(session->reached, whole + strlen(folder), NULL)
+               : NULL;
+}
+
 bool fp_file_rules_admit(const fp_file_session *session, const char *path)
 {
-    fp_verdict verdict =
-        fp_file_rules_apply(session) ? verdict_on(session, path) : FP_VERDICT_ALLOW;
-    if (verdict == FP_VERDICT_ALLOW)
+    if (!fp_file_rules_apply(session))
         return true;
     g_autofree char *named = named_path(session);
-    return verdict <= verdict_on(session, named);
+    g_autofree char *real = past_links(session, named, path);
+    fp_verdict verdict = verdict_on(session, path);
+    verdict = MAX(verdict, real ? verdict_on(session, real) : verdict);
+    return verdict == FP_VERDICT_ALLOW || verdict <= verdict_on(session, named);
 }

@@ -200,6 +200,7 @@ int fp_file_call(fp_call *call, const char *written, fp_file_talk *talk, fp_erro
     run.session.site = visit && visit->live->away ? visit->live->away->site : NULL;
     int status = visit ? converse(&run, visit, talk, err) : -1;
     g_clear_pointer(&run.process, fp_process_free);
+    g_free(run.session.reached);
     fp_streams_close(&run.streams);
     fp_program_clear(&run.program);
     if (!visit || !written)

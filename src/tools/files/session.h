@@ -15,6 +15,7 @@ typedef struct {
     const fp_settings *settings;
     const struct fp_site *site; /* unless the sandbox is native */
     fp_link *link;
+    char *reached;  /* where the named path leads, if there are rules */
     fp_tally tally; /* what the caller's progress shows */
 } fp_file_session;
 
