@@ -9,6 +9,7 @@
 #include "live/frozen.h"
 #include "net/gateway.h"
 #include "sandbox/records.h"
+#include "store/db.h"
 
 void fp_run_result_clear(fp_run_result *result)
 {
@@ -17,19 +18,35 @@ void fp_run_result_clear(fp_run_result *result)
     fp_step_result_clear(&result->step);
 }
 
+typedef struct {
+    fp_sandbox record;
+    fp_step step;
+    int64_t *number;
+} first_step;
+
+static int write_first_step(void *context, fp_error *err)
+{
+    const first_step *first = context;
+    const fp_sandbox *record = &first->record;
+    if (fp_records_save(record, err) < 0 ||
+        (record->settings->frozen &&
+         fp_frozen_begin(&record->id, (fp_id *)record->layers->data, err) < 0))
+        return -1;
+    return fp_history_append(&record->id, &first->step, first->number, err);
+}
+
+/* In one transaction, so that neither a crash nor a full disk leaves it without its step. */
 static int save(fp_sandbox *sandbox, const fp_id *layer, fp_run_result *result, fp_error *err)
 {
-    fp_step step = { "run", sandbox->first_command, result->outcome.exit_code, .layer = layer };
-    /* Until its step is there too, a crash must not leave it looking whole. */
-    if (fp_sandbox_save(sandbox, FP_STARTING, err) < 0 ||
-        (sandbox->settings->frozen &&
-         fp_frozen_begin(&sandbox->id, (fp_id *)sandbox->layers->data, err) < 0) ||
-        fp_history_append(&sandbox->id, &step, &result->step.number, err) < 0 ||
-        fp_sandbox_save(sandbox, FP_READY, err) < 0) {
-        fp_error ignored;
-        fp_records_delete(sandbox, &ignored);
+    fp_error ignored;
+    first_step first = { *sandbox,
+                         { "run", sandbox->first_command, result->outcome.exit_code,
+                           .layer = layer },
+                         &result->step.number };
+    first.record.state = FP_READY;
+    if (fp_db_transaction(write_first_step, &first, err) < 0)
         return -1;
-    }
+    fp_sandbox_save(sandbox, FP_READY, &ignored); /* for its hold, and those who follow events */
     result->kept_as = g_strdup(sandbox->name);
     return 0;
 }

@@ -151,6 +151,6 @@ class Driver:
         assert os.listdir(self.pen.state / "layers") == []
 
     def summary(self):
-        outcomes = ("inside", "undone", "done", "answered")
+        outcomes = ("inside", "undone", "done", "answered", "recoveries")
         return (f"{type(self.operation).__name__}, {self.length} system calls: "
                 + ", ".join(f"{self.tally[outcome]} {outcome}" for outcome in outcomes))

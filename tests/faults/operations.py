@@ -72,8 +72,9 @@ class Run(Operation):
     def check(self, version):
         if not self.exists("new"):
             return False
-        finished = [step["exit_code"] for step in self.steps("new")] == [0]
-        if finished:
+        step, = self.steps("new")
+        assert self.pen.call("sandbox_info", sandbox="new")["state"] == "ready"
+        if finished := step["exit_code"] == 0:
             assert self.version_of("new") == version
         self.pen("diff", "new")
         self.pen("rm", "new")

@@ -3,12 +3,16 @@
 import contextlib
 import os
 import signal
+import subprocess
 
 import pytest
 
 from driver import POINTS, Driver, Fault, adopting_orphans, children, family, read
-from harness import wait_for
+from harness import FORKPEN, wait_for
 from operations import OPERATIONS, Export, SaveArchive, SaveFolder
+from tracer import trace
+
+RECOVERY = 800  # system calls, about, from the claim of the state folder to the first answer
 
 
 class Kill(Fault):
@@ -19,6 +23,28 @@ class Kill(Fault):
 class KillServer(Kill):
     def strike(self, client):
         os.kill(self.pen.server_pid(), signal.SIGKILL)
+
+
+class KillServerAndItsRecovery(KillServer):
+    def end(self, client, said):
+        def is_time(count):
+            if read(lock).strip() in ("", first):
+                self.claimed_at = count
+            return count > self.claimed_at + moment
+
+        def start():
+            starter.stdin.write("\n")
+            starter.stdin.flush()
+            return starter
+
+        if client.returncode == 0:
+            return
+        lock, moment = self.pen.state / "server.lock", self.driver.chance.randrange(RECOVERY)
+        first, self.claimed_at = str(self.pen.server_pid()), 0
+        with subprocess.Popen(["sh", "-c", 'read go; exec "$0" ls', FORKPEN], env=self.pen.env,
+                              cwd=self.pen.project, stdin=subprocess.PIPE, text=True) as starter:
+            trace(starter.pid, start, is_time, self.strike)
+        self.driver.tally["recoveries"] += starter.returncode != 0
 
 
 class KillInit(Kill):
@@ -46,12 +72,15 @@ class KillClient(Kill):
             self.pen.close()  # it may or may not have got the call
 
 
+KILLS = [KillServer, KillServer, KillServerAndItsRecovery, KillInit, KillClient]
+
+
 @pytest.mark.parametrize("operation", OPERATIONS)
 def test_a_kill_at_any_moment_loses_and_leaves_nothing(pen, operation, record_property):
     with adopting_orphans() as all_have_ended:
         driver = Driver(operation(pen), all_have_ended)
         for moment in driver.moments(POINTS):
-            kill, = driver.chance.choices([KillServer, KillInit, KillClient], [3, 1, 1])
+            kill = driver.chance.choice(KILLS)
             driver.attempt(kill(driver), moment)
         driver.finish()
     record_property("figures", driver.summary())

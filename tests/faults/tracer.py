@@ -10,7 +10,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 PTRACE_SYSCALL, PTRACE_SEIZE, PTRACE_INTERRUPT = 24, 0x4206, 0x4207
-PTRACE_O_TRACESYSGOOD, PTRACE_O_TRACECLONE = 1, 8
+OPTIONS = 1 | 2 | 8  # PTRACE_O_TRACESYSGOOD, _TRACEFORK and _TRACECLONE
 ALL_OF_THIS_THREAD = 0x40000000 | 0x20000000  # __WALL | __WNOTHREAD
 AT_SYSTEM_CALL = signal.SIGTRAP | 0x80
 
@@ -20,7 +20,7 @@ libc.ptrace.argtypes = [ctypes.c_long] * 4
 
 def seize(server):
     for thread in map(int, os.listdir(f"/proc/{server}/task")):
-        if libc.ptrace(PTRACE_SEIZE, thread, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE) == 0:
+        if libc.ptrace(PTRACE_SEIZE, thread, 0, OPTIONS) == 0:
             libc.ptrace(PTRACE_INTERRUPT, thread, 0, 0)
         else:
             assert thread != server, f"cannot trace the server: {os.strerror(ctypes.get_errno())}"
@@ -31,7 +31,7 @@ def follow(server, start_client, is_time, strike):
     client, stops = start_client(), 0
     while True:
         thread, status = os.waitpid(-1, ALL_OF_THIS_THREAD)
-        if thread == client.pid:
+        if thread == client.pid and not os.WIFSTOPPED(status):
             client.returncode = os.waitstatus_to_exitcode(status)
             return client, stops // 2
         if not os.WIFSTOPPED(status):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from served import Served
-from workload import Client, make_large_sandboxes, status
+from workload import Client, status
 
 # Each would end by itself, at several times its limit.
 HOGS = {
@@ -49,6 +49,14 @@ def test_a_flood_of_output_is_cut_while_a_neighbour_works(pen):
         assert status(pen.server_pid(), "VmHWM") - before < FLOOD // 2 >> 10
     assert result["truncated"] and result["stdout_bytes"] == FLOOD
     assert len(result["stdout"]) < 70_000
+
+
+def make_large_sandboxes(call, numbers):
+    """Each has 500 kB of settings of its own, which its events keep in memory."""
+    for number in numbers:
+        filling = {name: f"{number}".ljust(100_000, "x") for name in "ABCDE"}
+        call("sandbox_create", name="large", env=filling)
+        call("sandbox_remove", sandbox="large")
 
 
 def test_the_settings_that_events_keep_count_against_their_buffer(pen):

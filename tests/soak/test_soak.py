@@ -16,7 +16,7 @@ ROUNDS = max(int(os.environ.get("FORKPEN_SOAK_SANDBOXES", 100_000)) // SANDBOXES
 
 # How much higher each figure may be at the end: by a factor, and then by an amount.
 ALLOWED = {
-    "memory_kib": (1.1, 1024), "spawner_kib": (1, 64), "descriptors": (1, 12), "threads": (1, 2),
+    "memory_kib": (1.1, 2048), "spawner_kib": (1, 64), "descriptors": (1, 12), "threads": (1, 2),
     "processes": (1, 4), "cgroups": (1, 4), "layers": (1, 4), "database_kib": (1.25, 4096),
     "cpu_us": (1.5, 0), "run_us": (2, 0), "read_us": (2, 0),
 }

@@ -86,7 +86,8 @@ def play_round(served, number):
         for index in range(SANDBOXES - 4):
             word = f"{name}.{index}"
             assert call("run", argv=["echo", word], project=project)["stdout"] == word + "\n"
-        call("sandbox_create", name=name, project=project, labels={"round": name})
+        call("sandbox_create", name=name, project=project, labels={"round": name},
+             env={"N": f"round {number}"})
         work_in(call, name, f"the text of {name}\n")
         if number % ROUNDS_TO_A_SNAPSHOT == 0:
             call("sandbox_snapshot", sandbox=name, snapshot=name)
@@ -104,12 +105,6 @@ def fill_event_buffers(served):
         job = call("run", sandbox="loud", argv=["seq", "1500000"], detach=True)["job_id"]
         assert call("job_status", job_id=job, wait_s=120)["exit_code"] == 0
         call("sandbox_remove", sandbox="loud")
-        make_large_sandboxes(call, range(20))
-
-
-def make_large_sandboxes(call, numbers):
-    """Each has 500 kB of settings of its own, which its events keep in memory."""
-    for number in numbers:
-        filling = {name: f"{number}".ljust(100_000, "x") for name in "ABCDE"}
-        call("sandbox_create", name="large", env=filling)
-        call("sandbox_remove", sandbox="large")
+        for number in range(3000):
+            call("sandbox_create", name="brief", env={"N": f"brief{number}"})
+            call("sandbox_remove", sandbox="brief")
