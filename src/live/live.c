@@ -61,18 +61,36 @@ int64_t fp_sandbox_disk(const fp_sandbox *sandbox)
                : fp_layers_size(&g_array_index(layers, fp_id, imported), layers->len - imported);
 }
 
+static int take_instance(fp_live *live, const fp_pool_request *view, fp_error *err)
+{
+    const fp_settings *settings = live->settings;
+    fp_lower_layers lower = { (const fp_id *)live->layers->data, live->layers->len,
+                              settings->frozen };
+    if (!(live->pool = fp_pool_acquire(view, err)) ||
+        fp_host_watch_begin(live, &live->host, err) < 0)
+        return -1;
+    live->instance = fp_pool_take(live->pool, &settings->limits, &lower, &live->pooled, err);
+    return live->instance ? 0 : -1;
+}
+
+/* A spawner that was killed looks alive until it has exited, which can be after it got an order. */
+static bool drop_dead_pool(fp_live *live)
+{
+    if (!live->pool || fp_pool_is_current(live->pool, &live->settings->project))
+        return false;
+    fp_host_watch_end(&live->host);
+    g_clear_pointer(&live->pool, fp_pool_release);
+    return true;
+}
+
 static int mount_native(fp_live *live, const fp_sandbox *held, fp_error *err)
 {
     fp_pool_request view = fp_settings_pool_request(held->settings);
     char **secrets = held->settings->network.secrets;
     if (secrets && *secrets && !(view.system.bundle = fp_authority_bundle(err)))
         return -1;
-    fp_lower_layers lower = { (const fp_id *)live->layers->data, live->layers->len,
-                              held->settings->frozen };
-    if (!(live->pool = fp_pool_acquire(&view, err)) ||
-        fp_host_watch_begin(live, &live->host, err) < 0 ||
-        !(live->instance =
-              fp_pool_take(live->pool, &held->settings->limits, &lower, &live->pooled, err)))
+    if (take_instance(live, &view, err) < 0 &&
+        (!drop_dead_pool(live) || take_instance(live, &view, err) < 0))
         return -1;
     fp_instance *instance = live->instance;
     if (!(live->gateway = fp_gateway_open(held, instance->handles, err)))

@@ -15,7 +15,9 @@ from tracer import trace
 
 PR_SET_CHILD_SUBREAPER = 36
 SEED = os.environ.get("FORKPEN_FAULT_SEED", "1")
-POINTS = math.ceil(int(os.environ.get("FORKPEN_FAULT_POINTS", 22)) / len(OPERATIONS))  # of each
+IS_LONG = "FORKPEN_FAULT_POINTS" in os.environ
+# In each operation.
+POINTS = math.ceil(int(os.environ["FORKPEN_FAULT_POINTS"]) / len(OPERATIONS)) if IS_LONG else 2
 
 
 def read(path):

@@ -8,14 +8,16 @@ import subprocess
 
 import pytest
 
-from driver import POINTS, Driver, Fault, adopting_orphans
+from driver import IS_LONG, POINTS, Driver, Fault, adopting_orphans
 from harness import Pen, processes_running, unique_seconds, wait_for
-from operations import OPERATIONS, Apply, Export, SaveAndRemove, SaveArchive, SaveFolder
+from operations import OPERATIONS, Apply, Exec, Export, SaveAndRemove, SaveArchive, SaveFolder
 
 pytestmark = [pytest.mark.root, pytest.mark.needs("mkfs.ext4")]
 
 CLONE_NEWNS = 0x20000
-WRITE_TO_THE_HOST = [Apply, SaveArchive, SaveFolder, SaveAndRemove, Export]
+CASES = ([("own", each) for each in OPERATIONS]
+         + [("host", each) for each in (Apply, SaveArchive, SaveFolder, SaveAndRemove, Export)]
+         if IS_LONG else [("own", Exec), ("host", SaveArchive), ("host", Export)])
 
 
 @contextlib.contextmanager
@@ -67,8 +69,7 @@ class FillDisk(Fault):
             assert "No space left" in said or "disk is full" in said, said
 
 
-@pytest.mark.parametrize("disk, operation", [("own", each) for each in OPERATIONS]
-                         + [("host", each) for each in WRITE_TO_THE_HOST])
+@pytest.mark.parametrize("disk, operation", CASES)
 def test_a_disk_that_fills_at_any_moment_is_named_and_spoils_nothing(pen, disk, operation,
                                                                      record_property):
     fault = FillDisk(pen, disk)

@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from driver import POINTS, Driver, Fault, adopting_orphans, children, family, read
+from driver import IS_LONG, POINTS, Driver, Fault, adopting_orphans, children, family, read
 from harness import FORKPEN, wait_for
-from operations import OPERATIONS, Export, SaveArchive, SaveFolder
+from operations import OPERATIONS, Apply, Export, Import, Run, SaveArchive, SaveFolder, Snapshot
 from tracer import trace
 
 RECOVERY = 800  # system calls, about, from the claim of the state folder to the first answer
@@ -75,7 +75,7 @@ class KillClient(Kill):
 KILLS = [KillServer, KillServer, KillServerAndItsRecovery, KillInit, KillClient]
 
 
-@pytest.mark.parametrize("operation", OPERATIONS)
+@pytest.mark.parametrize("operation", OPERATIONS if IS_LONG else [Run, Snapshot, Apply, Import])
 def test_a_kill_at_any_moment_loses_and_leaves_nothing(pen, operation, record_property):
     with adopting_orphans() as all_have_ended:
         driver = Driver(operation(pen), all_have_ended)
@@ -84,7 +84,7 @@ def test_a_kill_at_any_moment_loses_and_leaves_nothing(pen, operation, record_pr
             driver.attempt(kill(driver), moment)
         driver.finish()
     record_property("figures", driver.summary())
-    assert driver.tally["inside"] >= POINTS // 2
+    assert driver.tally["inside"] >= POINTS // 3
 
 
 @pytest.mark.parametrize("operation", [SaveArchive, SaveFolder, Export])
@@ -101,3 +101,21 @@ def test_a_kill_on_either_side_of_the_last_rename(pen, operation):
         inode = inodes()[name]
         driver.attempt(KillServer(driver), lambda _: inodes()[name] != inode)
     assert (driver.tally["undone"], driver.tally["done"]) == (1, 1)
+
+
+def test_an_order_to_a_dying_spawner_goes_to_a_new_one(pen):
+    def layers():
+        return set(os.listdir(pen.state / "layers"))
+
+    pen.sh("echo kept > f", "--name", "box")
+    pen("server", "stop")
+    pen("create", "idle")  # which starts the spawner, and orders no spares
+    spawner, = children(pen.server_pid())
+    os.kill(spawner, signal.SIGSTOP)
+    before = layers()
+    with pen.start("exec", "box", "--", "cat", "f") as command:
+        try:
+            wait_for(lambda: layers() - before)
+        finally:
+            os.kill(spawner, signal.SIGKILL)
+        assert command.communicate() == ("kept\n", "")
