@@ -19,6 +19,8 @@ from __main__ import attempt, main as run_driver
 
 SYSTEM_LIBRARIES = ("/usr/lib/", "/usr/lib64/", "/usr/local/lib/", "/usr/local/lib64/", "/lib/")
 libc = ctypes.PyDLL(None)
+# Looked up ahead: whatever a run does for itself costs it page faults.
+clearenv, fflush, tzset = libc.clearenv, libc.fflush, libc.tzset
 
 
 def added_paths():
@@ -75,7 +77,9 @@ def shares_memory():
 
 def would_be_the_same(arguments):
     """Whether an exec would start this interpreter, and find these modules."""
-    places = [os.path.join(folder, os.fsdecode(arguments[0])) for folder in os.get_exec_path()]
+    program = os.fsdecode(arguments[0])
+    places = (os.path.join(folder, program)
+              for folder in os.environ.get("PATH", os.defpath).split(":"))
     site.USER_BASE = site.USER_SITE = None
     return (next(filter(os.path.exists, places), None) == sys.executable
             and arguments[1:] == OWN_ARGUMENTS
@@ -112,7 +116,7 @@ def settle_in():
     """Does again what a start does with its surroundings. `random` has been seeded anew."""
     open_streams()
     set_locale()
-    libc.tzset()
+    tzset()
     time.tzset()
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()
@@ -137,15 +141,17 @@ def finish(status):
     gc.collect()
     for file in files:
         attempt(lambda: file.flush())
-    libc.fflush(None)
+    fflush(None)
     os._exit(status)
 
 
 def run():
-    arguments, variables = await_sandbox()
     os.environb.clear()
-    libc.clearenv()
-    os.environb.update(variable.split(b"=", 1) for variable in variables)
+    arguments, variables = await_sandbox()
+    clearenv()
+    for variable in variables:
+        name, value = variable.split(b"=", 1)
+        os.environb[name] = value
     if not would_be_the_same(arguments):
         start_cold(arguments)
     settle_in()
