@@ -1,6 +1,7 @@
 """The E2B front where its npm SDKs do not go: the Python SDKs' ways, tenants, policy, bad input."""
 
 import gzip
+import http.client
 import json
 import re
 import socket
@@ -301,3 +302,25 @@ def test_a_process_is_remembered_without_what_else_its_message_held(account):
     for wrong in {"tag": "a" * 2000}, {"tag": ["a"]}, {"process": {**config, "cwd": ["a"]}}:
         refusal = next(box.stream("process.Process/Start", {"process": config, **wrong}))
         assert refusal["error"]["code"] == "invalid_argument"
+
+
+def test_a_ports_endless_response_ends_with_the_key(pen, account):
+    box = account.create()
+    server = """
+import socket, time
+listener = socket.create_server(("127.0.0.1", 8000))
+print(flush=True)
+client = listener.accept()[0]
+client.sendall(b"HTTP/1.1 200 OK\\r\\n\\r\\n")
+for _ in range(400):
+    client.sendall(b"more")
+    time.sleep(0.05)
+client.sendall(b"last")"""
+    next(each for each in box.start(f"python3 -c '{server}'") if "data" in each["event"])
+    response = box.open("GET", "/", **{"E2b-Sandbox-Port": "8000"})
+    assert response.read(4) == b"more"
+    listed = pen.call("token_list")["tokens"]
+    pen("token", "revoke", next(each["id"] for each in listed if each.get("front")))
+    with pytest.raises(http.client.IncompleteRead) as cut:
+        response.read()
+    assert b"last" not in cut.value.partial

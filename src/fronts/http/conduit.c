@@ -25,6 +25,7 @@ struct fp_conduit {
     GString *output;     /* read, and from `taken` on not yet used */
     size_t taken;
     fp_http_request *request; /* that it is the reply to */
+    gint64 token_checked;
 };
 
 static void *call_tool(void *context)
@@ -202,6 +203,15 @@ static bool succeeded(fp_conduit *self)
     return result && !json_is_true(json_object_get(result, "truncated"));
 }
 
+static bool token_has_lapsed(fp_conduit *self)
+{
+    gint64 now = g_get_monotonic_time();
+    if (now - self->token_checked < G_USEC_PER_SEC)
+        return false;
+    self->token_checked = now;
+    return !fp_http_token_stands(self->request);
+}
+
 static bool next_piece(void *context, GString *out)
 {
     fp_conduit *self = context;
@@ -209,6 +219,8 @@ static bool next_piece(void *context, GString *out)
         self->request->stream_failed = !succeeded(self);
         return false;
     }
+    if ((self->request->stream_failed = token_has_lapsed(self)))
+        return false;
     g_string_append_len(out, self->output->str + self->taken,
                         (gssize)(self->output->len - self->taken));
     self->taken = self->output->len;
@@ -218,6 +230,7 @@ static bool next_piece(void *context, GString *out)
 void fp_conduit_reply(fp_conduit *conduit, fp_http_request *request, const char *type)
 {
     conduit->request = request;
+    conduit->token_checked = g_get_monotonic_time();
     fp_http_reply_stream(request, type, (fp_http_stream){ next_piece, NULL, conduit });
 }
 
