@@ -36,8 +36,9 @@ def status(pid, *names):
 def same_stream(fd):
     return any(os.path.sameopenfile(fd, stream) for stream in range(3))
 
-RIGHTS = "Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp", "Cpus_allowed:", "SigBlk"
+RIGHTS = "Uid", "Gid", "Groups", "Cap", "NoNewPrivs", "Seccomp", "SigBlk"
 print(json.dumps({
+    "processors": [len(os.sched_getaffinity(pid)) for pid in (0, 1)],  # which ones varies
     "status": status("self", *RIGHTS, "Umask", "Name", "TracerPid"),
     "signals": [row[-8:] for row in status("self", "SigIgn", "SigCgt")],  # not libc's own
     "init": status(1, *RIGHTS, "Name", "SigCgt"),
