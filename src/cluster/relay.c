@@ -8,6 +8,7 @@
 enum {
     PIECE = 1 << 16,
     PROBE_S = 30,
+    SLOWEST_READER_S = 60,
 };
 
 /* The request's body goes in at `near_end`. Out comes a byte for the answer's head, then its body.
@@ -107,6 +108,8 @@ fp_relay *fp_relay_start(const json_t *member, const char *method, const char *t
 {
     int ends[2] = { -1, -1 };
     bool has_ends = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
+    setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ SLOWEST_READER_S },
+               sizeof(struct timeval));
     g_autoptr(fp_relay) self = g_new(fp_relay, 1);
     *self = (fp_relay){ json_deep_copy(member),
                         g_strdup(method),
@@ -139,7 +142,8 @@ bool fp_relay_read(fp_relay *relay, GString *out)
 
 void fp_relay_write(fp_relay *relay, const char *data, size_t size)
 {
-    fp_write_all(relay->near_end, data, size);
+    if (fp_write_all(relay->near_end, data, size) < 0 && errno == EAGAIN)
+        fp_relay_cancel(relay);
 }
 
 void fp_relay_end_input(fp_relay *relay)

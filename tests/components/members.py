@@ -15,7 +15,8 @@ from served import Served
 class Member(Served):
     def __init__(self, pen, name, flags):
         self.pen, self.name = pen, name
-        self.process = pen.start("serve", "--listen", "127.0.0.1:0", "--member", name, *flags)
+        self.process = pen.start("serve", "--listen", "127.0.0.1:0", "--member", name,
+                                 "--grace", "2s", *flags)
         greeting = self.process.stderr.readline()
         assert "listening" in greeting, greeting
         self.url = greeting.split()[-1]

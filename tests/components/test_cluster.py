@@ -217,6 +217,17 @@ def test_no_call_fails_or_runs_twice_during_a_drain(a, b):
     assert b.sh("work", "wc -l < file")["stdout"] == f"{count}\n"
 
 
+def test_a_call_that_outlasts_the_grace_does_not_hold_up_a_drain(a, b):
+    create(a, "work")
+    body = json.dumps({"sandbox": "work", "argv": ["sh", "-c", "echo kept > file; sleep 300"]})
+    with ThreadPoolExecutor() as pool:
+        for key in "abcdef":  # Some of these keys are a's.
+            pool.submit(a.open, "POST", "/v1/tools/run", body, Idempotency_Key=key)
+        wait_for(lambda: b.sh("work", "pgrep -cx sleep")["stdout"] == "6\n", 60)
+        a.drain()
+    assert b.sh("work", "cat file")["stdout"] == "kept\n"
+
+
 def test_the_last_member_leaves_its_sandboxes_for_the_next(a, members):
     create(a, "work")
     a.sh("work", "echo kept > file")

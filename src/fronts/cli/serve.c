@@ -76,7 +76,6 @@ static int leave_cluster(fp_invocation *cli, fp_listener *members)
     unsigned saved = 0;
     int status = fp_member_stop(members, &saved, &err);
     fp_cli_note(cli, "forkpen: sandboxes saved for other members: %u", saved);
-    fp_stopping_request();
     return status < 0 ? fp_cli_fail(cli, "%s", err.message) : 0;
 }
 
@@ -95,13 +94,13 @@ static int run_listener(fp_invocation *cli, fp_listener *listener, fp_listener *
     fp_listener_drain(listener, deadline, impatience);
     if (members)
         fp_listener_drain(members, deadline, impatience);
+    /* First, because stopping waits for a call that outlives its connection. */
+    int status = members ? leave_cluster(cli, members) : 0;
     fp_listener_stop(listener);
-    if (members)
-        return leave_cluster(cli, members);
     /* A service manager expects nothing to be left. */
-    if (number == SIGTERM)
+    if (number == SIGTERM || members)
         fp_stopping_request();
-    return 0;
+    return status;
 }
 
 static int start(fp_invocation *cli, fp_listener_request *request, double grace_s)
