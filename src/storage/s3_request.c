@@ -128,7 +128,8 @@ int fp_s3_send(const fp_service *target, fp_http_client *client, fp_s3_request r
 {
     fp_sigv4_signer signer;
     fp_http_request *http = &request.http;
-    bool has_copy = http->write && http->headers && *http->headers; /* a download's If-None-Match */
+    bool has_copy =
+        g_str_equal(http->method, "GET") && http->headers && *http->headers; /* If-None-Match */
     if (find_signer(target, &signer, err) < 0)
         return -1;
     g_autofree char *url = url_of(target, request.key, request.query);
