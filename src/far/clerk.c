@@ -51,23 +51,35 @@ static int scan_all(fp_link *link, fp_error *err)
                 : 0;
 }
 
-static int fill(fp_link *link, const char *path, fp_error *err)
+/* A command may have left a link on the way, and the clerk is not confined. */
+static int open_supplies(const char *relative)
 {
-    g_mkdir_with_parents(path, 0755);
-    fp_autoclose int root = open(path, O_DIRECTORY | O_CLOEXEC);
-    return root < 0 ? fp_fail_errno(err, "open %s", path)
+    g_autofree char *path = g_build_filename(FP_FAR_SUPPLIES, relative, NULL);
+    g_auto(GStrv) names = g_strsplit(path, "/", 0);
+    int at = open(folder, O_DIRECTORY | O_CLOEXEC);
+    for (char **name = names; at >= 0 && *name && **name; name++) {
+        fp_autoclose int parent = at;
+        mkdirat(parent, *name, 0755);
+        at = openat(parent, *name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    }
+    return at;
+}
+
+/* Takes over `opened`. */
+static int fill(fp_link *link, int opened, const char *shown, fp_error *err)
+{
+    fp_autoclose int root = opened;
+    return root < 0 ? fp_fail_errno(err, "open %s", shown)
                     : fp_delta_receive(&(fp_delta_receiver){ link, INT64_MAX }, root, err);
 }
 
 static int load(const fp_message *request, fp_error *err)
 {
     g_autoptr(fp_link) link = fp_link_new(request->fds[0], -1, NULL, NULL);
-    if (request->type == FP_FAR_SUPPLY) {
-        g_autofree char *path = g_build_filename(folder, FP_FAR_SUPPLIES, request->data, NULL);
-        return fill(link, path, err);
-    }
+    if (request->type == FP_FAR_SUPPLY)
+        return fill(link, open_supplies(request->data), "the folder for supplies", err);
     for (char **tree = trees; *tree; tree++)
-        if (fill(link, *tree, err) < 0)
+        if (fill(link, open(*tree, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), *tree, err) < 0)
             return -1;
     if (scan_all(NULL, err) < 0)
         return -1;

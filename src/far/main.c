@@ -5,6 +5,7 @@
  *   this process   the far end of the tunnel
  *   └ warden       sets the place up, measures it, ends its processes and at last removes it
  *     ├ clerk      a thread, which loads the files and finds what has changed
+ *     ├ a thread   that changes modes and times for a confined place: see metadata.h
  *     └ init       starts keepers, as in a native sandbox
  *
  * With one argument it is forkpen-files. It is also sudo's askpass: see askpass.h.

@@ -85,6 +85,12 @@ static int open_entry(int dir, const char *name)
     return openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }
 
+/* A command may put a link in the entry's place at any moment, and the clerk is not confined. */
+static int set_mode(int dir, const char *name, mode_t mode)
+{
+    return fchmodat(dir, name, mode, AT_SYMLINK_NOFOLLOW);
+}
+
 static uint64_t hash_content(int file, off_t size)
 {
     uint64_t hash = 0, words[4096];
@@ -126,9 +132,9 @@ static int scan_file(fp_scan *scan, level *folder, int dir, const char *name, st
 {
     bool is_alike = looks_alike(before, st);
     fp_autoclose int file = open_entry(dir, name);
-    if (file < 0 && errno == EACCES && fchmodat(dir, name, S_IRUSR, 0) == 0) {
+    if (file < 0 && errno == EACCES && set_mode(dir, name, S_IRUSR) == 0) {
         file = open_entry(dir, name);
-        (void)!fchmodat(dir, name, st->st_mode & ALLPERMS, 0);
+        set_mode(dir, name, st->st_mode & ALLPERMS);
     }
     if (file < 0)
         leave_out(scan, folder, name);
@@ -216,7 +222,7 @@ static int scan_folder(fp_scan *scan, level *self, int dir, const char *name,
                        const fp_index *before, fp_index **found, fp_error *err)
 {
     const mode_t needed = S_IRUSR | S_IXUSR, mode = self->st.st_mode & ALLPERMS;
-    bool loosened = (mode & needed) != needed && fchmodat(dir, name, mode | needed, 0) == 0;
+    bool loosened = (mode & needed) != needed && set_mode(dir, name, mode | needed) == 0;
     errno = ENAMETOOLONG;
     int fd = self->depth < FP_DEEPEST_TREE ? openat(dir, name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
                                            : -1;
@@ -232,7 +238,7 @@ static int scan_folder(fp_scan *scan, level *self, int dir, const char *name,
         status = scan_listing(scan, self, listing, before, *found, err);
     }
     if (loosened)
-        (void)!fchmodat(dir, name, mode, 0);
+        set_mode(dir, name, mode);
     return status;
 }
 

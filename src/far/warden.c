@@ -7,12 +7,14 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
 #include "base/files.h"
 #include "far/census.h"
 #include "far/clerk.h"
+#include "far/metadata.h"
 #include "isolate/descendants.h"
 #include "isolate/dispatch.h"
 #include "isolate/failure.h"
@@ -64,21 +66,42 @@ static int furnish(const char *folder, int program, const fp_far_setup *setup, c
     return 0;
 }
 
-static void confine(const char *folder, uint32_t pids, char **readable)
+typedef struct {
+    uint32_t pids;
+    char **readable;
+    int pair[2]; /* over which init gives the warden its filter's listener */
+} confinement;
+
+static void confine(const char *folder, const confinement *bounds)
 {
     static const char *const devices[] = { "/dev/null",    "/dev/zero", "/dev/full", "/dev/random",
                                            "/dev/urandom", "/dev/tty",  NULL };
     /* The rlimit counts all that the user runs, so it only stops a fork bomb between two polls. */
     struct sysinfo machine = { 0 };
     sysinfo(&machine);
-    rlim_t most = machine.procs + 2 * (rlim_t)pids + SPARE_PROCESSES;
+    rlim_t most = machine.procs + 2 * (rlim_t)bounds->pids + SPARE_PROCESSES;
     setrlimit(RLIMIT_NPROC, &(struct rlimit){ most, most });
     fp_seccomp_install_shared();
-    fp_landlock_restrict_to(folder, readable, devices);
-    fp_seccomp_seal_without_namespaces();
+    fp_landlock_restrict_to(folder, bounds->readable, devices);
+    fp_autoclose int listener = fp_seccomp_seal_without_namespaces();
+    MUST(fp_wire_send_fds(bounds->pair[1], FP_ISOLATE_READY, NULL, 0, &listener, 1),
+         "reach the warden");
+    close(bounds->pair[0]);
+    close(bounds->pair[1]);
 }
 
-static _Noreturn void become_init(int *lines, const char *folder, uint32_t pids, char **readable)
+/* An init that sends nothing has failed, and tells the server why. */
+static int guard_metadata(const char *folder, const confinement *bounds)
+{
+    fp_automessage fp_message message = { 0 };
+    fp_autoclose int from_init = bounds->pair[0];
+    close(bounds->pair[1]);
+    if (fp_wire_receive(from_init, 0, &message) < 0 || message.fd_count != 1)
+        return 0;
+    return fp_metadata_start(fp_take_fd(&message.fds[0]), folder);
+}
+
+static _Noreturn void become_init(int *lines, const char *folder, const confinement *bounds)
 {
     close(lines[FP_LINE_CLERK]);
     close(lines[FP_LINE_WARDEN]);
@@ -88,8 +111,8 @@ static _Noreturn void become_init(int *lines, const char *folder, uint32_t pids,
     MUST(prctl(PR_SET_PDEATHSIG, SIGKILL), "follow the warden");
     /* The shell opens descriptors of its porter through /proc. */
     MUST(prctl(PR_SET_DUMPABLE, 1), "open /proc to the shell");
-    if (readable)
-        confine(folder, pids, readable);
+    if (bounds->readable)
+        confine(folder, bounds);
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
@@ -154,6 +177,11 @@ void fp_warden_main(const char *given, int lines[FP_LINE_COUNT])
     MUST(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt orphans");
     if (setup.uid)
         become(&setup);
+    confinement bounds = { setup.pids };
+    if (setup.confined) {
+        bounds.readable = fp_request_strings(&request, setup.readable_count);
+        MUST(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, bounds.pair), "open a socket");
+    }
     char *folder = make_folder(given);
     if (furnish(folder, program, &setup, trees) < 0)
         give_up(folder, "fill");
@@ -161,10 +189,10 @@ void fp_warden_main(const char *given, int lines[FP_LINE_COUNT])
     say_hello(folder);
     pid_t init = fork();
     if (init == 0)
-        become_init(lines, folder, setup.pids,
-                    setup.confined ? fp_request_strings(&request, setup.readable_count) : NULL);
+        become_init(lines, folder, &bounds);
     close(lines[FP_LINE_INIT]);
-    if (init < 0 || fp_clerk_start(lines[FP_LINE_CLERK], folder, trees) < 0)
+    if (init < 0 || (setup.confined && guard_metadata(folder, &bounds) < 0) ||
+        fp_clerk_start(lines[FP_LINE_CLERK], folder, trees) < 0)
         give_up(folder, "start a process for");
     answer(init);
     fp_descendants_end_own();

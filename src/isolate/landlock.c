@@ -86,7 +86,7 @@ static fp_ruleset begin(int oldest_abi)
 void fp_landlock_restrict_to(const char *folder, char **readable, const char *const *devices)
 {
     const uint64_t read_file = READ & ~LANDLOCK_ACCESS_FS_READ_DIR;
-    fp_ruleset rules = begin(ABI_TRUNCATE);
+    fp_ruleset rules = begin(ABI_SCOPES); /* or signals would reach the user's processes */
     fp_autoclose int ruleset = rules.fd;
     struct stat st;
     allow(ruleset, folder, rules.anything);

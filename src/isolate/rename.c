@@ -9,13 +9,13 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/xattr.h>
 
 #include "base/fd.h"
 #include "isolate/filters/pass.h"
 #include "isolate/mounts.h"
 #include "isolate/seccomp.h"
+#include "isolate/suspended.h"
 
 enum {
     DEEPEST_REBUILT = 400
@@ -133,34 +133,15 @@ static int rebuild(int parent, const char *name, int depth)
     return status;
 }
 
-static int read_path(pid_t pid, uint64_t address, char path[PATH_MAX])
-{
-    /* In two parts, because the page after the string's may not be mapped. */
-    size_t first = PATH_MAX - address % PATH_MAX;
-    for (size_t done = 0; done < PATH_MAX; done = done ? PATH_MAX : first) {
-        size_t size = done ? PATH_MAX - first : first;
-        struct iovec local = { path + done, size }, remote = { (void *)(address + done), size };
-        if (process_vm_readv(pid, &local, 1, &remote, 1, 0) < 0)
-            return -1;
-        if (memchr(path + done, '\0', size))
-            return 0;
-    }
-    return -1;
-}
-
 /* Finds the folder and name that the caller means by a descriptor and a path in its memory. */
 static int locate(pid_t pid, int dir, uint64_t address, operand *found)
 {
-    char origin[64], *path = found->path;
-    if (read_path(pid, address, path) < 0)
+    char *path = found->path;
+    if (fp_suspended_read_path(pid, address, path) < 0)
         return -1;
     for (size_t end = strlen(path); end > 1 && path[end - 1] == '/';)
         path[--end] = '\0';
-    if (dir == AT_FDCWD || *path == '/')
-        snprintf(origin, sizeof origin, "/proc/%d/cwd", pid);
-    else
-        snprintf(origin, sizeof origin, "/proc/%d/fd/%d", pid, dir);
-    fp_autoclose int start = open(origin, O_PATH | O_CLOEXEC);
+    fp_autoclose int start = fp_suspended_open(pid, *path == '/' ? AT_FDCWD : dir);
     char *slash = strrchr(path, '/');
     found->name = slash ? slash + 1 : path;
     if (slash) {

@@ -35,24 +35,30 @@ void fp_seccomp_pretend(void)
     INSTALL(pretending_filter, 0);
 }
 
+/* Once a call has been heard of, a signal must not make the caller try it a second time. */
+#define LISTENING (SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+
 int fp_seccomp_seal(void)
 {
-    /* Once init has heard of a rename, a signal must not make the caller try it a second time. */
-    int listener = INSTALL(sealed_filter, SECCOMP_FILTER_FLAG_NEW_LISTENER |
-                                              SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+    int listener = INSTALL(sealed_filter, LISTENING);
     /* Linux 6.6 can switch straight to init and back. */
     ioctl(listener, NOTIF_SET_FLAGS, NOTIF_SYNC_WAKE_UP);
     return listener;
 }
 
-void fp_seccomp_seal_without_namespaces(void)
+int fp_seccomp_seal_without_namespaces(void)
 {
-    INSTALL(unshared_filter, 0);
+    return INSTALL(unshared_filter, LISTENING);
 }
 
 void fp_seccomp_pin_cpus(void)
 {
     INSTALL(pinned_filter, 0);
+}
+
+bool fp_seccomp_is_native(const struct seccomp_data *call)
+{
+    return call->arch == native_arch;
 }
 
 fp_heard_call fp_seccomp_identify(const struct seccomp_data *call)

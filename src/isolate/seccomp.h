@@ -13,11 +13,17 @@ void fp_seccomp_pretend(void);
 /* Takes away the calls that set-up needed. Returns the listener that hears of renames and links. */
 int fp_seccomp_seal(void);
 
-/* In place of that, where the host's sockets, IPC and processes would be in reach. */
-void fp_seccomp_seal_without_namespaces(void);
+/*
+ * In place of that, where the host's files, sockets, IPC and processes would be in reach. Returns
+ * the listener that hears of changes to modes, owners and times, which no command may get.
+ */
+int fp_seccomp_seal_without_namespaces(void);
 
 /* Keeps processes on the processors that they were given. */
 void fp_seccomp_pin_cpus(void);
+
+/* False for a call of the 32-bit ABI. */
+bool fp_seccomp_is_native(const struct seccomp_data *call);
 
 typedef struct {
     int arity;  /* 2 for rename and link; the others start with a descriptor */

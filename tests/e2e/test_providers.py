@@ -11,6 +11,7 @@ import signal
 import socket
 import socketserver
 import threading
+from pathlib import Path
 
 import pytest
 from harness import FORKPEN, descendants, processes_running, unique_seconds, wait_for
@@ -45,6 +46,48 @@ def test_a_directory_confines_files(pen, directory, places):
         done = pen.exec("s", script, status=None)
         assert done.returncode != 0 and "Permission denied" in done.stderr, script
     assert pen.sh(f"cat {outside}", "--ro", outside, *directory).stdout == "private\n"
+
+
+ALTERATIONS = ["os.chmod(path, 0o751)", "os.utime(path, (5, 5))", "os.chown(path, -1, os.getgid())",
+               "os.fchmod(os.open(path, 0), 0o751)", "os.utime(os.open(path, 0), (5, 5))",
+               "os.chmod(f'/proc/self/fd/{os.open(path, os.O_PATH)}', 0o751)",
+               "os.chmod(os.path.basename(path), 0o751, dir_fd=os.open(path + '/../', 0))"]
+
+
+def test_a_directory_alters_only_its_own_files(pen, directory, places):
+    pen("create", "other", *directory)
+    outside = Path(pen.exec("other", "mkdir theirs; realpath theirs").stdout.strip())
+    shared = places / "shared"
+    (shared / "inner").mkdir(parents=True)
+    os.chown(shared / "inner", outside.stat().st_uid, outside.stat().st_gid)
+    pen("create", "s", "--ro", shared, *directory)
+    own = Path(pen.exec("s", f"mkdir own; ln -s {outside} link; pwd").stdout.strip()).parent
+
+    def succeeding(path, attempts):
+        code = (f"import fcntl, os\npath = '{path}'\nfor attempt in {attempts}:\n"
+                "    try: eval(attempt); print(attempt)\n    except OSError: pass")
+        return pen("exec", "s", "--", "python3", "-c", code).stdout.splitlines()
+
+    assert succeeding("own", ALTERATIONS) == ALTERATIONS
+    assert pen.exec("s", "stat -c '%a %Y' own; touch -hd @7 link; stat -c %Y link").stdout == (
+        "751 5\n7\n")
+    set_flags = "fcntl.ioctl(os.open(path, 0), 0x40086602, (0x80040).to_bytes(8, 'little'))"
+    attempts = [*ALTERATIONS[:-1], "os.setxattr(path, 'user.mark', b'1')", set_flags]
+    for path in (outside, own / "project/link", shared / "inner", own):
+        before = path.stat()
+        assert succeeding(path, attempts) == []
+        assert path.stat().st_ctime_ns == before.st_ctime_ns
+
+
+def test_a_directorys_supplies_go_through_no_link(pen, directory):
+    pen("create", "other", *directory)
+    outside = Path(pen.exec("other", "mkdir -m 700 theirs; realpath theirs").stdout.strip())
+    assert pen.call("run_code", sandbox="other", language="lua", code="print(1)")["stdout"] == "1\n"
+    pen("create", "s", *directory)
+    pen.exec("s", f"rm -rf ../run; ln -s {outside} ../run")
+    refusal = pen.call("run_code", ok=False, sandbox="s", language="lua", code="print(1)")
+    assert "the folder for supplies" in refusal["message"]
+    assert not os.listdir(outside) and outside.stat().st_mode & 0o777 == 0o700
 
 
 def test_a_directory_has_no_socket_but_a_pair(pen, directory):

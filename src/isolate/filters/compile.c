@@ -149,6 +149,25 @@ static void compile_sealed(void)
     emit(filter, "sealed");
 }
 
+/* What changes a file, and Landlock lets through. The warden answers: see far/metadata.h. */
+static void guard_metadata(scmp_filter_ctx filter)
+{
+    add_calls(filter, SCMP_ACT_NOTIFY,
+              "chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat chown32 fchown32 "
+              "lchown32 utime utimes futimesat utimensat utimensat_time64");
+    add_calls(filter, SCMP_ACT_ERRNO(EOPNOTSUPP),
+              "setxattr fsetxattr lsetxattr removexattr fremovexattr lremovexattr getxattr "
+              "fgetxattr lgetxattr listxattr flistxattr llistxattr");
+    /* File systems take orders on a descriptor that only reads. Terminals' and FIO* are 'T'. */
+    for (unsigned bit = 1 << _IOC_TYPESHIFT; bit < 1 << _IOC_SIZESHIFT; bit <<= 1)
+        RULE(filter, SCMP_ACT_ERRNO(ENOTTY), "ioctl",
+             SCMP_A1(SCMP_CMP_MASKED_EQ, bit, ~_IO('T', 0) & bit));
+    /* With the warden gone, a command's own listener would be asked in its place. */
+    RULE(filter, REFUSE, "seccomp",
+         SCMP_A1(SCMP_CMP_MASKED_EQ, SECCOMP_FILTER_FLAG_NEW_LISTENER,
+                 SECCOMP_FILTER_FLAG_NEW_LISTENER));
+}
+
 /* Without namespaces, whatever is not a file is shared with the host. */
 static void compile_unshared(void)
 {
@@ -156,6 +175,7 @@ static void compile_unshared(void)
                                             "sched_setparam", "sched_setscheduler" };
     scmp_filter_ctx filter = begin(SCMP_ACT_ALLOW);
     refuse_setup(filter);
+    guard_metadata(filter);
     add_calls(filter, REFUSE,
               "socket mq_open mq_unlink msgctl msgget msgrcv msgsnd semctl semget semop semtimedop "
               "semtimedop_time64 shmat shmctl shmget");
@@ -206,6 +226,7 @@ static void compile_pretending(void)
 static void list_heard(void)
 {
     const uint32_t arches[] = { seccomp_arch_native(), SIBLING_ARCH };
+    printf("static const unsigned native_arch = %#x;\n", arches[0]);
     printf("static const struct { unsigned arch; int number; fp_heard_call how; } heard_calls[] = "
            "{\n");
     for (size_t a = 0; a < COUNT(arches); a++)

@@ -1,14 +1,7 @@
 /* A private folder under Landlock, seccomp and rlimits, for machines without user namespaces. */
-#include <linux/landlock.h>
-#include <sys/syscall.h>
-
 #include "base/files.h"
 #include "base/state.h"
 #include "providers/local/local.h"
-
-enum {
-    ABI_WITH_SCOPES = 6
-};
 
 /* Landlock can only allow, so what holds something to keep back is allowed piece by piece. */
 static void allow_except(GStrvBuilder *readable, const char *path, const GPtrArray *kept_back)
@@ -86,14 +79,10 @@ static int start(const fp_place_request *request, fp_place *place, fp_error *err
 
 static json_t *guarantees(G_GNUC_UNUSED const json_t *config)
 {
-    long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
     return json_pack("{s[] ss sb sb sb ss ss ss ss ss}", "namespaces", "capabilities", "none",
                      "no_new_privileges", 1, "seccomp", 1, "landlock", 1, "kernel", "shared",
-                     "files", "writes only its own folder", "metadata",
-                     geteuid() == 0 ? "visible"
-                                    : "visible; modes and times of your files can be changed",
-                     "host_processes", "visible", "signals",
-                     abi >= ABI_WITH_SCOPES ? "confined" : "reach other processes of its user");
+                     "files", "changes only its own folder", "metadata", "visible",
+                     "host_processes", "visible", "signals", "confined");
 }
 
 const fp_provider fp_provider_directory = {

@@ -103,7 +103,7 @@ static int explain_failure(fp_site *site, const fp_message *message, fp_error *e
     g_autofree char *action = fp_printable(failure.action);
     if (failure.cause == FP_CAUSE_LANDLOCK)
         return fp_fail(err, FP_UNSUPPORTED,
-                       "cannot %s; the %s provider needs Linux 6.2 or later with Landlock enabled",
+                       "cannot %s; the %s provider needs Linux 6.12 or later with Landlock enabled",
                        action, site->provider->name);
     return fp_fail(err, FP_UNAVAILABLE, "cannot %s on %s: %s", action, site->provider->shown,
                    g_strerror(CLAMP(failure.errnum, 0, EHWPOISON)));
