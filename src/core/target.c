@@ -121,7 +121,8 @@ static int find_provider(fp_target *target, const fp_call *call, fp_error *err)
     g_auto(fp_provider_choice) choice = { 0 };
     if (call->tool->family != FP_FAMILY_COMMANDS || !fp_tool_arg(call->tool, "provider"))
         return 0;
-    if (fp_provider_choose(call->caller->tenant, fp_arg_string(call, "provider"), &choice, err) < 0)
+    if (fp_provider_choose(call->caller->tenant, fp_arg_string(call, "provider"),
+                           call->caller->environment, &choice, err) < 0)
         return -1;
     target->unconfined = choice.provider->unconfined;
     return target->unconfined ? fp_call_project(call, &target->project, &target->start, err) : 0;

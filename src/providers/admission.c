@@ -1,5 +1,7 @@
 #include "providers/admission.h"
 
+#include "services/loan.h"
+
 const fp_provider *fp_provider_of(const fp_settings *settings)
 {
     /* One that this build does not know is taken for the worst. */
@@ -45,12 +47,13 @@ int fp_provider_assign(fp_settings *settings, const char *name, const json_t *op
                        char **environment, fp_error *err)
 {
     g_auto(fp_provider_choice) choice = { 0 };
-    if (fp_provider_choose(settings->owner.tenant, name, &choice, err) < 0)
+    if (fp_provider_choose(settings->owner.tenant, name, environment, &choice, err) < 0)
         return -1;
     if (!choice.provider->start)
         return fp_provider_check_config(choice.provider, options, err);
     settings->provider.name = g_strdup(choice.name);
     settings->provider.kind = g_strdup(choice.provider->name);
+    settings->provider.loan = choice.lent ? fp_loan_keep(choice.lent) : NULL;
     if (keep_options(settings, &choice, options, environment, err) < 0)
         return -1;
     g_autoptr(json_t) config = json_copy(choice.config);
@@ -66,7 +69,8 @@ int fp_provider_recall(const fp_settings *settings, fp_provider_choice *choice, 
         *choice = (fp_provider_choice){ fp_providers[0], g_strdup("native"), json_object() };
         return 0;
     }
-    if (fp_provider_choose(settings->owner.tenant, settings->provider.name, choice, err) < 0)
+    g_auto(GStrv) lent = fp_loan_recall(settings->provider.loan);
+    if (fp_provider_choose(settings->owner.tenant, settings->provider.name, lent, choice, err) < 0)
         return -1;
     if (choice->provider != fp_provider_of(settings))
         return fp_fail(

@@ -2,6 +2,7 @@
 
 #include "providers/kinds.h"
 #include "services/fields.h"
+#include "services/loan.h"
 #include "services/store.h"
 
 void fp_provider_choice_clear(fp_provider_choice *choice)
@@ -9,10 +10,11 @@ void fp_provider_choice_clear(fp_provider_choice *choice)
     g_clear_pointer(&choice->name, g_free);
     g_clear_pointer(&choice->config, json_decref);
     g_clear_pointer(&choice->service, fp_service_unref);
+    g_clear_pointer(&choice->lent, g_strfreev);
 }
 
-int fp_provider_choose(const char *tenant, const char *name, fp_provider_choice *choice,
-                       fp_error *err)
+int fp_provider_choose(const char *tenant, const char *name, char **environment,
+                       fp_provider_choice *choice, fp_error *err)
 {
     g_autofree char *usual = NULL;
     if (!name && fp_service_default(tenant, FP_RUNS_SANDBOXES, &usual, err) < 0)
@@ -26,12 +28,13 @@ int fp_provider_choose(const char *tenant, const char *name, fp_provider_choice 
     g_autoptr(fp_service) service = fp_service_find(tenant, name, err);
     if (!service || fp_service_check_purpose(service, FP_RUNS_SANDBOXES, err) < 0)
         return -1;
-    /* There, the administrator's variables are those of each sandbox's creator: see admission.c. */
-    char **environment = service->kind->administrators ? (char *[]){ NULL } : NULL;
+    /* The variables of a provider on this machine become a sandbox's options: see admission.c. */
+    bool is_local = service->kind->administrators;
+    g_auto(GStrv) lent = is_local || tenant ? NULL : fp_loan_select(service->kind, environment);
     const fp_provider *provider = fp_provider_named(service->kind->name, err);
-    if (!provider || fp_fields_complete(service, environment, err) < 0)
+    if (!provider || fp_fields_complete(service, is_local ? (char *[]){ NULL } : lent, err) < 0)
         return -1;
     *choice = (fp_provider_choice){ provider, g_strdup(name), fp_provider_config(provider, service),
-                                    fp_service_ref(service) };
+                                    fp_service_ref(service), g_steal_pointer(&lent) };
     return 0;
 }

@@ -150,6 +150,7 @@ static void clear(void *data)
     g_clear_pointer(&settings->image.held, fp_image_release);
     g_free(settings->provider.name);
     g_free(settings->provider.kind);
+    g_free(settings->provider.loan);
     g_strfreev(settings->provider.options);
     g_free(settings->home);
     g_free(settings->user);

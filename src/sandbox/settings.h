@@ -25,6 +25,7 @@ typedef struct {
     struct {
         char *name, *kind; /* as it was asked for, and the provider's own; NULL for native */
         GStrv options;     /* NAME=VALUE, over the stored ones */
+        char *loan;        /* of its creator's variables: see services/loan.h. Or NULL */
     } provider;
     bool frozen;
     bool offline;  /* no connection leaves or is published, whatever the rules say */

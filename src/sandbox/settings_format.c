@@ -27,6 +27,7 @@ static const field fields[] = {
     { "provider", TEXT, AT(provider.name), "provider" },
     { "provider_kind", TEXT, AT(provider.kind), "provider_kind" },
     { "provider_options", TEXTS, AT(provider.options) },
+    { "provider_loan", TEXT, AT(provider.loan) },
     { "tenant", TEXT, AT(owner.tenant), "tenant" },
     { "for_user", TEXT, AT(owner.user), "user" },
     { "app", TEXT, AT(owner.app), "app" },

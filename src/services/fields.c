@@ -136,17 +136,15 @@ static bool has_environment(const fp_service *service)
     return !service->tenant || fp_service_boolean(service, FP_LENDS_ENVIRONMENT);
 }
 
-/* `source` is the environment in which it was looked for, or NULL. */
-static int fail_missing(const fp_service *service, const fp_field *field, char **source,
+static int fail_missing(const fp_service *service, const fp_field *field, bool may_borrow,
                         fp_error *err)
 {
-    if (!source)
+    if (!may_borrow)
         return fp_fail(err, FP_MISSING_ARGS, "%s needs the setting '%s'", service->name,
                        field->name);
     return fp_fail(err, FP_MISSING_ARGS, "%s needs the setting '%s', or the variable %s%s",
                    service->name, field->name, field->variable,
-                   source == environ ? " in the server; after `forkpen server stop`, it gets yours"
-                                     : "");
+                   service->tenant ? " in the server" : "");
 }
 
 /* A stored key with the environment's token, or the reverse, would be nobody's credentials. */
@@ -184,7 +182,7 @@ int fp_fields_check(const fp_service *service, fp_error *err)
         if (field->fallback)
             json_object_set_new(values, field->name, json_string(field->fallback));
         else if (field->required && !can_borrow(service, field, has_secret))
-            return fail_missing(service, field, NULL, err);
+            return fail_missing(service, field, false, err);
         else if (field->required)
             is_whole = false;
     }
@@ -209,7 +207,7 @@ int fp_fields_complete(fp_service *service, char **environment, fp_error *err)
         if (value)
             json_object_set_new(service->values, field->name, json_string(value));
         else if (field->required)
-            return fail_missing(service, field, borrows ? source : NULL, err);
+            return fail_missing(service, field, borrows, err);
     }
     return service->kind->check ? service->kind->check(service, err) : 0;
 }

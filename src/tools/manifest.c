@@ -27,8 +27,8 @@ static int find_provider(const fp_call *call, fp_provider_choice *choice, fp_err
     fp_id id;
     const char *sandbox = fp_arg_string(call, "sandbox");
     if (!sandbox)
-        return fp_provider_choose(call->caller->tenant, fp_arg_string(call, "provider"), choice,
-                                  err);
+        return fp_provider_choose(call->caller->tenant, fp_arg_string(call, "provider"),
+                                  call->caller->environment, choice, err);
     g_autoptr(fp_settings) settings = fp_sandbox_settings(sandbox, &id, err);
     return settings ? fp_provider_recall(settings, choice, err) : -1;
 }

@@ -2,6 +2,7 @@
 #include "core/record.h"
 #include "services/fields.h"
 #include "services/kinds.h"
+#include "services/loan.h"
 #include "services/store.h"
 #include "tools/tools.h"
 
@@ -71,9 +72,9 @@ static int test(fp_call *call, fp_error *err)
             : fp_service_find(access.tenant, fp_arg_string(call, "name"), err);
     if (!service)
         return -1;
-    /* A remote place may be needed when no caller is there, so it has the server's variables. */
     bool is_remote = service->kind->purpose == FP_RUNS_SANDBOXES && !service->kind->administrators;
-    if (fp_fields_complete(service, is_remote ? NULL : call->caller->environment, err) < 0)
+    g_auto(GStrv) lent = fp_loan_select(service->kind, call->caller->environment);
+    if (fp_fields_complete(service, is_remote ? lent : call->caller->environment, err) < 0)
         return -1;
     const fp_field *field;
     for (size_t i = 0; (field = fp_field_at(service->kind, i)); i++)

@@ -94,7 +94,6 @@ def test_the_administrator_may_leave_credentials_to_the_environment(pen):
     with MockAws(pen.folder) as aws:
         pen("provider", "add", "cloud", "aws", "region=eu-west-1", f"endpoint={aws.url}")
         assert "AWS_ACCESS_KEY_ID" in pen("provider", "test", "cloud", status=1).stderr
-        pen("server", "stop")
         pen("provider", "test", "cloud", env={"AWS_ACCESS_KEY_ID": KEY_ID,
                                               "AWS_SECRET_ACCESS_KEY": SECRET,
                                               "AWS_SESSION_TOKEN": TOKEN})
@@ -148,6 +147,21 @@ def test_a_tenant_gets_the_servers_environment_only_if_it_is_lent(e2b, pen):
                     settings={"environment": "true"})
         served.call("provider_test", tenant, name="cloud")
         served.call("provider_test", name="e2b")
+
+
+def test_a_sandbox_keeps_the_variables_of_its_creator(e2b, pen):
+    assert "E2B_API_KEY" in pen("create", "s", "--provider", "e2b", status=1).stderr
+    server = pen.server_pid()
+    mine = {"E2B_API_KEY": API_KEY, "E2B_API_URL": e2b.url, "E2B_SANDBOX_URL": e2b.url}
+    pen("provider", "test", "e2b", env=mine)
+    pen("create", "s", "--provider", "e2b", env=mine)
+    refused = pen.sh("true", "--provider", "e2b", env={**mine, "E2B_API_KEY": "other"}, status=125)
+    assert "refused the credentials" in refused.stderr
+    pen("stop", "s")
+    assert pen.exec("s", "echo ran").stdout == "ran\n" and pen.server_pid() == server
+    pen("server", "stop")
+    assert not [path for path in pen.state.rglob("*")
+                if path.is_file() and API_KEY[4:].encode() in path.read_bytes()]
 
 
 def test_a_row_that_was_moved_does_not_open(e2b, pen):
