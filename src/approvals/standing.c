@@ -20,6 +20,17 @@ bool fp_standing_allows(const char *realm, const char *rule)
     return fp_query_step(query, &ignored) > 0;
 }
 
+char *fp_standing_unisolated(const char *rule)
+{
+    return g_strconcat("unisolated ", rule, NULL);
+}
+
+bool fp_standing_allows_unisolated(const char *realm, const char *rule)
+{
+    g_autofree char *stored = fp_standing_unisolated(rule);
+    return fp_standing_allows(realm, stored);
+}
+
 int fp_standing_add(const char *realm, const json_t *rules, double lasts_s, fp_error *err)
 {
     for (size_t i = 0; i < json_array_size(rules); i++) {

@@ -10,6 +10,13 @@
 /* False also if the database cannot be read. */
 bool fp_standing_allows(const char *realm, const char *rule);
 
+/*
+ * An answer that counted on a sandbox must not let a command loose on a real account, so what is
+ * allowed where nothing isolates is stored in other words. To g_free.
+ */
+char *fp_standing_unisolated(const char *rule);
+bool fp_standing_allows_unisolated(const char *realm, const char *rule);
+
 /* `rules` is an array of strings. They last `lasts_s`, or until they are revoked if that is 0. */
 int fp_standing_add(const char *realm, const json_t *rules, double lasts_s, fp_error *err);
 

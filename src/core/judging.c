@@ -156,6 +156,11 @@ static bool is_approved(const char *rule, void *realm)
     return fp_standing_allows(realm, rule);
 }
 
+static bool is_approved_unisolated(const char *rule, void *realm)
+{
+    return fp_standing_allows_unisolated(realm, rule);
+}
+
 static bool names_paths(const fp_tool *tool)
 {
     return fp_tool_arg_meaning(tool, FP_IS_READ_PATH) ||
@@ -216,7 +221,9 @@ static void hear(fp_ruling *ruling, const fp_policy *policy, const fp_call *call
           .project = root ? root : FP_EMPTY_WORKSPACE,
           .cwd = target->shell_folder ? target->shell_folder : fp_target_folder(target, call),
           .home = settings ? settings->home : g_environ_getenv(call->caller->environment, "HOME"),
-          .is_approved = heeds_approvals ? is_approved : NULL,
+          .is_approved = !heeds_approvals     ? NULL
+                         : target->unconfined ? is_approved_unisolated
+                                              : is_approved,
           .data = realm }
     };
     weigh_tool(&court);
@@ -230,7 +237,13 @@ static void hear(fp_ruling *ruling, const fp_policy *policy, const fp_call *call
 void fp_rule_on_call(fp_ruling *ruling, const fp_policy *policy, const fp_call *call,
                      const fp_target *target)
 {
+    size_t earlier = json_array_size(ruling->rules);
     hear(ruling, policy, call, target, true);
+    for (size_t i = earlier; target->unconfined && i < json_array_size(ruling->rules); i++) {
+        g_autofree char *rule =
+            fp_standing_unisolated(json_string_value(json_array_get(ruling->rules, i)));
+        json_array_set_new(ruling->rules, i, fp_json_bytes(rule));
+    }
 }
 
 char *fp_objection_to_call(const fp_policy *policy, const fp_call *call, const fp_target *target)

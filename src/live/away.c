@@ -7,8 +7,6 @@
 
 enum {
     SHORTEST_INTERVAL_US = 100 * 1000,
-    /* Even over its limit, a step may record that it deleted this many blocks' worth of entries. */
-    LEAST_ROOM = 4 << 20,
 };
 
 int fp_away_start(fp_live *live, const fp_sandbox *held, fp_error *err)
@@ -60,7 +58,7 @@ int fp_away_take(fp_live *live, const fp_id *layer, fp_error *err)
     g_autofree char *left_out = NULL;
     g_mutex_lock(&live->lock);
     away->may_have_written = away->was_active = !live->killed && fp_live_is_active(live);
-    int64_t room = MAX(live->settings->limits.disk - away->recorded_disk, LEAST_ROOM);
+    int64_t room = MAX(live->settings->limits.disk - away->recorded_disk, 0);
     g_mutex_unlock(&live->lock);
     int taken = fp_site_take(away->site, layer, room, &left_out, err);
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);

@@ -37,6 +37,8 @@ static int read_options(fp_arena *arena, fp_error *err)
         if (fp_tool_arg(create, name) && !g_str_equal(name, "from") && !g_str_equal(name, "ttl_s"))
             json_object_set(arena->options, name, value);
     }
+    /* Whatever the operator's default is. */
+    json_object_set_new(arena->options, "provider", json_string("native"));
     return json_object_set_new(arena->options, "frozen", json_true());
 }
 

@@ -11,6 +11,11 @@ static bool is_approved(const char *rule, void *realm)
     return fp_standing_allows(realm, rule);
 }
 
+static bool is_approved_unisolated(const char *rule, void *realm)
+{
+    return fp_standing_allows_unisolated(realm, rule);
+}
+
 static fp_judgement judge_call(const fp_call *call, fp_judge judge, const fp_policy *policy)
 {
     const json_t *script = json_object_get(call->args, "script");
@@ -57,7 +62,7 @@ static int check_in_sandbox(fp_call *call, fp_judge judge, fp_error *err)
     judge.project = fp_settings_root(target.settings);
     judge.home = target.settings->home;
     judge.isolates &= !fp_provider_of(target.settings)->unconfined;
-    judge.is_approved = is_approved;
+    judge.is_approved = judge.isolates ? is_approved : is_approved_unisolated;
     judge.data = realm;
     return report(call, judge);
 }

@@ -122,7 +122,10 @@ static int receive_entry(fp_delta_receiver *in, int folder, const fp_frame *fram
     if (!*name || strchr(name, '/') || g_str_equal(name, ".") || g_str_equal(name, "..") ||
         depth > FP_DEEPEST_TREE)
         return fail_garbled(err);
-    if (spend(in, BYTES_PER_ENTRY, err) < 0)
+    bool adds = entry.mode != 0 && (!S_ISDIR(entry.mode) || entry.is_new);
+    if (!adds && in->spare >= BYTES_PER_ENTRY)
+        in->spare -= BYTES_PER_ENTRY;
+    else if (spend(in, BYTES_PER_ENTRY, err) < 0)
         return -1;
     if (entry.mode == 0 && in->mark_removed)
         return in->mark_removed(folder, name) < 0 ? fp_fail_errno(err, "record %s", name) : 0;

@@ -45,6 +45,7 @@ typedef struct {
     int (*mark_removed)(int folder, const char *name);
     int (*mark_new)(int folder);
     int (*give)(int folder, const char *name);
+    int64_t spare; /* beyond `room`, for removals and the folders that lead to them */
 } fp_delta_receiver;
 
 /*

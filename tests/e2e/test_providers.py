@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 from harness import FORKPEN, descendants, processes_running, unique_seconds, wait_for
+from rollouts import rewards, write_tasks
 
 
 @pytest.fixture
@@ -164,6 +165,47 @@ def test_only_an_operator_chooses_a_provider_and_the_host_asks(pen, places):
     pen("approve", asked["approval_id"])
     pen.call("run", **args)
     assert mark.exists()
+
+
+def test_a_custom_tool_asks_on_the_host(pen, places):
+    manifest = {"name": "greet", "description": "A", "input_schema": {}, "command": ["echo", "{}"]}
+    pen("tool", "add", pen.write("../greet.json", json.dumps(manifest)))
+    pen("create", "s", "--provider", "host", "--provider-option", f"folder={places}")
+    asked = pen.call("greet", ok=False, sandbox="s")
+    assert asked["code"] == "approval_required"
+    pen("approve", asked["approval_id"])
+    pen.call("greet", sandbox="s")
+
+
+def test_what_is_always_allowed_in_isolation_still_asks_on_the_host(pen, places):
+    policy = pen.write("../policy.yaml", "preset: strict\n")
+    pen("create", "isolated", "--policy", policy)
+    pen("create", "bare", "--provider", "host", "--provider-option", f"folder={places}")
+    for name in ("isolated", "bare"):
+        assert pen.call("policy_check", sandbox=name, argv=["touch", "a"])["decision"] == "ask"
+        asked = pen.call("run", ok=False, sandbox=name, argv=["touch", "a"])
+        pen("approve", asked["approval_id"], "--always")
+        assert pen.call("policy_check", sandbox=name, argv=["touch", "a"])["decision"] == "allow"
+        for _ in range(2):
+            pen.call("run", sandbox=name, argv=["touch", "a"])
+
+
+def test_attempts_are_native_whatever_the_default(pen, places):
+    pen("provider", "add", "folders", "directory", f"folder={places}", "--default")
+    task = {"id": "t", "prompt": "A", "solution": "hostname >name",
+            "verify": "grep -x forkpen name"}
+    pen("rollout", write_tasks(pen, task), "--agent", "oracle", "--out", "out")
+    assert rewards(pen, "out") == {"t.1": 1}
+
+
+def test_small_steps_do_not_add_up_past_the_disk_limit(pen, directory):
+    pen("create", "s", "--disk", "8m", *directory)
+    for number in range(8):
+        pen.exec("s", f"head -c 3000000 /dev/zero >{number}", status=None)
+    assert sum(file.stat().st_size for file in (pen.state / "layers").rglob("?")
+               if file.is_file()) <= 8 << 20
+    pen.exec("s", "rm 0")
+    assert pen.exec("s", "ls").stdout == "1\n"
 
 
 def test_file_tools_on_the_host_keep_to_the_project(pen, places):

@@ -7,6 +7,11 @@
 #include "store/flatten.h"
 #include "tunnel/delta.h"
 
+enum {
+    /* Even at its limit, a step may record that it deleted this many blocks' worth of entries. */
+    ROOM_FOR_REMOVALS = 4 << 20
+};
+
 static int receive_trees(const fp_site *site, fp_delta_receiver *in, int layer, fp_error *err)
 {
     for (int tree = 0; tree < site->tree_count; tree++) {
@@ -34,8 +39,9 @@ static int receive_layer(fp_site *site, const fp_id *id, int64_t room, char **le
     if (layer < 0)
         return fp_fail_errno(err, "create a layer in %s", fp_state.path);
     g_autoptr(fp_link) link = fp_link_new(pipe, -1, fp_site_await, site);
-    fp_delta_receiver in = { link, room, fp_make_whiteout, fp_make_opaque,
-                             fp_state_give_to_sandbox };
+    fp_delta_receiver in = {
+        link, room, fp_make_whiteout, fp_make_opaque, fp_state_give_to_sandbox, ROOM_FOR_REMOVALS
+    };
     fp_frame frame;
     fp_delta_end end;
     const char *path;
