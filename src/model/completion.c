@@ -103,7 +103,8 @@ static json_t *metrics_of(const json_t *completion, const json_t *choice)
     return metrics;
 }
 
-int fp_completion_read(json_t *completion, const json_t *messages, fp_reply *reply, fp_error *err)
+int fp_completion_read(json_t *completion, const json_t *messages, fp_model_reply *reply,
+                       fp_error *err)
 {
     const json_t *choice = json_array_get(json_object_get(completion, "choices"), 0);
     const char *finish = json_string_value(json_object_get(choice, "finish_reason"));
@@ -115,7 +116,7 @@ int fp_completion_read(json_t *completion, const json_t *messages, fp_reply *rep
                        complaint ? ": " : "; check --endpoint", complaint ? complaint : "");
     if (finish && (g_str_equal(finish, "abort") || g_str_equal(finish, "error")))
         return fp_fail(err, FP_UNAVAILABLE, "the model's endpoint gave the reply up (%s)", finish);
-    fp_reply_clear(reply);
-    *reply = (fp_reply){ tidy_message(message, messages), metrics_of(completion, choice) };
+    fp_model_reply_clear(reply);
+    *reply = (fp_model_reply){ tidy_message(message, messages), metrics_of(completion, choice) };
     return 0;
 }

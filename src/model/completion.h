@@ -4,7 +4,8 @@
 #include "model/model.h"
 
 /* `completion` is NULL if the answer was not JSON. `messages` is the conversation so far. */
-int fp_completion_read(json_t *completion, const json_t *messages, fp_reply *reply, fp_error *err);
+int fp_completion_read(json_t *completion, const json_t *messages, fp_model_reply *reply,
+                       fp_error *err);
 
 /* The completion that a stream of chunks adds up to; NULL if the stream is broken or cut short. */
 json_t *fp_completion_join(const char *events);

@@ -22,7 +22,7 @@ void fp_model_free(fp_model *model)
     g_free(model);
 }
 
-void fp_reply_clear(fp_reply *reply)
+void fp_model_reply_clear(fp_model_reply *reply)
 {
     g_clear_pointer(&reply->message, json_decref);
     g_clear_pointer(&reply->metrics, json_decref);
@@ -125,7 +125,7 @@ void fp_model_scrub(const fp_model *model, GString *text)
         g_string_replace(text, model->key, FP_REDACTED, 0);
 }
 
-static json_t *request_body(const fp_model *model, const fp_question *question)
+static json_t *request_body(const fp_model *model, const fp_model_question *question)
 {
     json_t *body =
         json_pack("{so sO}", "model", fp_json_bytes(model->name), "messages", question->messages);
@@ -171,7 +171,8 @@ static bool is_cancelled(void *caller)
     return fp_caller_is_gone(caller);
 }
 
-int fp_model_ask(const fp_model *model, const fp_question *question, fp_reply *reply, fp_error *err)
+int fp_model_ask(const fp_model *model, const fp_model_question *question, fp_model_reply *reply,
+                 fp_error *err)
 {
     g_autoptr(json_t) body = request_body(model, question);
     g_autofree char *login =

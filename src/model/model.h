@@ -56,7 +56,7 @@ typedef struct {
     json_t *overrides;       /* members that replace the model's sampling options, or NULL */
     fp_http_client *client;  /* or NULL */
     const fp_caller *caller; /* whose leaving ends the wait */
-} fp_question;
+} fp_model_question;
 
 typedef struct {
     /*
@@ -69,14 +69,14 @@ typedef struct {
      * cached_tokens, prompt_token_ids, completion_token_ids and logprobs.
      */
     json_t *metrics;
-} fp_reply;
+} fp_model_reply;
 
-void fp_reply_clear(fp_reply *reply);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_reply, fp_reply_clear)
+void fp_model_reply_clear(fp_model_reply *reply);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_model_reply, fp_model_reply_clear)
 
 /*
  * Fails as too_large if the conversation is longer than the model takes, as denied or not_found if
  * asking again is of no use, and otherwise as unavailable. No reply or error holds the key.
  */
-int fp_model_ask(const fp_model *model, const fp_question *question, fp_reply *reply,
+int fp_model_ask(const fp_model *model, const fp_model_question *question, fp_model_reply *reply,
                  fp_error *err);

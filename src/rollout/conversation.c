@@ -159,11 +159,11 @@ static json_t *sampling_overrides(const fp_conversation *talk)
     return overrides;
 }
 
-static int ask_model(fp_conversation *talk, fp_reply *reply, fp_error *err)
+static int ask_model(fp_conversation *talk, fp_model_reply *reply, fp_error *err)
 {
     g_autoptr(json_t) overrides = sampling_overrides(talk);
-    fp_question question = { talk->messages, talk->actor->tools, overrides, talk->client,
-                             &talk->actor->caller };
+    fp_model_question question = { talk->messages, talk->actor->tools, overrides, talk->client,
+                                   &talk->actor->caller };
     talk->stage = "model";
     if (fp_model_ask(talk->plan->model, &question, reply, err) < 0)
         return -1;
@@ -199,7 +199,7 @@ static json_t *oracle_says(const fp_conversation *talk)
                      text);
 }
 
-static int hear_agent(fp_conversation *talk, fp_reply *reply, fp_error *err)
+static int hear_agent(fp_conversation *talk, fp_model_reply *reply, fp_error *err)
 {
     const char *agent = talk->plan->agent;
     if (g_str_equal(agent, FP_AGENT_MODEL))
@@ -232,7 +232,7 @@ int fp_conversation_hold(fp_conversation *talk, fp_error *err)
     if (follow_script(talk, err) < 0)
         return -1;
     while (!(talk->stop_reason = reason_to_stop(talk))) {
-        g_auto(fp_reply) reply = { 0 };
+        g_auto(fp_model_reply) reply = { 0 };
         if (fp_caller_is_gone(&talk->actor->caller))
             return fp_fail(err, FP_INTERRUPTED, "the caller went away");
         if (hear_agent(talk, &reply, err) < 0) {

@@ -86,8 +86,9 @@ GString *fp_generate_tasks(const fp_model *model, const char *skill, int64_t cou
     for (int fruitless = 0; (int64_t)json_object_size(prompts) < count;) {
         size_t before = json_object_size(prompts);
         g_autoptr(json_t) messages = request_for(&work);
-        g_auto(fp_reply) reply = { 0 };
-        if (fp_model_ask(model, &(fp_question){ messages, .caller = caller }, &reply, err) < 0)
+        g_auto(fp_model_reply) reply = { 0 };
+        if (fp_model_ask(model, &(fp_model_question){ messages, .caller = caller }, &reply, err) <
+            0)
             return NULL;
         read_drafts(&work,
                     fp_text(reply.message, "content") ? fp_text(reply.message, "content") : "");

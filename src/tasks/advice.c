@@ -116,12 +116,12 @@ static json_t *read_reply(const json_t *message, const char *function, fp_error 
 static int ask(fp_task *task, const char *role, const char *function, json_t *schema,
                json_t *messages, fp_error *err)
 {
-    g_auto(fp_reply) reply = { 0 };
+    g_auto(fp_model_reply) reply = { 0 };
     g_autoptr(json_t) tools = json_pack("[{ss s{ss so}}]", "type", "function", "function", "name",
                                         function, "parameters", schema);
     fp_model model = model_in(json_object_get(task->brief, role));
-    fp_question question = { messages, tools,
-                             .caller = &(fp_caller){ .connection = task->line[0] } };
+    fp_model_question question = { messages, tools,
+                                   .caller = &(fp_caller){ .connection = task->line[0] } };
     return fp_model_ask(&model, &question, &reply, err) < 0
                ? -1
                : json_array_append(messages, reply.message);

@@ -72,7 +72,7 @@ static void any_completion_is_refused_or_fit_to_send_back(void **state G_GNUC_UN
     int read = 0;
     for (int round = 0; round < 4000; round++) {
         fp_error err;
-        g_auto(fp_reply) reply = { 0 };
+        g_auto(fp_model_reply) reply = { 0 };
         g_autoptr(json_t) whole = garble(sound, random);
         g_autofree char *text = fp_json_text(whole, 0);
         g_autofree char *events = g_strdup_printf("data: %s\r\n\r\ndata: [DONE]\n", text);
