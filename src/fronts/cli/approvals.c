@@ -8,16 +8,15 @@ static json_t *fetch(fp_invocation *cli, const char *id)
     return fp_cli_call_tool(cli, "approval_show", args, NULL);
 }
 
+static void print_request(const fp_invocation *cli, json_t *request)
+{
+    fp_request_print(cli->session->out, request);
+}
+
 static int show_one(fp_invocation *cli)
 {
     g_autoptr(json_t) request = fetch(cli, fp_cli_operand(cli, 0));
-    if (!request)
-        return FP_EXIT_FAILURE;
-    if (cli->json)
-        fp_cli_print_json(cli, request);
-    else
-        fp_request_print(cli->session->out, request);
-    return 0;
+    return fp_cli_show(cli, request);
 }
 
 static int show_all(fp_invocation *cli)
@@ -38,7 +37,7 @@ static int show_all(fp_invocation *cli)
             json_array_set(pending, i, request);
         } else if (request) {
             fputs(i > 0 ? "\n" : "", cli->session->out);
-            fp_request_print(cli->session->out, request);
+            print_request(cli, request);
         }
     }
     g_autoptr(json_t) result = json_pack("{sO}", "approvals", pending);
@@ -60,17 +59,14 @@ const fp_command fp_command_approvals = {
     .max_operands = 1,
     .reports = true,
     .run = show_all,
+    .show = print_request,
 };
 
-static int list_rules(fp_invocation *cli)
+static void print_rules(const fp_invocation *cli, json_t *rules)
 {
     static const char *const columns[][2] = {
         { "ID", "id" }, { "EXPIRES", "expires" }, { "PROJECT", "realm" }, { "RULE", "rule" }
     };
-    g_autoptr(json_t) rules = fp_cli_call_paged(cli, "rules");
-    if (!rules)
-        return FP_EXIT_FAILURE;
-    g_autoptr(json_t) result = json_pack("{sO}", "rules", rules);
     g_autoptr(fp_table) table = fp_table_new(G_N_ELEMENTS(columns));
     for (size_t row = 0; row <= json_array_size(rules); row++) {
         for (size_t i = 0; i < G_N_ELEMENTS(columns); i++) {
@@ -80,14 +76,14 @@ static int list_rules(fp_invocation *cli)
             fp_table_add(table, "%s", cell);
         }
     }
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else if (json_array_size(rules) > 0)
-        fp_table_print_whole(table, cli);
-    else
-        fp_cli_hint(cli, "No rule is stored. `forkpen approve ID --always` stores one.");
-    return 0;
+    fp_table_print_whole(table, cli);
 }
+
+static const fp_listing rule_listing = {
+    "rules",
+    .print = print_rules,
+    .none = "No rule is stored. `forkpen approve ID --always` stores one.",
+};
 
 const fp_command fp_command_approvals_rules = {
     .name = "approvals rules",
@@ -95,7 +91,7 @@ const fp_command fp_command_approvals_rules = {
     .examples = (const fp_example[]){ { "forkpen approvals rules", "With their numbers" }, { 0 } },
     .tool = &fp_tool_approval_rules,
     .reports = true,
-    .run = list_rules,
+    .listing = &rule_listing,
 };
 
 static int revoke_rule(fp_invocation *cli)
@@ -104,8 +100,7 @@ static int revoke_rule(fp_invocation *cli)
     if (!g_ascii_string_to_unsigned(fp_cli_operand(cli, 0), 10, 0, G_MAXINT32, &number, NULL))
         return fp_cli_misuse(cli, "give a rule's number from `forkpen approvals rules`");
     json_object_set_new(cli->args, "rule_id", json_integer((json_int_t)number));
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    return result ? 0 : FP_EXIT_FAILURE;
+    return fp_cli_report(cli);
 }
 
 const fp_command fp_command_approvals_revoke = {
@@ -119,21 +114,13 @@ const fp_command fp_command_approvals_revoke = {
     .run = revoke_rule,
 };
 
-static int answer(fp_invocation *cli)
+static void print_answer(const fp_invocation *cli, json_t *result)
 {
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    if (!result)
-        return FP_EXIT_FAILURE;
-    if (cli->json) {
-        fp_cli_print_json(cli, result);
-        return 0;
-    }
     fp_cli_hint(cli, "%s %s", cli->command == &fp_command_deny ? "denied" : "approved",
                 fp_cli_text(result, "subject"));
     const json_t *rules = json_object_get(result, "rules");
     for (size_t i = 0; i < json_array_size(rules); i++)
         fp_cli_hint(cli, "  from now on: %s", json_string_value(json_array_get(rules, i)));
-    return 0;
 }
 
 static const fp_option approve_options[] = {
@@ -157,7 +144,7 @@ const fp_command fp_command_approve = {
     .max_operands = 1,
     .operand_arg = "approval_id",
     .reports = true,
-    .run = answer,
+    .show = print_answer,
 };
 
 const fp_command fp_command_deny = {
@@ -173,5 +160,5 @@ const fp_command fp_command_deny = {
     .max_operands = 1,
     .operand_arg = "approval_id",
     .reports = true,
-    .run = answer,
+    .show = print_answer,
 };

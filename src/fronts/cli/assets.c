@@ -13,42 +13,29 @@ static const fp_option naming[] = {
 
 static const fp_option of_either[] = { { "--published", NULL, "published" }, { 0 } };
 
-static int report(fp_invocation *cli)
+static void print_file(const fp_invocation *cli, json_t *result)
 {
-    g_autoptr(json_t) result = fp_cli_call(cli);
     const char *file = json_string_value(json_object_get(result, "file"));
-    if (result && cli->json)
-        fp_cli_print_json(cli, result);
-    else if (file)
+    if (file)
         fp_cli_print(cli, "%s", file);
-    return result ? 0 : FP_EXIT_FAILURE;
 }
 
 int fp_cli_list_sized(fp_invocation *cli, const char *list, const fp_column *columns)
 {
-    g_autoptr(json_t) rows = fp_cli_call_paged(cli, list);
-    if (!rows)
-        return FP_EXIT_FAILURE;
-    if (cli->json) {
-        g_autoptr(json_t) result = json_pack("{sO}", list, rows);
-        fp_cli_print_json(cli, result);
-        return 0;
-    }
-    for (size_t i = 0; i < json_array_size(rows); i++) {
+    json_t *rows = fp_cli_call_paged(cli, list);
+    for (size_t i = 0; !cli->json && i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
         json_int_t bytes = json_integer_value(json_object_get(row, "bytes"));
         json_object_set_new(row, "bytes", json_string(fp_format_size(bytes).text));
     }
-    if (json_array_size(rows) > 0)
-        fp_cli_print_rows(cli, columns, rows);
-    return 0;
+    return fp_cli_show_rows(cli, &(fp_listing){ list, columns }, rows);
 }
 
 static int pack(fp_invocation *cli)
 {
     if (!json_object_get(cli->args, "file"))
         json_object_set_new(cli->args, "file", json_string("."));
-    return report(cli);
+    return fp_cli_report(cli);
 }
 
 const fp_command fp_command_skill_pack = {
@@ -71,6 +58,7 @@ const fp_command fp_command_skill_pack = {
     .operand_arg = "skill",
     .reports = true,
     .run = pack,
+    .show = print_file,
 };
 
 static int import(fp_invocation *cli)
@@ -84,11 +72,7 @@ static int import(fp_invocation *cli)
             json_object_get(draft, "app"), "tenant", json_object_get(cli->args, "tenant"));
         result = fp_cli_call_tool(cli, fp_tool_asset_publish.name, args, NULL);
     }
-    if (result && cli->json)
-        fp_cli_print_json(cli, result);
-    else if (result)
-        fp_cli_print(cli, "%s", fp_cli_text(result, "skill"));
-    return result ? 0 : FP_EXIT_FAILURE;
+    return fp_cli_show(cli, result);
 }
 
 const fp_command fp_command_skill_import = {
@@ -106,6 +90,7 @@ const fp_command fp_command_skill_import = {
     .operand_arg = "file",
     .reports = true,
     .run = import,
+    .prints = "skill",
 };
 
 const fp_command fp_command_asset_upload = {
@@ -121,7 +106,6 @@ const fp_command fp_command_asset_upload = {
     .max_operands = 1,
     .operand_arg = "file",
     .reports = true,
-    .run = report,
 };
 
 const fp_command fp_command_asset_publish = {
@@ -133,7 +117,6 @@ const fp_command fp_command_asset_publish = {
     .shared_options = naming,
     .tool = &fp_tool_asset_publish,
     .reports = true,
-    .run = report,
 };
 
 static int list(fp_invocation *cli)
@@ -174,5 +157,4 @@ const fp_command fp_command_asset_rm = {
     .max_operands = 1,
     .operand_arg = "path",
     .reports = true,
-    .run = report,
 };

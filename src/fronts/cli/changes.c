@@ -72,6 +72,15 @@ static void print_findings(const fp_invocation *cli, const json_t *findings)
     }
 }
 
+static void print_applied(const fp_invocation *cli, json_t *result)
+{
+    json_int_t total = json_integer_value(json_object_get(result, "total"));
+    fp_cli_note(cli, "%" JSON_INTEGER_FORMAT " file%s %s %s", total, total == 1 ? "" : "s",
+                json_object_get(cli->args, "revert") ? "taken back into" : "applied from",
+                fp_cli_text(result, "sandbox"));
+    fp_cli_print_notes(cli, result);
+}
+
 static int apply(fp_invocation *cli)
 {
     int status = resolve_operands(cli);
@@ -82,18 +91,9 @@ static int apply(fp_invocation *cli)
     if (!result) {
         print_findings(cli, json_object_get(error, "conflicts"));
         print_findings(cli, json_object_get(error, "hooks"));
-        return FP_EXIT_FAILURE;
     }
-    if (cli->json) {
-        fp_cli_print_json(cli, result);
-        return 0;
-    }
-    json_int_t total = json_integer_value(json_object_get(result, "total"));
-    fp_cli_note(cli, "%" JSON_INTEGER_FORMAT " file%s %s %s", total, total == 1 ? "" : "s",
-                json_object_get(cli->args, "revert") ? "taken back into" : "applied from",
-                fp_cli_text(result, "sandbox"));
-    fp_cli_print_notes(cli, result);
-    return 0;
+
+    return fp_cli_show(cli, result);
 }
 
 static const fp_option apply_options[] = {
@@ -125,10 +125,12 @@ const fp_command fp_command_apply = {
     .rest_arg = "paths",
     .reports = true,
     .run = apply,
+    .show = print_applied,
 };
 
-static void print_sync(const fp_invocation *cli, const json_t *result, json_int_t conflicts)
+static void print_sync(const fp_invocation *cli, json_t *result)
 {
+    json_int_t conflicts = json_integer_value(json_object_get(result, "total_conflicts"));
     json_int_t merged = json_integer_value(json_object_get(result, "total_merged"));
     fp_cli_note(cli, "%" JSON_INTEGER_FORMAT " file%s merged in %s", merged, merged == 1 ? "" : "s",
                 fp_cli_text(result, "sandbox"));
@@ -151,14 +153,9 @@ static int sync_sandbox(fp_invocation *cli)
         json_object_set_new(cli->args, "favour", json_string(ours ? "ours" : "theirs"));
     int status = resolve_paths(cli);
     g_autoptr(json_t) result = status == 0 ? fp_cli_call(cli) : NULL;
-    if (!result)
+    if (fp_cli_show(cli, result) != 0)
         return status ? status : FP_EXIT_FAILURE;
-    json_int_t conflicts = json_integer_value(json_object_get(result, "total_conflicts"));
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else
-        print_sync(cli, result, conflicts);
-    return conflicts > 0 ? FP_EXIT_FAILURE : 0;
+    return json_integer_value(json_object_get(result, "total_conflicts")) > 0 ? FP_EXIT_FAILURE : 0;
 }
 
 static const fp_option sync_options[] = {
@@ -189,4 +186,5 @@ const fp_command fp_command_sync = {
     .rest_arg = "paths",
     .reports = true,
     .run = sync_sandbox,
+    .show = print_sync,
 };

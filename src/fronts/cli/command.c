@@ -157,3 +157,41 @@ json_t *fp_cli_call_paged(fp_invocation *cli, const char *list)
         json_object_set(cli->args, "offset", next);
     }
 }
+
+int fp_cli_show(const fp_invocation *cli, json_t *result)
+{
+    if (!result)
+        return FP_EXIT_FAILURE;
+    if (cli->json)
+        fp_cli_print_json(cli, result);
+    else if (cli->command->show)
+        cli->command->show(cli, result);
+    else if (cli->command->prints)
+        fp_cli_print(cli, "%s", fp_cli_text(result, cli->command->prints));
+    return 0;
+}
+
+int fp_cli_show_rows(const fp_invocation *cli, const fp_listing *listing, json_t *rows)
+{
+    g_autoptr(json_t) result = json_pack("{so}", listing->member, rows);
+    if (!result || cli->json)
+        return fp_cli_show(cli, result);
+    if (json_array_size(rows) == 0) {
+        if (listing->none)
+            fp_cli_hint(cli, "%s", listing->none);
+    } else if (listing->print) {
+        listing->print(cli, rows);
+    } else {
+        fp_cli_print_rows(cli, listing->columns, rows);
+    }
+    return 0;
+}
+
+int fp_cli_report(fp_invocation *cli)
+{
+    const fp_listing *listing = cli->command->listing;
+    if (listing)
+        return fp_cli_show_rows(cli, listing, fp_cli_call_paged(cli, listing->member));
+    g_autoptr(json_t) result = fp_cli_call(cli);
+    return fp_cli_show(cli, result);
+}

@@ -41,6 +41,18 @@ typedef struct {
     bool json;        /* --json */
 } fp_invocation;
 
+typedef struct {
+    const char *heading, *field;
+} fp_column;
+
+/* How the rows of a paged tool are shown. */
+typedef struct {
+    const char *member;       /* the array in each page */
+    const fp_column *columns; /* for fp_cli_print_rows, unless there is a `print` */
+    void (*print)(const fp_invocation *cli, json_t *rows);
+    const char *none; /* the hint for when there are no rows, or NULL */
+} fp_listing;
+
 struct fp_command {
     const char *name;  /* "diff", or "server stop" for a subcommand */
     const char *usage; /* what follows the name and the options: "[NAME] [-- PATH...]" */
@@ -55,7 +67,10 @@ struct fp_command {
     const char *rest_arg;    /* the one that takes the words after `--`; else they are operands */
     bool runs_command;       /* those words need no `--`, and failure is FP_EXIT_NOT_RUN */
     bool reports;            /* takes --json */
-    int (*run)(fp_invocation *cli); /* returns the exit status */
+    int (*run)(fp_invocation *cli); /* returns the exit status; NULL is fp_cli_report */
+    void (*show)(const fp_invocation *cli, json_t *result); /* for a reader; NULL says nothing */
+    const char *prints;        /* in place of `show`: the one member of the result to print */
+    const fp_listing *listing; /* in place of `show`, for a paged tool */
 };
 
 /* An option's value, "" for a switch, or NULL if it was not given. */
@@ -75,6 +90,15 @@ int fp_cli_call_for_each(fp_invocation *cli);
 
 /* Calls a paged tool until it gives no `next_offset`, and joins the arrays named `list`. */
 json_t *fp_cli_call_paged(fp_invocation *cli, const char *list);
+
+/* Calls the tool, and shows its result or all of its pages. These three return the exit status. */
+int fp_cli_report(fp_invocation *cli);
+
+/* As JSON under --json, else with the command's `show`. NULL is a call that has failed. */
+int fp_cli_show(const fp_invocation *cli, json_t *result);
+
+/* The same for the joined rows of a list, which it releases. */
+int fp_cli_show_rows(const fp_invocation *cli, const fp_listing *listing, json_t *rows);
 
 /*
  * Each of these writes one line, with whatever could steer a terminal escaped, so any text may be
@@ -107,10 +131,6 @@ void fp_table_print(const fp_table *table, const fp_invocation *cli);
 void fp_table_print_whole(const fp_table *table, const fp_invocation *cli); /* never cut */
 void fp_table_free(fp_table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_table, fp_table_free)
-
-typedef struct {
-    const char *heading, *field;
-} fp_column;
 
 /* An array of objects as a table. `columns` ends with a zeroed entry; "created" shows as an age. */
 void fp_cli_print_rows(const fp_invocation *cli, const fp_column *columns, json_t *rows);

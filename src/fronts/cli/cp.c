@@ -70,6 +70,13 @@ static void list_left_out(const fp_invocation *cli, const json_t *result, const 
         fp_cli_note(cli, "  %s: %s", fp_cli_text(item, "path"), fp_cli_text(item, "reason"));
 }
 
+static void print_copied(const fp_invocation *cli, json_t *result)
+{
+    g_autofree char *amount = describe_amount(number(result, "files"), number(result, "bytes"));
+    if (cli->caller.progress)
+        fp_cli_hint(cli, "forkpen: copied %s", amount);
+}
+
 static int copy_tree(fp_invocation *cli, const place *from, const place *to)
 {
     set(cli, "src", from->path);
@@ -79,14 +86,7 @@ static int copy_tree(fp_invocation *cli, const place *from, const place *to)
         fp_cli_call_tool(cli, from->sandbox ? "copy_out" : "copy_in", cli->args, &error);
     redraw(cli, "");
     list_left_out(cli, result, error);
-    if (!result)
-        return FP_EXIT_FAILURE;
-    g_autofree char *amount = describe_amount(number(result, "files"), number(result, "bytes"));
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else if (cli->caller.progress)
-        fp_cli_hint(cli, "forkpen: copied %s", amount);
-    return 0;
+    return fp_cli_show(cli, result);
 }
 
 /* What the tools that serve a stream have in common. */
@@ -182,4 +182,5 @@ const fp_command fp_command_cp = {
     .max_operands = 2,
     .reports = true,
     .run = cp,
+    .show = print_copied,
 };

@@ -20,8 +20,9 @@ static const char *text_of(const json_t *object, const char *key)
     return json_string_value(json_object_get(object, key));
 }
 
-static void print_checks(const fp_invocation *cli, const json_t *checks)
+static void print_checks(const fp_invocation *cli, json_t *result)
 {
+    const json_t *checks = json_object_get(result, "checks");
     size_t i;
     const json_t *check;
     json_array_foreach (checks, i, check) {
@@ -51,12 +52,8 @@ static int doctor(fp_invocation *cli)
     if (fix && cli->json)
         return fp_cli_misuse(cli, "--fix asks a question, so it cannot be used with --json");
     g_autoptr(json_t) result = fp_cli_call(cli);
-    if (!result)
+    if (fp_cli_show(cli, result) != 0)
         return FP_EXIT_FAILURE;
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else
-        print_checks(cli, json_object_get(result, "checks"));
     const json_t *profile = json_object_get(result, "apparmor_profile");
     if (fix && json_is_object(profile))
         return offer_profile(cli, profile);
@@ -84,4 +81,5 @@ const fp_command fp_command_doctor = {
     .tool = &fp_tool_doctor,
     .reports = true,
     .run = doctor,
+    .show = print_checks,
 };

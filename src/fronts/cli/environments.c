@@ -5,6 +5,13 @@
 #include "fronts/cli/skill.h"
 #include "tools/tools.h"
 
+static void print_lock(const fp_invocation *cli, json_t *result)
+{
+    fp_cli_note(cli, "forkpen: pinned %lld Python and %lld npm packages in %s",
+                json_integer_value(json_object_get(result, "python")),
+                json_integer_value(json_object_get(result, "npm")), fp_cli_text(result, "file"));
+}
+
 static int lock(fp_invocation *cli)
 {
     fp_cli_listen(cli);
@@ -12,14 +19,7 @@ static int lock(fp_invocation *cli)
     if (!result)
         return FP_EXIT_FAILURE;
     fp_cli_warn_of_skill(cli, result);
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else
-        fp_cli_note(cli, "forkpen: pinned %lld Python and %lld npm packages in %s",
-                    json_integer_value(json_object_get(result, "python")),
-                    json_integer_value(json_object_get(result, "npm")),
-                    fp_cli_text(result, "file"));
-    return 0;
+    return fp_cli_show(cli, result);
 }
 
 const fp_command fp_command_skill_lock = {
@@ -38,17 +38,11 @@ const fp_command fp_command_skill_lock = {
     .operand_arg = "skill",
     .reports = true,
     .run = lock,
+    .show = print_lock,
 };
 
-static int set(fp_invocation *cli)
+static void print_settings(const fp_invocation *cli, json_t *settings)
 {
-    g_autoptr(json_t) settings = fp_cli_call(cli);
-    if (!settings)
-        return FP_EXIT_FAILURE;
-    if (cli->json) {
-        fp_cli_print_json(cli, settings);
-        return 0;
-    }
     g_autoptr(fp_table) table = fp_table_new(2);
     const char *name;
     json_t *value;
@@ -60,7 +54,6 @@ static int set(fp_invocation *cli)
                                             : text);
     }
     fp_table_print_whole(table, cli);
-    return 0;
 }
 
 const fp_command fp_command_env_set = {
@@ -84,7 +77,7 @@ const fp_command fp_command_env_set = {
                                     { 0 } },
     .tool = &fp_tool_environment_configure,
     .reports = true,
-    .run = set,
+    .show = print_settings,
 };
 
 static int list(fp_invocation *cli)
@@ -104,16 +97,10 @@ const fp_command fp_command_env_ls = {
     .run = list,
 };
 
-static int prune(fp_invocation *cli)
+static void print_freed(const fp_invocation *cli, json_t *result)
 {
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    if (result && cli->json)
-        fp_cli_print_json(cli, result);
-    else if (result)
-        fp_cli_note(
-            cli, "forkpen: freed %s",
-            fp_format_size(json_integer_value(json_object_get(result, "freed_bytes"))).text);
-    return result ? 0 : FP_EXIT_FAILURE;
+    fp_cli_note(cli, "forkpen: freed %s",
+                fp_format_size(json_integer_value(json_object_get(result, "freed_bytes"))).text);
 }
 
 const fp_command fp_command_env_prune = {
@@ -123,5 +110,5 @@ const fp_command fp_command_env_prune = {
         (const fp_example[]){ { "forkpen env prune", "The next sandbox installs anew" }, { 0 } },
     .tool = &fp_tool_environment_prune,
     .reports = true,
-    .run = prune,
+    .show = print_freed,
 };

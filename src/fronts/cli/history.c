@@ -160,17 +160,10 @@ static void print_lines(const fp_invocation *cli, const json_t *lines)
     }
 }
 
-static int blame(fp_invocation *cli)
+static void print_blame(const fp_invocation *cli, json_t *result)
 {
-    g_autoptr(json_t) result = take_path(cli, fp_cli_operand(cli, 1)) < 0 ? NULL : fp_cli_call(cli);
-    if (!result)
-        return FP_EXIT_FAILURE;
     const json_t *steps = json_object_get(result, "steps"),
                  *lines = json_object_get(result, "lines");
-    if (cli->json) {
-        fp_cli_print_json(cli, result);
-        return 0;
-    }
     if (json_array_size(steps) == 0)
         fp_cli_note(cli, "no step of %s changed %s", fp_cli_text(result, "sandbox"),
                     fp_cli_operand(cli, 1));
@@ -178,7 +171,11 @@ static int blame(fp_invocation *cli)
     if (json_array_size(lines) > 0)
         fputc('\n', cli->session->out);
     print_lines(cli, lines);
-    return 0;
+}
+
+static int blame(fp_invocation *cli)
+{
+    return take_path(cli, fp_cli_operand(cli, 1)) < 0 ? FP_EXIT_FAILURE : fp_cli_report(cli);
 }
 
 const fp_command fp_command_blame = {
@@ -192,17 +189,11 @@ const fp_command fp_command_blame = {
     .operand_arg = "sandbox",
     .reports = true,
     .run = blame,
+    .show = print_blame,
 };
 
-int fp_cli_move(fp_invocation *cli)
+void fp_cli_print_move(const fp_invocation *cli, json_t *result)
 {
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    if (!result)
-        return FP_EXIT_FAILURE;
-    if (cli->json) {
-        fp_cli_print_json(cli, result);
-        return 0;
-    }
     const json_t *undone = json_object_get(result, "undone");
     const json_t *restored = json_object_get(result, "restored");
     if (undone)
@@ -213,7 +204,6 @@ int fp_cli_move(fp_invocation *cli)
         fp_cli_note(cli, "%s is back at %s@%s", fp_cli_text(result, "sandbox"),
                     fp_cli_text(restored, "sandbox"), fp_cli_text(restored, "snapshot"));
     fp_cli_print_notes(cli, result);
-    return 0;
 }
 
 static int undo(fp_invocation *cli)
@@ -221,7 +211,7 @@ static int undo(fp_invocation *cli)
     const char *at = fp_cli_take_point(cli), *step = at ? at : fp_cli_operand(cli, 1);
     if (at && fp_cli_operand(cli, 1))
         return fp_cli_misuse(cli, "name one step");
-    return step && !fp_cli_set_step(cli, step) ? refuse_step(cli, step) : fp_cli_move(cli);
+    return step && !fp_cli_set_step(cli, step) ? refuse_step(cli, step) : fp_cli_report(cli);
 }
 
 static const fp_example undo_examples[] = {
@@ -241,4 +231,5 @@ const fp_command fp_command_undo = {
     .max_operands = 2,
     .reports = true,
     .run = undo,
+    .show = fp_cli_print_move,
 };

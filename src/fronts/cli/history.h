@@ -9,5 +9,5 @@ const char *fp_cli_take_point(fp_invocation *cli);
 /* Sets `step`, if the word is a number. */
 bool fp_cli_set_step(fp_invocation *cli, const char *word);
 
-/* Calls an undo or a restore, and says what it did. Returns the exit status. */
-int fp_cli_move(fp_invocation *cli);
+/* Says what an undo or a restore did. */
+void fp_cli_print_move(const fp_invocation *cli, json_t *result);

@@ -8,14 +8,7 @@ static int obtain(fp_invocation *cli)
 {
     fp_cli_listen(cli);
     cli->caller.is_watching = true;
-    g_autoptr(json_t) image = fp_cli_call(cli);
-    if (!image)
-        return FP_EXIT_FAILURE;
-    if (cli->json)
-        fp_cli_print_json(cli, image);
-    else
-        fp_cli_print(cli, "%s", fp_cli_text(image, "digest"));
-    return 0;
+    return fp_cli_report(cli);
 }
 
 const fp_command fp_command_image_pull = {
@@ -34,6 +27,7 @@ const fp_command fp_command_image_pull = {
                                     { "--if-missing", NULL, "if_missing" },
                                     { 0 } },
     .tool = &fp_tool_image_pull,
+    .prints = "digest",
     .min_operands = 1,
     .max_operands = 1,
     .operand_arg = "image",
@@ -61,6 +55,7 @@ const fp_command fp_command_image_build = {
                                     { "--share", NULL, "share" },
                                     { 0 } },
     .tool = &fp_tool_image_build,
+    .prints = "digest",
     .min_operands = 1,
     .max_operands = 1,
     .operand_arg = "context",
@@ -81,7 +76,7 @@ static json_t *row_of(json_t *image)
                      fp_json_bytes(*joined ? joined : "-"));
 }
 
-static int list(fp_invocation *cli)
+static void print_images(const fp_invocation *cli, json_t *images)
 {
     static const fp_column columns[] = { { "DIGEST", "digest" },
                                          { "SIZE", "size" },
@@ -90,20 +85,17 @@ static int list(fp_invocation *cli)
                                          { "SHARED", "shared" },
                                          { "NAMES", "names" },
                                          { 0 } };
-    g_autoptr(json_t) images = fp_cli_call_paged(cli, "images");
-    if (!images)
-        return FP_EXIT_FAILURE;
-    g_autoptr(json_t) result = json_pack("{sO}", "images", images), rows = json_array();
+    g_autoptr(json_t) rows = json_array();
     for (size_t i = 0; i < json_array_size(images); i++)
         json_array_append_new(rows, row_of(json_array_get(images, i)));
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else if (json_array_size(rows) > 0)
-        fp_cli_print_rows(cli, columns, rows);
-    else
-        fp_cli_hint(cli, "No images. `forkpen image pull debian:12` gets one.");
-    return 0;
+    fp_cli_print_rows(cli, columns, rows);
 }
+
+static const fp_listing listing = {
+    "images",
+    .print = print_images,
+    .none = "No images. `forkpen image pull debian:12` gets one.",
+};
 
 const fp_command fp_command_image_ls = {
     .name = "image ls",
@@ -111,7 +103,7 @@ const fp_command fp_command_image_ls = {
     .examples = (const fp_example[]){ { "forkpen image ls --json", "With whole digests" }, { 0 } },
     .tool = &fp_tool_image_list,
     .reports = true,
-    .run = list,
+    .listing = &listing,
 };
 
 const fp_command fp_command_image_rm = {

@@ -21,21 +21,11 @@ static void print_jobs(const fp_invocation *cli, json_t *jobs)
     fp_cli_print_rows(cli, columns, jobs);
 }
 
-static int list(fp_invocation *cli)
-{
-    g_autoptr(json_t) jobs = fp_cli_call_paged(cli, "jobs");
-    if (!jobs)
-        return FP_EXIT_FAILURE;
-    if (cli->json) {
-        g_autoptr(json_t) result = json_pack("{sO}", "jobs", jobs);
-        fp_cli_print_json(cli, result);
-    } else if (json_array_size(jobs) > 0) {
-        print_jobs(cli, jobs);
-    } else {
-        fp_cli_hint(cli, "No jobs. `forkpen exec NAME --detach -- COMMAND` starts one.");
-    }
-    return 0;
-}
+static const fp_listing listing = {
+    "jobs",
+    .print = print_jobs,
+    .none = "No jobs. `forkpen exec NAME --detach -- COMMAND` starts one.",
+};
 
 const fp_command fp_command_jobs = {
     .name = "jobs",
@@ -46,7 +36,7 @@ const fp_command fp_command_jobs = {
     .max_operands = 1,
     .operand_arg = "sandbox",
     .reports = true,
-    .run = list,
+    .listing = &listing,
 };
 
 typedef struct {
@@ -125,14 +115,6 @@ const fp_command fp_command_logs = {
     .run = logs,
 };
 
-static int kill_job(fp_invocation *cli)
-{
-    g_autoptr(json_t) job = fp_cli_call(cli);
-    if (job && cli->json)
-        fp_cli_print_json(cli, job);
-    return job ? 0 : FP_EXIT_FAILURE;
-}
-
 const fp_command fp_command_kill = {
     .name = "kill",
     .summary = "End a job and all that it started",
@@ -143,5 +125,4 @@ const fp_command fp_command_kill = {
     .tool = &fp_tool_job_kill,
     ON_ONE_JOB,
     .reports = true,
-    .run = kill_job,
 };

@@ -34,17 +34,10 @@ static void add_row(fp_table *table, const json_t *row)
     fp_table_add(table, "%s", what);
 }
 
-static int list(fp_invocation *cli)
+static void print_calls(const fp_invocation *cli, json_t *result)
 {
     static const char *const headings[] = { "ROW",     "TIME", "ROLE",     "TOOL",
                                             "OUTCOME", "TOOK", "ARGUMENTS" };
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    if (!result)
-        return FP_EXIT_FAILURE;
-    if (cli->json) {
-        fp_cli_print_json(cli, result);
-        return 0;
-    }
     g_autoptr(fp_table) table = fp_table_new(G_N_ELEMENTS(headings));
     for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
         fp_table_add(table, "%s", headings[i]);
@@ -56,7 +49,6 @@ static int list(fp_invocation *cli)
     if (next)
         fp_cli_hint(cli, "For earlier calls: forkpen ledger --until %lld",
                     json_integer_value(next));
-    return 0;
 }
 
 static const fp_option list_options[] = {
@@ -74,14 +66,13 @@ const fp_command fp_command_ledger = {
     .shared_options = of_a_tenant,
     .tool = &fp_tool_ledger_list,
     .reports = true,
-    .run = list,
+    .show = print_calls,
 };
 
 static int export(fp_invocation *cli)
 {
     cli->caller.stream = cli->session->out;
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    return result ? 0 : FP_EXIT_FAILURE;
+    return fp_cli_report(cli);
 }
 
 const fp_command fp_command_ledger_export = {
@@ -95,6 +86,18 @@ const fp_command fp_command_ledger_export = {
     .run = export,
 };
 
+static void print_verdict(const fp_invocation *cli, json_t *result)
+{
+    fp_cli_print(cli, "ok: %lld rows, head %s", json_integer_value(json_object_get(result, "rows")),
+                 fp_cli_text(result, "head"));
+    if (json_object_get(result, "dropped"))
+        fp_cli_print(cli, "The first %lld were dropped by the retention setting",
+                     json_integer_value(json_object_get(result, "dropped")));
+    if (json_object_get(result, "erased"))
+        fp_cli_print(cli, "%lld of them were erased with their tenant",
+                     json_integer_value(json_object_get(result, "erased")));
+}
+
 static int verify(fp_invocation *cli)
 {
     const char *file = fp_cli_operand(cli, 0);
@@ -105,19 +108,9 @@ static int verify(fp_invocation *cli)
     }
     g_autoptr(json_t) error = NULL;
     g_autoptr(json_t) result = fp_cli_call_tool(cli, cli->command->tool->name, cli->args, &error);
-    if (cli->json)
-        fp_cli_print_json(cli, result ? result : error);
-    else if (result)
-        fp_cli_print(cli, "ok: %lld rows, head %s",
-                     json_integer_value(json_object_get(result, "rows")),
-                     fp_cli_text(result, "head"));
-    if (!cli->json && json_object_get(result, "dropped"))
-        fp_cli_print(cli, "The first %lld were dropped by the retention setting",
-                     json_integer_value(json_object_get(result, "dropped")));
-    if (!cli->json && json_object_get(result, "erased"))
-        fp_cli_print(cli, "%lld of them were erased with their tenant",
-                     json_integer_value(json_object_get(result, "erased")));
-    return result ? 0 : FP_EXIT_FAILURE;
+    if (!result && cli->json)
+        fp_cli_print_json(cli, error);
+    return fp_cli_show(cli, result);
 }
 
 static const fp_example verify_examples[] = {
@@ -139,26 +132,19 @@ const fp_command fp_command_ledger_verify = {
     .operand_arg = "file",
     .reports = true,
     .run = verify,
+    .show = print_verdict,
 };
 
-static int retain(fp_invocation *cli)
+static void print_retention(const fp_invocation *cli, json_t *result)
 {
-    g_autoptr(json_t) result = fp_cli_call(cli);
     double age_s = json_number_value(json_object_get(result, "age_s"));
     json_int_t rows = json_integer_value(json_object_get(result, "rows"));
-    if (!result)
-        return FP_EXIT_FAILURE;
-    if (cli->json) {
-        fp_cli_print_json(cli, result);
-        return 0;
-    }
     if (age_s > 0)
         fp_cli_print(cli, "Rows are kept for %s.", fp_format_duration(age_s).text);
     if (rows)
         fp_cli_print(cli, "The newest %lld rows are kept at most.", rows);
     else if (age_s <= 0)
         fp_cli_print(cli, "Every row is kept.");
-    return 0;
 }
 
 const fp_command fp_command_ledger_retention = {
@@ -173,5 +159,5 @@ const fp_command fp_command_ledger_retention = {
                                     { 0 } },
     .tool = &fp_tool_ledger_retention,
     .reports = true,
-    .run = retain,
+    .show = print_retention,
 };

@@ -3,16 +3,18 @@
 #include "fronts/cli/skill.h"
 #include "tools/tools.h"
 
+static void print_made_up_name(const fp_invocation *cli, json_t *sandbox)
+{
+    if (!fp_cli_operand(cli, 0))
+        fp_cli_print(cli, "%s", fp_cli_text(sandbox, "name"));
+}
+
 static int create(fp_invocation *cli)
 {
     fp_cli_listen(cli);
     g_autoptr(json_t) sandbox = fp_cli_choose_project(cli) < 0 ? NULL : fp_cli_call(cli);
-    if (!sandbox)
+    if (fp_cli_show(cli, sandbox) != 0)
         return FP_EXIT_FAILURE;
-    if (cli->json)
-        fp_cli_print_json(cli, sandbox);
-    else if (!fp_cli_operand(cli, 0))
-        fp_cli_print(cli, "%s", fp_cli_text(sandbox, "name"));
     fp_cli_warn_of_skill(cli, sandbox);
     fp_cli_hint(cli, "forkpen: next: forkpen exec %s -- COMMAND", fp_cli_text(sandbox, "name"));
     return 0;
@@ -47,16 +49,15 @@ const fp_command fp_command_create = {
     .operand_arg = "name",
     .reports = true,
     .run = create,
+    .show = print_made_up_name,
 };
 
 static int call_quietly(fp_invocation *cli)
 {
     cli->caller.is_watching = true;
     g_autoptr(json_t) result = fp_cli_call(cli);
-    if (!result)
+    if (fp_cli_show(cli, result) != 0)
         return FP_EXIT_FAILURE;
-    if (cli->json)
-        fp_cli_print_json(cli, result);
     if (json_is_true(json_object_get(result, "ended_processes")))
         fp_cli_note(cli, "forkpen: ended what was running in %s", fp_cli_text(result, "name"));
     if (json_is_true(json_object_get(result, "timed_out")))

@@ -41,7 +41,7 @@ static int run_command(fp_invocation *cli)
     g_autofree char *folder = NULL;
     if (change_folder(cli, &folder, &err) < 0)
         return fp_cli_fail(cli, "%s", err.message);
-    return cli->command->run(cli);
+    return (cli->command->run ? cli->command->run : fp_cli_report)(cli);
 }
 
 int fp_cli_main(fp_session *session)

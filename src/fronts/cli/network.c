@@ -2,7 +2,7 @@
 #include "fronts/cli/options.h"
 #include "tools/tools.h"
 
-static void print_rules(const fp_invocation *cli, const json_t *result)
+static void print_rules(const fp_invocation *cli, json_t *result)
 {
     static const struct {
         const char *field, *action, *source;
@@ -27,28 +27,18 @@ static void print_rules(const fp_invocation *cli, const json_t *result)
         fp_cli_hint(cli, "No network rules. `forkpen net allow` adds some.");
 }
 
-static int conclude(fp_invocation *cli, bool prints)
-{
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    if (result && cli->json)
-        fp_cli_print_json(cli, result);
-    else if (result && prints)
-        print_rules(cli, result);
-    return result ? 0 : FP_EXIT_FAILURE;
-}
-
 static int change(fp_invocation *cli)
 {
     bool for_project = fp_cli_option(cli, "--project");
     json_t *rules = json_copy(cli->operands);
     json_object_set_new(cli->args, "rules", rules);
     if (for_project)
-        return fp_cli_choose_project(cli) < 0 ? FP_EXIT_FAILURE : conclude(cli, false);
+        return fp_cli_choose_project(cli) < 0 ? FP_EXIT_FAILURE : fp_cli_report(cli);
     if (json_array_size(rules) < 2)
         return fp_cli_misuse(cli, "give a sandbox's name and a rule, or --project and a rule");
     json_object_set(cli->args, "sandbox", json_array_get(rules, 0));
     json_array_remove(rules, 0);
-    return conclude(cli, false);
+    return fp_cli_report(cli);
 }
 
 static const fp_option change_options[] = {
@@ -96,7 +86,7 @@ const fp_command fp_command_net_remove = {
 static int list(fp_invocation *cli)
 {
     return !fp_cli_operand(cli, 0) && fp_cli_choose_project(cli) < 0 ? FP_EXIT_FAILURE
-                                                                     : conclude(cli, true);
+                                                                     : fp_cli_report(cli);
 }
 
 const fp_command fp_command_net_ls = {
@@ -109,4 +99,5 @@ const fp_command fp_command_net_ls = {
     .operand_arg = "sandbox",
     .reports = true,
     .run = list,
+    .show = print_rules,
 };

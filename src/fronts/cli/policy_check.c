@@ -16,19 +16,8 @@ static void print_reasons(const fp_invocation *cli, const json_t *reasons)
         fp_cli_print(cli, "it runs no command");
 }
 
-static int check(fp_invocation *cli)
+static void print_decision(const fp_invocation *cli, json_t *result)
 {
-    if (json_array_size(cli->operands) == 1)
-        json_object_set(cli->args, "script", json_array_get(cli->operands, 0));
-    else
-        json_object_set(cli->args, "argv", cli->operands);
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    if (!result)
-        return FP_EXIT_FAILURE;
-    if (cli->json) {
-        fp_cli_print_json(cli, result);
-        return 0;
-    }
     fp_cli_print(cli, "%s", fp_cli_text(result, "decision"));
     print_reasons(cli, json_object_get(result, "reasons"));
     size_t i;
@@ -37,7 +26,15 @@ static int check(fp_invocation *cli)
         fp_cli_print(cli, "\"always\" would store %s", json_string_value(text));
     json_array_foreach (json_object_get(result, "skipped"), i, text)
         fp_cli_note(cli, "forkpen: skipped %s", json_string_value(text));
-    return 0;
+}
+
+static int check(fp_invocation *cli)
+{
+    if (json_array_size(cli->operands) == 1)
+        json_object_set(cli->args, "script", json_array_get(cli->operands, 0));
+    else
+        json_object_set(cli->args, "argv", cli->operands);
+    return fp_cli_report(cli);
 }
 
 static const fp_example examples[] = {
@@ -67,4 +64,5 @@ const fp_command fp_command_policy_check = {
     .max_operands = SIZE_MAX,
     .reports = true,
     .run = check,
+    .show = print_decision,
 };

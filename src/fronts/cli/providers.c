@@ -50,14 +50,6 @@ static GString *read_source(fp_invocation *cli, const fp_field *field, const cha
     return g_string_new(path ? path : source);
 }
 
-static int report(fp_invocation *cli)
-{
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    if (result && cli->json)
-        fp_cli_print_json(cli, result);
-    return result ? 0 : FP_EXIT_FAILURE;
-}
-
 static int add(fp_invocation *cli)
 {
     fp_error err;
@@ -79,7 +71,7 @@ static int add(fp_invocation *cli)
         json_object_set_new_nocheck(settings, sides[0],
                                     json_stringn_nocheck(value->str, value->len));
     }
-    return report(cli);
+    return fp_cli_report(cli);
 }
 
 static const fp_example add_examples[] = {
@@ -106,11 +98,8 @@ const fp_command fp_command_provider_add = {
     .run = add,
 };
 
-static int test(fp_invocation *cli)
+static void print_findings(const fp_invocation *cli, json_t *result)
 {
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    if (!result)
-        return FP_EXIT_FAILURE;
     g_autoptr(fp_table) table = fp_table_new(2);
     const char *key;
     json_t *value;
@@ -119,11 +108,7 @@ static int test(fp_invocation *cli)
         fp_table_add(table, "%s", key);
         fp_table_add(table, "%s", text);
     }
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else
-        fp_table_print_whole(table, cli);
-    return 0;
+    fp_table_print_whole(table, cli);
 }
 
 const fp_command fp_command_provider_test = {
@@ -139,7 +124,7 @@ const fp_command fp_command_provider_test = {
     .max_operands = 1,
     .operand_arg = "name",
     .reports = true,
-    .run = test,
+    .show = print_findings,
 };
 
 static void add_row(fp_table *table, const json_t *provider)
@@ -160,11 +145,8 @@ static void add_row(fp_table *table, const json_t *provider)
     fp_table_add(table, "%s", settings->str);
 }
 
-static int list(fp_invocation *cli)
+static void print_providers(const fp_invocation *cli, json_t *result)
 {
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    if (!result)
-        return FP_EXIT_FAILURE;
     const json_t *providers = json_object_get(result, "providers");
     g_autoptr(fp_table) table = fp_table_new(4);
     static const char *const headings[] = { "NAME", "KIND", "DEFAULT FOR", "SETTINGS" };
@@ -172,13 +154,10 @@ static int list(fp_invocation *cli)
         fp_table_add(table, "%s", headings[i]);
     for (size_t i = 0; i < json_array_size(providers); i++)
         add_row(table, json_array_get(providers, i));
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else if (json_array_size(providers) > 0)
+    if (json_array_size(providers) > 0)
         fp_table_print(table, cli);
     else
         fp_cli_hint(cli, "No providers are stored. `forkpen provider add` stores one.");
-    return 0;
 }
 
 const fp_command fp_command_provider_ls = {
@@ -190,7 +169,7 @@ const fp_command fp_command_provider_ls = {
     .options = (const fp_option[]){ TENANT_OPTION, { 0 } },
     .tool = &fp_tool_provider_list,
     .reports = true,
-    .run = list,
+    .show = print_providers,
 };
 
 const fp_command fp_command_provider_default = {
@@ -206,7 +185,6 @@ const fp_command fp_command_provider_default = {
     .max_operands = 1,
     .operand_arg = "name",
     .reports = true,
-    .run = report,
 };
 
 const fp_command fp_command_provider_rm = {
@@ -222,7 +200,7 @@ const fp_command fp_command_provider_rm = {
     .run = fp_cli_call_for_each,
 };
 
-static int list_kinds(fp_invocation *cli)
+static void print_kinds(const fp_invocation *cli, json_t *result)
 {
     static const fp_column kind_columns[] = {
         { "KIND", "name" }, { "FOR", "purpose" }, { "ABOUT", "help" }, { 0 }
@@ -234,18 +212,12 @@ static int list_kinds(fp_invocation *cli)
                                                  { "VARIABLE", "variable" },
                                                  { "ABOUT", "help" },
                                                  { 0 } };
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    if (!result)
-        return FP_EXIT_FAILURE;
     json_t *kinds = json_object_get(result, "kinds");
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else if (fp_cli_operand(cli, 0))
+    if (fp_cli_operand(cli, 0))
         fp_cli_print_rows(cli, setting_columns,
                           json_object_get(json_array_get(kinds, 0), "settings"));
     else
         fp_cli_print_rows(cli, kind_columns, kinds);
-    return 0;
 }
 
 const fp_command fp_command_provider_kinds = {
@@ -257,5 +229,5 @@ const fp_command fp_command_provider_kinds = {
     .max_operands = 1,
     .operand_arg = "kind",
     .reports = true,
-    .run = list_kinds,
+    .show = print_kinds,
 };

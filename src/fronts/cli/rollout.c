@@ -77,12 +77,8 @@ static int rollout(fp_invocation *cli)
     cli->caller.stream = fp_cli_open_progress(cli);
     g_autoptr(json_t) result = fp_cli_call(cli);
     g_clear_pointer(&cli->caller.stream, fclose);
-    if (!result)
+    if (fp_cli_show(cli, result) != 0)
         return FP_EXIT_FAILURE;
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else
-        print_summary(cli, result);
     fp_cli_hint(cli, "forkpen: wrote %s/trajectories.jsonl", fp_cli_text(result, "out"));
     return fp_number(result, "errors", 0) + fp_number(result, "malformed", 0) > 0 ? FP_EXIT_FAILURE
                                                                                   : 0;
@@ -136,6 +132,7 @@ const fp_command fp_command_rollout = {
     .operand_arg = "tasks",
     .reports = true,
     .run = rollout,
+    .show = print_summary,
 };
 
 static int show(fp_invocation *cli)
@@ -182,8 +179,7 @@ static int export(fp_invocation *cli)
 {
     json_object_set(cli->args, "runs", cli->operands);
     cli->caller.stream = cli->session->out;
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    return result ? 0 : FP_EXIT_FAILURE;
+    return fp_cli_report(cli);
 }
 
 const fp_command fp_command_rollout_export = {
@@ -231,21 +227,21 @@ static void print_difference(const fp_invocation *cli, const json_t *difference)
     fp_cli_print(cli, "  now:      %s%.*s", start ? "..." : "", EXCERPT, is + start);
 }
 
+static void print_replay(const fp_invocation *cli, json_t *result)
+{
+    const json_t *differences = json_object_get(result, "differences");
+    for (size_t i = 0; i < json_array_size(differences); i++)
+        print_difference(cli, json_array_get(differences, i));
+    fp_cli_print(cli, "replayed %.0f  differing %.0f  skipped %.0f",
+                 fp_number(result, "replayed", 0), fp_number(result, "differing", 0),
+                 fp_number(result, "skipped", 0));
+}
+
 static int replay(fp_invocation *cli)
 {
     g_autoptr(json_t) result = fp_cli_call(cli);
-    if (!result)
-        return FP_EXIT_FAILURE;
-    const json_t *differences = json_object_get(result, "differences");
-    for (size_t i = 0; !cli->json && i < json_array_size(differences); i++)
-        print_difference(cli, json_array_get(differences, i));
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else
-        fp_cli_print(cli, "replayed %.0f  differing %.0f  skipped %.0f",
-                     fp_number(result, "replayed", 0), fp_number(result, "differing", 0),
-                     fp_number(result, "skipped", 0));
-    return json_array_size(differences) > 0 ? FP_EXIT_FAILURE : 0;
+    int status = fp_cli_show(cli, result);
+    return json_array_size(json_object_get(result, "differences")) > 0 ? FP_EXIT_FAILURE : status;
 }
 
 const fp_command fp_command_replay = {
@@ -264,4 +260,5 @@ const fp_command fp_command_replay = {
     .operand_arg = "trajectory",
     .reports = true,
     .run = replay,
+    .show = print_replay,
 };

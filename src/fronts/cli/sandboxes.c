@@ -47,6 +47,20 @@ static void print_sandboxes(const fp_invocation *cli, json_t *sandboxes)
     fp_cli_print_rows(cli, columns, sandboxes);
 }
 
+static void print_listed(const fp_invocation *cli, json_t *sandboxes)
+{
+    for (size_t i = 0; i < json_array_size(sandboxes); i++) {
+        json_t *row = json_array_get(sandboxes, i);
+        g_autofree char *key = fp_tenant_qualify(json_string_value(json_object_get(row, "tenant")),
+                                                 fp_cli_text(row, "name"));
+        json_object_set_new(row, "name", json_string(key));
+        if (fp_cli_option(cli, "-q"))
+            fp_cli_print(cli, "%s", fp_cli_text(row, "name"));
+    }
+    if (!fp_cli_option(cli, "-q"))
+        print_sandboxes(cli, sandboxes);
+}
+
 static int list(fp_invocation *cli)
 {
     if (fp_cli_option(cli, "--here")) {
@@ -56,28 +70,11 @@ static int list(fp_invocation *cli)
             return fp_cli_fail(cli, "%s", err.message);
         json_object_set_new(cli->args, "project", fp_json_bytes(project));
     }
-    g_autoptr(json_t) sandboxes = fp_cli_call_paged(cli, "sandboxes");
-    if (!sandboxes)
-        return FP_EXIT_FAILURE;
-    for (size_t i = 0; !cli->json && i < json_array_size(sandboxes); i++) {
-        json_t *row = json_array_get(sandboxes, i);
-        g_autofree char *key = fp_tenant_qualify(json_string_value(json_object_get(row, "tenant")),
-                                                 fp_cli_text(row, "name"));
-        json_object_set_new(row, "name", json_string(key));
-    }
-    if (cli->json) {
-        g_autoptr(json_t) result = json_pack("{sO}", "sandboxes", sandboxes);
-        fp_cli_print_json(cli, result);
-    } else if (fp_cli_option(cli, "-q")) {
-        for (size_t i = 0; i < json_array_size(sandboxes); i++)
-            fp_cli_print(cli, "%s", fp_cli_text(json_array_get(sandboxes, i), "name"));
-    } else if (json_array_size(sandboxes) > 0) {
-        print_sandboxes(cli, sandboxes);
-    } else {
-        fp_cli_hint(cli,
-                    "No sandboxes. `forkpen run` keeps one that is named or changes the project.");
-    }
-    return 0;
+    fp_listing listing = { "sandboxes", .print = print_listed };
+    if (!fp_cli_option(cli, "-q"))
+        listing.none =
+            "No sandboxes. `forkpen run` keeps one that is named or changes the project.";
+    return fp_cli_show_rows(cli, &listing, fp_cli_call_paged(cli, listing.member));
 }
 
 static const fp_option ls_options[] = {
@@ -114,22 +111,14 @@ static void add_fields(fp_table *table, json_t *object)
     }
 }
 
-static int describe(fp_invocation *cli)
+static void print_sandbox(const fp_invocation *cli, json_t *sandbox)
 {
-    g_autoptr(json_t) sandbox = fp_cli_call(cli);
-    if (!sandbox)
-        return FP_EXIT_FAILURE;
-    if (cli->json) {
-        fp_cli_print_json(cli, sandbox);
-        return 0;
-    }
     json_object_set(sandbox, "skill", json_object_get(json_object_get(sandbox, "skill"), "name"));
     if (json_object_get(sandbox, "install_output"))
         json_object_set_new(sandbox, "install_output", json_string("--json has it"));
     g_autoptr(fp_table) table = fp_table_new(2);
     add_fields(table, sandbox);
     fp_table_print_whole(table, cli);
-    return 0;
 }
 
 const fp_command fp_command_info = {
@@ -142,7 +131,7 @@ const fp_command fp_command_info = {
     .max_operands = 1,
     .operand_arg = "sandbox",
     .reports = true,
-    .run = describe,
+    .show = print_sandbox,
 };
 
 int fp_cli_call_for_each(fp_invocation *cli)

@@ -60,14 +60,6 @@ void fp_cli_chomp(GString *text)
             g_string_truncate(text, text->len - 1);
 }
 
-static int report(fp_invocation *cli)
-{
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    if (result && cli->json)
-        fp_cli_print_json(cli, result);
-    return result ? 0 : FP_EXIT_FAILURE;
-}
-
 static int set(fp_invocation *cli)
 {
     if (fp_cli_operand(cli, 1))
@@ -79,7 +71,7 @@ static int set(fp_invocation *cli)
         return FP_EXIT_FAILURE;
     fp_cli_chomp(value);
     json_object_set_new(cli->args, "value", json_stringn_nocheck(value->str, value->len));
-    return report(cli);
+    return fp_cli_report(cli);
 }
 
 static const fp_example set_examples[] = {
@@ -104,12 +96,8 @@ const fp_command fp_command_secret_set = {
     .run = set,
 };
 
-static int list(fp_invocation *cli)
+static void print_secrets(const fp_invocation *cli, json_t *secrets)
 {
-    g_autoptr(json_t) secrets = fp_cli_call_paged(cli, "secrets");
-    if (!secrets)
-        return FP_EXIT_FAILURE;
-    g_autoptr(json_t) result = json_pack("{sO}", "secrets", secrets);
     g_autoptr(fp_table) table = fp_table_new(2);
     fp_table_add(table, "NAME");
     fp_table_add(table, "HOSTS");
@@ -119,14 +107,14 @@ static int list(fp_invocation *cli)
         fp_table_add(table, "%s", fp_cli_text(secret, "name"));
         fp_table_add(table, "%s", hosts);
     }
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else if (json_array_size(secrets) > 0)
-        fp_table_print(table, cli);
-    else
-        fp_cli_hint(cli, "No secrets. `forkpen secret set` stores one.");
-    return 0;
+    fp_table_print(table, cli);
 }
+
+static const fp_listing listing = {
+    "secrets",
+    .print = print_secrets,
+    .none = "No secrets. `forkpen secret set` stores one.",
+};
 
 const fp_command fp_command_secret_ls = {
     .name = "secret ls",
@@ -134,7 +122,7 @@ const fp_command fp_command_secret_ls = {
     .examples = (const fp_example[]){ { "forkpen secret ls", "Names and hosts" }, { 0 } },
     .tool = &fp_tool_secret_list,
     .reports = true,
-    .run = list,
+    .listing = &listing,
 };
 
 const fp_command fp_command_secret_rm = {
@@ -149,5 +137,4 @@ const fp_command fp_command_secret_rm = {
     .max_operands = 1,
     .operand_arg = "name",
     .reports = true,
-    .run = report,
 };

@@ -1,12 +1,6 @@
 #include "fronts/cli/commands.h"
 #include "tools/tools.h"
 
-static int stop(fp_invocation *cli)
-{
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    return result ? 0 : FP_EXIT_FAILURE;
-}
-
 const fp_command fp_command_server_stop = {
     .name = "server stop",
     .summary = "End the server",
@@ -14,5 +8,4 @@ const fp_command fp_command_server_stop = {
     .examples =
         (const fp_example[]){ { "forkpen server stop", "Before moving the state folder" }, { 0 } },
     .tool = &fp_tool_server_stop,
-    .run = stop,
 };

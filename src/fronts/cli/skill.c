@@ -31,7 +31,7 @@ static void add_row(fp_table *table, const char *label, const char *text)
     fp_table_add(table, "%s", text);
 }
 
-static void print_skill(const fp_invocation *cli, const json_t *skill)
+static void print_skill(const fp_invocation *cli, json_t *skill)
 {
     const json_t *declared = json_object_get(skill, "tools");
     g_autofree char *tools = joined(declared);
@@ -58,12 +58,8 @@ static void print_skill(const fp_invocation *cli, const json_t *skill)
 static int inspect(fp_invocation *cli)
 {
     g_autoptr(json_t) skill = fp_cli_call(cli);
-    if (!skill)
+    if (fp_cli_show(cli, skill) != 0)
         return FP_EXIT_FAILURE;
-    if (cli->json)
-        fp_cli_print_json(cli, skill);
-    else
-        print_skill(cli, skill);
     fp_cli_warn_of_skill(cli, skill);
     return 0;
 }
@@ -82,4 +78,5 @@ const fp_command fp_command_skill_inspect = {
     .operand_arg = "skill",
     .reports = true,
     .run = inspect,
+    .show = print_skill,
 };

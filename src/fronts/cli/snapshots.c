@@ -5,10 +5,7 @@
 static int take(fp_invocation *cli)
 {
     json_object_set(cli->args, "snapshot", json_array_get(cli->operands, 1));
-    g_autoptr(json_t) snapshot = fp_cli_call(cli);
-    if (snapshot && cli->json)
-        fp_cli_print_json(cli, snapshot);
-    return snapshot ? 0 : FP_EXIT_FAILURE;
+    return fp_cli_report(cli);
 }
 
 #define ON_A_SNAPSHOT                                                                         \
@@ -30,7 +27,7 @@ const fp_command fp_command_snapshot = {
 static int restore(fp_invocation *cli)
 {
     json_object_set(cli->args, "snapshot", json_array_get(cli->operands, 1));
-    return fp_cli_move(cli);
+    return fp_cli_report(cli);
 }
 
 const fp_command fp_command_restore = {
@@ -41,6 +38,7 @@ const fp_command fp_command_restore = {
     .tool = &fp_tool_sandbox_restore,
     ON_A_SNAPSHOT,
     .run = restore,
+    .show = fp_cli_print_move,
 };
 
 static const fp_column columns[] = {
@@ -48,20 +46,11 @@ static const fp_column columns[] = {
     { "CREATED", "created" },   { "PROJECT", "project" }, { 0 },
 };
 
-static int list(fp_invocation *cli)
-{
-    g_autoptr(json_t) snapshots = fp_cli_call_paged(cli, "snapshots");
-    if (!snapshots)
-        return FP_EXIT_FAILURE;
-    g_autoptr(json_t) result = json_pack("{sO}", "snapshots", snapshots);
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else if (json_array_size(snapshots) > 0)
-        fp_cli_print_rows(cli, columns, snapshots);
-    else
-        fp_cli_hint(cli, "No snapshots. `forkpen snapshot NAME SNAPSHOT` takes one.");
-    return 0;
-}
+static const fp_listing listing = {
+    "snapshots",
+    columns,
+    .none = "No snapshots. `forkpen snapshot NAME SNAPSHOT` takes one.",
+};
 
 const fp_command fp_command_snapshots = {
     .name = "snapshots",
@@ -72,7 +61,7 @@ const fp_command fp_command_snapshots = {
     .max_operands = 1,
     .operand_arg = "sandbox",
     .reports = true,
-    .run = list,
+    .listing = &listing,
 };
 
 const fp_command fp_command_snapshots_rm = {
@@ -87,6 +76,14 @@ const fp_command fp_command_snapshots_rm = {
     .run = fp_cli_call_for_each,
 };
 
+static void print_made_up_names(const fp_invocation *cli, json_t *result)
+{
+    const json_t *children = json_object_get(result, "sandboxes");
+    if (!fp_cli_operand(cli, 1) || json_object_get(cli->args, "count"))
+        for (size_t i = 0; i < json_array_size(children); i++)
+            fp_cli_print(cli, "%s", fp_cli_text(json_array_get(children, i), "name"));
+}
+
 static int make_forks(fp_invocation *cli)
 {
     const char *at = fp_cli_take_point(cli), *child = fp_cli_operand(cli, 1);
@@ -94,16 +91,7 @@ static int make_forks(fp_invocation *cli)
         json_object_set_new(cli->args, "snapshot", fp_json_bytes(at));
     if (child)
         json_object_set_new(cli->args, "child", fp_json_bytes(child));
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    if (!result)
-        return FP_EXIT_FAILURE;
-    const json_t *children = json_object_get(result, "sandboxes");
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else if (!child || json_object_get(cli->args, "count"))
-        for (size_t i = 0; i < json_array_size(children); i++)
-            fp_cli_print(cli, "%s", fp_cli_text(json_array_get(children, i), "name"));
-    return 0;
+    return fp_cli_report(cli);
 }
 
 static const fp_example fork_examples[] = {
@@ -125,4 +113,5 @@ const fp_command fp_command_fork = {
     .max_operands = 2,
     .reports = true,
     .run = make_forks,
+    .show = print_made_up_names,
 };

@@ -3,17 +3,6 @@
 #include "fronts/cli/patch.h"
 #include "tools/tools.h"
 
-/* Calls the tool; with --json prints its result, and otherwise that member, if one is named. */
-static int call_and_print(fp_invocation *cli, const char *member)
-{
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    if (result && cli->json)
-        fp_cli_print_json(cli, result);
-    else if (result && member)
-        fp_cli_print(cli, "%s", fp_cli_text(result, member));
-    return result ? 0 : FP_EXIT_FAILURE;
-}
-
 static void set_from_operand(fp_invocation *cli, const char *arg, size_t index)
 {
     if (fp_cli_operand(cli, index))
@@ -23,7 +12,7 @@ static void set_from_operand(fp_invocation *cli, const char *arg, size_t index)
 static int export(fp_invocation *cli)
 {
     set_from_operand(cli, "file", 1);
-    return call_and_print(cli, NULL);
+    return fp_cli_report(cli);
 }
 
 const fp_command fp_command_export = {
@@ -42,12 +31,16 @@ const fp_command fp_command_export = {
     .run = export,
 };
 
+static void print_name(const fp_invocation *cli, json_t *sandbox)
+{
+    if (!fp_cli_operand(cli, 1))
+        fp_cli_print(cli, "%s", fp_cli_text(sandbox, "name"));
+}
+
 static int import(fp_invocation *cli)
 {
     set_from_operand(cli, "name", 1);
-    return fp_cli_choose_project(cli) < 0
-               ? FP_EXIT_FAILURE
-               : call_and_print(cli, fp_cli_operand(cli, 1) ? NULL : "name");
+    return fp_cli_choose_project(cli) < 0 ? FP_EXIT_FAILURE : fp_cli_report(cli);
 }
 
 const fp_command fp_command_import = {
@@ -66,6 +59,7 @@ const fp_command fp_command_import = {
     .operand_arg = "file",
     .reports = true,
     .run = import,
+    .show = print_name,
 };
 
 #define STORAGE_OPTION                 \
@@ -74,17 +68,6 @@ const fp_command fp_command_import = {
     }
 
 static const fp_option storage_option[] = { STORAGE_OPTION, { 0 } };
-
-static int print_list(const fp_invocation *cli, const char *name, json_t *rows,
-                      const fp_column *columns)
-{
-    g_autoptr(json_t) result = json_pack("{so}", name, rows);
-    if (result && cli->json)
-        fp_cli_print_json(cli, result);
-    else if (json_array_size(rows) > 0)
-        fp_cli_print_rows(cli, columns, rows);
-    return result ? 0 : FP_EXIT_FAILURE;
-}
 
 static int list(fp_invocation *cli)
 {
@@ -100,7 +83,7 @@ static int list(fp_invocation *cli)
         json_array_extend(all, json_object_get(page, "workspaces"));
         more = json_object_set(cli->args, "after", json_object_get(page, "next_after")) == 0;
     }
-    return print_list(cli, "workspaces", g_steal_pointer(&all), columns);
+    return fp_cli_show_rows(cli, &(fp_listing){ "workspaces", columns }, g_steal_pointer(&all));
 }
 
 const fp_command fp_command_workspace_ls = {
@@ -122,7 +105,8 @@ static int list_files(fp_invocation *cli)
                                          { 0 } };
     set_from_operand(cli, "path", 1);
     json_object_set_new(cli->args, "limit", json_integer(1000));
-    return print_list(cli, "entries", fp_cli_call_paged(cli, "entries"), columns);
+    return fp_cli_show_rows(cli, &(fp_listing){ "entries", columns },
+                            fp_cli_call_paged(cli, "entries"));
 }
 
 #define IN_A_WORKSPACE .min_operands = 1, .max_operands = 2, .operand_arg = "workspace"
@@ -163,7 +147,7 @@ const fp_command fp_command_workspace_cat = {
 static int make_link(fp_invocation *cli)
 {
     set_from_operand(cli, "path", 1);
-    return call_and_print(cli, "url");
+    return fp_cli_report(cli);
 }
 
 const fp_command fp_command_workspace_link = {
@@ -179,6 +163,7 @@ const fp_command fp_command_workspace_link = {
         (const fp_option[]){
             STORAGE_OPTION, { "--ttl", "D", "ttl_s" }, { "--upload", NULL, "upload" }, { 0 } },
     .tool = &fp_tool_workspace_link,
+    .prints = "url",
     IN_A_WORKSPACE,
     .reports = true,
     .run = make_link,
@@ -186,7 +171,7 @@ const fp_command fp_command_workspace_link = {
 
 static int save(fp_invocation *cli)
 {
-    return call_and_print(cli, NULL);
+    return fp_cli_report(cli);
 }
 
 const fp_command fp_command_workspace_save = {

@@ -85,7 +85,7 @@ static void print_question(const fp_invocation *cli, const json_t *question)
                     fp_cli_text(assessment, "reason"));
 }
 
-int fp_cli_conclude_task(fp_invocation *cli, const json_t *task)
+int fp_cli_conclude_task(const fp_invocation *cli, const json_t *task)
 {
     const char *id = fp_cli_text(task, "task_id");
     const json_t *question = json_object_get(task, "question");

@@ -55,11 +55,7 @@ static int see_through(fp_invocation *cli, json_t *task, json_int_t after)
 {
     if (!fp_cli_option(cli, "-d"))
         return fp_cli_follow_task(cli, fp_cli_text(task, "task_id"), after);
-    if (cli->json)
-        fp_cli_print_json(cli, task);
-    else
-        fp_cli_print(cli, "%s", fp_cli_text(task, "task_id"));
-    return 0;
+    return fp_cli_show(cli, task);
 }
 
 static int run(fp_invocation *cli)
@@ -121,6 +117,7 @@ const fp_command fp_command_task_run = {
     .max_operands = 1,
     .reports = true,
     .run = run,
+    .prints = "task_id",
 };
 
 static json_t *fetch_status(fp_invocation *cli)
@@ -184,6 +181,7 @@ const fp_command fp_command_task_answer = {
     NAMES_A_TASK,
     .max_operands = 2,
     .run = answer,
+    .prints = "task_id",
 };
 
 static int follow(fp_invocation *cli)
@@ -203,24 +201,16 @@ const fp_command fp_command_task_wait = {
     .run = follow,
 };
 
-static int show(fp_invocation *cli)
+static void print_task(const fp_invocation *cli, json_t *task)
 {
     static const fp_column columns[] = {
         { "STEP", "id" }, { "STATE", "state" }, { "WHAT", "summary" }, { 0 }
     };
-    g_autoptr(json_t) task = fp_cli_call(cli);
-    if (!task)
-        return FP_EXIT_FAILURE;
-    if (cli->json) {
-        fp_cli_print_json(cli, task);
-        return 0;
-    }
     fp_cli_print(cli, "%s  %s  in %s", fp_cli_text(task, "task_id"), fp_cli_text(task, "state"),
                  fp_cli_text(task, "sandbox"));
     fp_cli_print_rows(cli, columns, json_object_get(task, "steps"));
     fflush(cli->session->out);
     fp_cli_conclude_task(cli, task);
-    return 0;
 }
 
 const fp_command fp_command_task_show = {
@@ -234,7 +224,7 @@ const fp_command fp_command_task_show = {
     .tool = &fp_tool_task_status,
     NAMES_A_TASK,
     .max_operands = 1,
-    .run = show,
+    .show = print_task,
 };
 
 static void print_event(const fp_invocation *cli, json_t *event)
@@ -285,23 +275,15 @@ const fp_command fp_command_task_events = {
     .run = list_events,
 };
 
-static int list(fp_invocation *cli)
-{
-    static const fp_column columns[] = { { "ID", "task_id" },      { "STATE", "state" },
-                                         { "SANDBOX", "sandbox" }, { "CREATED", "created" },
-                                         { "WHAT", "title" },      { 0 } };
-    g_autoptr(json_t) tasks = fp_cli_call_paged(cli, "tasks");
-    if (!tasks)
-        return FP_EXIT_FAILURE;
-    g_autoptr(json_t) result = json_pack("{sO}", "tasks", tasks);
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else if (json_array_size(tasks) > 0)
-        fp_cli_print_rows(cli, columns, tasks);
-    else
-        fp_cli_hint(cli, "No tasks. `forkpen task run` starts one.");
-    return 0;
-}
+static const fp_column columns[] = { { "ID", "task_id" },      { "STATE", "state" },
+                                     { "SANDBOX", "sandbox" }, { "CREATED", "created" },
+                                     { "WHAT", "title" },      { 0 } };
+
+static const fp_listing listing = {
+    "tasks",
+    columns,
+    .none = "No tasks. `forkpen task run` starts one.",
+};
 
 const fp_command fp_command_task_ls = {
     .name = "task ls",
@@ -315,7 +297,7 @@ const fp_command fp_command_task_ls = {
     .max_operands = 1,
     .operand_arg = "sandbox",
     .reports = true,
-    .run = list,
+    .listing = &listing,
 };
 
 const fp_command fp_command_task_cancel = {

@@ -12,14 +12,6 @@ static const fp_option terms_options[] = {
     { 0 },
 };
 
-static int change(fp_invocation *cli)
-{
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    if (result && cli->json)
-        fp_cli_print_json(cli, result);
-    return result ? 0 : FP_EXIT_FAILURE;
-}
-
 const fp_command fp_command_tenant_add = {
     .name = "tenant add",
     .usage = "NAME",
@@ -33,7 +25,6 @@ const fp_command fp_command_tenant_add = {
     .max_operands = 1,
     .operand_arg = "tenant",
     .reports = true,
-    .run = change,
 };
 
 const fp_command fp_command_tenant_set = {
@@ -50,7 +41,6 @@ const fp_command fp_command_tenant_set = {
     .max_operands = 1,
     .operand_arg = "tenant",
     .reports = true,
-    .run = change,
 };
 
 static fp_quantity amount(const json_t *value, bool is_size)
@@ -69,7 +59,7 @@ static void add_share(fp_table *table, const json_t *tenant, const char *name, b
                  json_is_null(most) ? "" : amount(most, is_size).text);
 }
 
-static void print_tenants(const fp_invocation *cli, const json_t *tenants)
+static void print_tenants(const fp_invocation *cli, json_t *tenants)
 {
     static const char *const headings[] = { "TENANT", "SANDBOXES", "RUNNING", "MEMORY",
                                             "DISK",   "CALLS",     "CPU" };
@@ -91,20 +81,11 @@ static void print_tenants(const fp_invocation *cli, const json_t *tenants)
     fp_table_print_whole(table, cli);
 }
 
-static int list(fp_invocation *cli)
-{
-    g_autoptr(json_t) tenants = fp_cli_call_paged(cli, "tenants");
-    if (!tenants)
-        return FP_EXIT_FAILURE;
-    g_autoptr(json_t) result = json_pack("{sO}", "tenants", tenants);
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else if (json_array_size(tenants) > 0)
-        print_tenants(cli, tenants);
-    else
-        fp_cli_hint(cli, "No tenants. `forkpen tenant add NAME` adds one.");
-    return 0;
-}
+static const fp_listing listing = {
+    "tenants",
+    .print = print_tenants,
+    .none = "No tenants. `forkpen tenant add NAME` adds one.",
+};
 
 const fp_command fp_command_tenant_ls = {
     .name = "tenant ls",
@@ -113,20 +94,13 @@ const fp_command fp_command_tenant_ls = {
         (const fp_example[]){ { "forkpen tenant ls", "With what each uses of its quotas" }, { 0 } },
     .tool = &fp_tool_tenant_list,
     .reports = true,
-    .run = list,
+    .listing = &listing,
 };
 
-static int usage(fp_invocation *cli)
+static void print_usage(const fp_invocation *cli, json_t *tenant)
 {
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    if (!result)
-        return FP_EXIT_FAILURE;
-    g_autoptr(json_t) one = json_pack("[O]", result);
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else
-        print_tenants(cli, one);
-    return 0;
+    g_autoptr(json_t) one = json_pack("[O]", tenant);
+    print_tenants(cli, one);
 }
 
 const fp_command fp_command_tenant_usage = {
@@ -139,7 +113,7 @@ const fp_command fp_command_tenant_usage = {
     .max_operands = 1,
     .operand_arg = "tenant",
     .reports = true,
-    .run = usage,
+    .show = print_usage,
 };
 
 const fp_command fp_command_tenant_rm = {

@@ -11,14 +11,7 @@ static int create(fp_invocation *cli)
         sandbox && !strchr(sandbox, '/') ? fp_sandbox_key(tenant, sandbox) : NULL;
     if (key)
         json_object_set_new(cli->args, "sandbox", fp_json_bytes(key));
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    if (!result)
-        return FP_EXIT_FAILURE;
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else
-        fp_cli_print(cli, "%s", fp_cli_text(result, "token"));
-    return 0;
+    return fp_cli_report(cli);
 }
 
 const fp_command fp_command_token_create = {
@@ -41,27 +34,20 @@ const fp_command fp_command_token_create = {
     .tool = &fp_tool_token_create,
     .reports = true,
     .run = create,
+    .prints = "token",
 };
 
-static int list(fp_invocation *cli)
-{
-    static const fp_column columns[] = {
-        { "ID", "id" },           { "ROLE", "role" },       { "TENANT", "tenant" },
-        { "USER", "user" },       { "CREATED", "created" }, { "EXPIRES", "expires" },
-        { "SANDBOX", "sandbox" }, { "FRONT", "front" },     { 0 }
-    };
-    g_autoptr(json_t) tokens = fp_cli_call_paged(cli, "tokens");
-    if (!tokens)
-        return FP_EXIT_FAILURE;
-    g_autoptr(json_t) result = json_pack("{sO}", "tokens", tokens);
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else if (json_array_size(tokens) > 0)
-        fp_cli_print_rows(cli, columns, tokens);
-    else
-        fp_cli_hint(cli, "No tokens. `forkpen token create` makes one.");
-    return 0;
-}
+static const fp_column columns[] = {
+    { "ID", "id" },           { "ROLE", "role" },       { "TENANT", "tenant" },
+    { "USER", "user" },       { "CREATED", "created" }, { "EXPIRES", "expires" },
+    { "SANDBOX", "sandbox" }, { "FRONT", "front" },     { 0 }
+};
+
+static const fp_listing listing = {
+    "tokens",
+    columns,
+    .none = "No tokens. `forkpen token create` makes one.",
+};
 
 const fp_command fp_command_token_ls = {
     .name = "token ls",
@@ -71,7 +57,7 @@ const fp_command fp_command_token_ls = {
     .options = (const fp_option[]){ { "--tenant", "NAME", "tenant" }, { 0 } },
     .tool = &fp_tool_token_list,
     .reports = true,
-    .run = list,
+    .listing = &listing,
 };
 
 const fp_command fp_command_token_revoke = {

@@ -13,14 +13,6 @@ enum {
     LARGEST_FILE = 1 << 20
 };
 
-static int report(fp_invocation *cli)
-{
-    g_autoptr(json_t) result = fp_cli_call(cli);
-    if (result && cli->json)
-        fp_cli_print_json(cli, result);
-    return result ? 0 : FP_EXIT_FAILURE;
-}
-
 static json_t *read_manifest(const fp_caller *caller, const char *file, fp_error *err)
 {
     g_autofree char *path = fp_caller_path(caller, file, err);
@@ -57,7 +49,7 @@ static int add(fp_invocation *cli)
                             json_object_get(manifest, spellings[i][0])) == 0)
             json_object_del(manifest, spellings[i][0]);
     json_object_update_missing(cli->args, manifest);
-    return report(cli);
+    return fp_cli_report(cli);
 }
 
 const fp_command fp_command_tool_add = {
@@ -79,27 +71,19 @@ const fp_command fp_command_tool_add = {
     .run = add,
 };
 
-static int list(fp_invocation *cli)
-{
-    static const fp_column columns[] = {
-        { "NAME", "name" },
-        { "KIND", "kind" },
-        { "FAMILY", "family" },
-        { "DESCRIPTION", "description" },
-        { 0 },
-    };
-    g_autoptr(json_t) tools = fp_cli_call_paged(cli, "tools");
-    if (!tools)
-        return FP_EXIT_FAILURE;
-    g_autoptr(json_t) result = json_pack("{sO}", "tools", tools);
-    if (cli->json)
-        fp_cli_print_json(cli, result);
-    else if (json_array_size(tools) > 0)
-        fp_cli_print_rows(cli, columns, tools);
-    else
-        fp_cli_hint(cli, "No registered tools. `forkpen tool add` registers one.");
-    return 0;
-}
+static const fp_column columns[] = {
+    { "NAME", "name" },
+    { "KIND", "kind" },
+    { "FAMILY", "family" },
+    { "DESCRIPTION", "description" },
+    { 0 },
+};
+
+static const fp_listing listing = {
+    "tools",
+    columns,
+    .none = "No registered tools. `forkpen tool add` registers one.",
+};
 
 const fp_command fp_command_tool_ls = {
     .name = "tool ls",
@@ -108,10 +92,10 @@ const fp_command fp_command_tool_ls = {
     .options = (const fp_option[]){ TENANT_OPTION, { 0 } },
     .tool = &fp_tool_tool_list,
     .reports = true,
-    .run = list,
+    .listing = &listing,
 };
 
-#define ON_ONE_WORD .min_operands = 1, .max_operands = 1, .reports = true, .run = report
+#define ON_ONE_WORD .min_operands = 1, .max_operands = 1, .reports = true
 
 const fp_command fp_command_tool_rm = {
     .name = "tool rm",

@@ -50,7 +50,7 @@ static void print_total(const fp_invocation *cli, const json_t *overview)
                  fp_format_size((int64_t)number(overview, "host", "free_disk")).text);
 }
 
-static void print_overview(const fp_invocation *cli, const json_t *overview)
+static void print_overview(const fp_invocation *cli, json_t *overview)
 {
     static const char *const headings[] = { "NAME", "STATE", "CPU", "MEMORY", "PROCESSES", "DISK" };
     const json_t *sandboxes = json_object_get(overview, "sandboxes");
@@ -94,10 +94,7 @@ static int top(fp_invocation *cli)
             return FP_EXIT_FAILURE;
         if (live)
             fputs("\033[H\033[J", cli->session->out);
-        if (cli->json)
-            fp_cli_print_json(cli, overview);
-        else
-            print_overview(cli, overview);
+        fp_cli_show(cli, overview);
     } while (live && is_still_watched(cli));
     return 0;
 }
@@ -114,4 +111,5 @@ const fp_command fp_command_top = {
     .tool = &fp_tool_dashboard,
     .reports = true,
     .run = top,
+    .show = print_overview,
 };
