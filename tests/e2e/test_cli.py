@@ -17,8 +17,13 @@ HOSTILE = "\x1b[2J\x9b\x7f\u202e"
 def test_help_needs_no_state_and_each_command_has_examples(pen):
     overview = pen("--help").stdout
     assert pen(status=2).stderr == pen("help").stdout == overview
-    commands = re.findall(r"^  (\w+(?: \w+)?)  ", overview, re.M)
+    commands = re.findall(r"^### forkpen (.*)", pen("help", "--markdown").stdout, re.M)
+    lines = re.findall(r"^  (\w+)  +(.*(?:\n {22}.*)*)", overview, re.M)
+    assert [name for name, _ in lines] == list(dict.fromkeys(c.split()[0] for c in commands))
     assert {"run", "ls", "ledger verify", "server stop"} <= set(commands)
+    for family, name in (command.split() for command in commands if " " in command):
+        assert name in re.findall(r"\w+", dict(lines)[family].partition(":")[2])
+        assert f"\n  {family} {name} " in pen("help", family).stdout
     for command in commands:
         page = pen("help", *command.split()).stdout
         assert page == pen(*command.split(), "-h").stdout

@@ -110,5 +110,18 @@ extern const fp_command fp_command_tenant_rm;
 extern const fp_command fp_command_version;
 extern const fp_command fp_command_wait;
 
-/* In the order of `forkpen --help`; ends with NULL. */
+/* In the order of `forkpen --help`, with each family together; ends with NULL. */
 extern const fp_command *const fp_all_commands[];
+
+/* The headings of `forkpen --help`. Each covers the commands from its first to the next one's. */
+typedef struct {
+    const char *heading;
+    const fp_command *first;
+} fp_command_group;
+extern const fp_command_group fp_command_groups[];
+
+/* The words that begin commands' names, and are not commands themselves. */
+typedef struct {
+    const char *name, *summary;
+} fp_command_family;
+extern const fp_command_family fp_command_families[];

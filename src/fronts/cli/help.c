@@ -68,23 +68,57 @@ static void print_examples(const page *help, const fp_example *example)
         fprintf(help->out, "  # %s\n  %s\n", example->help, example->line);
 }
 
+static const fp_command_family *find_family(const char *name)
+{
+    const fp_command_family *family = fp_command_families;
+    while (family->name && !g_str_equal(family->name, name))
+        family++;
+    return family->name ? family : NULL;
+}
+
+/* The second word of the command's name, if `parent` is its first. */
+static const char *name_under(const char *parent, const fp_command *command)
+{
+    size_t length = strlen(parent);
+    bool is_under = g_str_has_prefix(command->name, parent) && command->name[length] == ' ';
+    return is_under ? command->name + length + 1 : NULL;
+}
+
+/* One line for a command and those under the same first word. Returns the command after them. */
+static const fp_command *const *print_family(const page *help, const fp_command *const *command)
+{
+    g_autofree char *name = g_strndup((*command)->name, strcspn((*command)->name, " "));
+    const fp_command_family *family = find_family(name);
+    g_autoptr(GString) text = g_string_new(family ? family->summary : (*command)->summary);
+    const char *separator = ": ";
+    if (!name_under(name, *command)) {
+        separator = ". Also: ";
+        command++;
+    }
+    for (; *command && name_under(name, *command); command++, separator = ", ")
+        g_string_append_printf(text, "%s%s", separator, name_under(name, *command));
+    print_item(help, name, text->str);
+    return command;
+}
+
 static void print_overview(const page *help)
 {
     fputs("Usage: forkpen [-C DIR] COMMAND [OPTIONS]\n\n", help->out);
     print_wrapped(help, 0, "Runs commands in a sandbox that sees the project copy-on-write.");
-    fputs("\nCommands:\n", help->out);
-    for (const fp_command *const *command = fp_all_commands; *command; command++)
-        print_item(help, (*command)->name, (*command)->summary);
+    const fp_command_group *group = fp_command_groups;
+    for (const fp_command *const *command = fp_all_commands; *command;) {
+        if (*command == group->first)
+            fprintf(help->out, "\n%s:\n", group++->heading);
+        command = print_family(help, command);
+    }
     print_examples(help, first_steps);
-    fputs("\nSee `forkpen help COMMAND` for its options.\n", help->out);
+    fputs("\nSee `forkpen help COMMAND` for its options or subcommands.\n", help->out);
 }
 
-static void print_subcommands(const page *help, const fp_command *parent)
+static void print_subcommands(const page *help, const char *heading, const char *parent)
 {
-    g_autofree char *family = g_strconcat(parent->name, " ", NULL);
-    const char *heading = "\nSee also:\n";
     for (const fp_command *const *command = fp_all_commands; *command; command++) {
-        if (g_str_has_prefix((*command)->name, family)) {
+        if (name_under(parent, *command)) {
             fputs(heading, help->out);
             heading = "";
             print_item(help, (*command)->name, (*command)->summary);
@@ -106,12 +140,17 @@ static void print_command(const page *help, const fp_command *command)
         print_item(help, name, text);
     }
     print_examples(help, command->examples);
-    print_subcommands(help, command);
+    print_subcommands(help, "\nSee also:\n", command->name);
+}
+
+static page page_for(FILE *out, unsigned columns)
+{
+    return (page){ out, columns ? CLAMP((int)columns, NARROWEST, WIDEST) : WIDEST };
 }
 
 void fp_help_print(const fp_command *command, FILE *out, unsigned columns)
 {
-    const page help = { out, columns ? CLAMP((int)columns, NARROWEST, WIDEST) : WIDEST };
+    const page help = page_for(out, columns);
     if (command)
         print_command(&help, command);
     else
@@ -126,6 +165,11 @@ static int show_help(fp_invocation *cli)
     }
     fp_error err;
     g_auto(GStrv) words = fp_json_strv(cli->operands);
+    if (*words && !words[1] && find_family(*words) && !fp_cli_option(cli, "--man")) {
+        const page help = page_for(cli->session->out, cli->session->columns);
+        print_subcommands(&help, "Commands:\n", *words);
+        return 0;
+    }
     const fp_command *command = NULL;
     int used;
     if (*words && !(command = fp_command_find(words, (int)g_strv_length(words), &used, &err)))
