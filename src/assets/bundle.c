@@ -4,6 +4,7 @@
 
 #include "assets/digest.h"
 #include "base/files.h"
+#include "base/order.h"
 #include "base/units.h"
 
 enum {
@@ -18,14 +19,9 @@ static void free_entry(void *data)
     g_free(entry);
 }
 
-static int by_bytes(const void *a, const void *b, G_GNUC_UNUSED void *nothing)
-{
-    return strcmp(a, b);
-}
-
 fp_bundle *fp_bundle_new(void)
 {
-    fp_bundle empty = { g_tree_new_full(by_bytes, NULL, NULL, free_entry) };
+    fp_bundle empty = { g_tree_new_full(fp_order_keys, NULL, NULL, free_entry) };
     return g_memdup2(&empty, sizeof empty);
 }
 

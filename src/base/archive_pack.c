@@ -4,6 +4,7 @@
 
 #include "base/archive.h"
 #include "base/archive_locale.h"
+#include "base/order.h"
 #include "base/overlay.h"
 
 enum {
@@ -195,11 +196,6 @@ static int add_entry(walk *tree, int dir, const char *name, fp_error *err)
     }
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static GPtrArray *sorted_names(int dir)
 {
     g_autoptr(DIR) listing = fp_open_listing(dir, "");
@@ -208,7 +204,7 @@ static GPtrArray *sorted_names(int dir)
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
     for (const struct dirent *entry; (entry = fp_next_entry(listing));)
         g_ptr_array_add(names, g_strdup(entry->d_name));
-    g_ptr_array_sort(names, by_name);
+    g_ptr_array_sort(names, fp_order_strings);
     return names;
 }
 

@@ -1,6 +1,7 @@
 #include "cluster/archives.h"
 
 #include "base/fd.h"
+#include "base/scratch.h"
 #include "cluster/documents.h"
 #include "cluster/self.h"
 #include "ledger/canonical.h"
@@ -16,7 +17,7 @@ void fp_archive_free(fp_archive *archive)
 
 fp_archive *fp_archive_new(fp_error *err)
 {
-    int file = fp_storage_scratch_file(err);
+    int file = fp_scratch_file(err);
     return file < 0 ? NULL : g_memdup2(&(fp_archive){ file }, sizeof(fp_archive));
 }
 

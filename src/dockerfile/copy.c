@@ -2,6 +2,7 @@
 #include "dockerfile/copy.h"
 
 #include "base/archive.h"
+#include "base/scratch.h"
 #include "images/blob.h"
 #include "images/config.h"
 #include "store/content.h"
@@ -182,7 +183,7 @@ static int put_entry(writer *to, const fp_context_entry *entry, fp_error *err)
 static int put_document(writer *to, const char *name, const char *text, fp_error *err)
 {
     struct stat st;
-    fp_autoclose int content = fp_image_scratch_file(err);
+    fp_autoclose int content = fp_scratch_file(err);
     if (content < 0 || fp_write_all(content, text, strlen(text)) < 0 || fchmod(content, 0644) < 0 ||
         fstat(content, &st) < 0)
         return fp_fail_errno(err, "write %s", name);

@@ -1,5 +1,6 @@
 #include "environments/sources.h"
 
+#include "base/order.h"
 #include "base/toml.h"
 #include "environments/prose.h"
 
@@ -137,16 +138,11 @@ static int read_skill(fp_requirements *requirements, const fp_skill *skill, bool
     return 0;
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 /* So that skills which need the same share an environment. */
 static void sort_lines(json_t *list)
 {
     g_auto(GStrv) lines = fp_json_strv(list);
-    qsort(lines, json_array_size(list), sizeof *lines, by_text);
+    qsort(lines, json_array_size(list), sizeof *lines, fp_order_strings);
     json_array_clear(list);
     for (char **line = lines; *line; line++)
         if (line == lines || !g_str_equal(*line, line[-1]))

@@ -4,6 +4,7 @@
 #include <openssl/evp.h>
 
 #include "base/files.h"
+#include "base/scratch.h"
 #include "base/state.h"
 #include "base/units.h"
 
@@ -27,12 +28,6 @@ bool fp_image_progress(fp_image_watcher *watcher, const char *doing, int64_t don
                         total < 0 ? "" : fp_format_size(total).text);
     watcher->tell(watcher->context, line, true);
     return !watcher->is_cancelled(watcher->context);
-}
-
-int fp_image_scratch_file(fp_error *err)
-{
-    int fd = openat(fp_state.scratch_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    return fd < 0 ? fp_fail_errno(err, "create a file in %s", fp_state.path) : fd;
 }
 
 static EVP_MD_CTX *begin_hash(void)
@@ -127,7 +122,7 @@ int fp_image_expand(int blob, const fp_image_expansion *wanted, fp_error *err)
     archive_read_support_filter_zstd(from);
     if (lseek(blob, 0, SEEK_SET) < 0 || archive_read_open_fd(from, blob, CHUNK) != ARCHIVE_OK)
         return fp_fail(err, FP_CORRUPT, "a layer is damaged");
-    fp_autoclose int tar = fp_image_scratch_file(err);
+    fp_autoclose int tar = fp_scratch_file(err);
     if (tar < 0 || pour(from, tar, wanted, err) < 0)
         return -1;
     lseek(tar, 0, SEEK_SET);

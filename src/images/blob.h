@@ -25,9 +25,6 @@ typedef struct {
 /* Tells how far something has come, if it is time to. `total` may be -1. False if cancelled. */
 bool fp_image_progress(fp_image_watcher *watcher, const char *doing, int64_t done, int64_t total);
 
-/* An empty file with no name, in the state folder. */
-int fp_image_scratch_file(fp_error *err);
-
 /* Reads a whole file. Both give "sha256:...". */
 char *fp_image_digest_file(int fd, fp_error *err);
 char *fp_image_digest_text(const char *text, size_t size);

@@ -1,5 +1,6 @@
 /* Pulls by the OCI distribution protocol. */
 #include "base/files.h"
+#include "base/scratch.h"
 #include "base/state.h"
 #include "images/login.h"
 #include "images/origin.h"
@@ -146,7 +147,7 @@ static int open_blob(fp_image_origin *self, const fp_image_blob *blob, const cha
     g_autofree char *url = g_strconcat(from->base, "v2/", image->repository,
                                        blob->is_manifest ? "/manifests/" : "/blobs/",
                                        blob->digest ? blob->digest : image->version, NULL);
-    fp_autoclose int file = fp_image_scratch_file(err);
+    fp_autoclose int file = fp_scratch_file(err);
     download load = { from, blob, doing, file, .err = err };
     for (int attempt = 1; file >= 0; attempt++) {
         g_auto(fp_http_reply) reply = { 0 };

@@ -1,6 +1,7 @@
 #include "inside/status.h"
 
 #include "base/files.h"
+#include "base/order.h"
 #include "inside/open.h"
 #include "inside/requests.h"
 
@@ -32,11 +33,6 @@ int fp_send_status(fp_link *link, const char *path, fp_file_event event, fp_erro
                         FP_FRAME_STRINGS(path, target ? target : "", reached ? reached : ""), err);
 }
 
-static int by_bytes(const void *one, const void *other)
-{
-    return strcmp(*(char *const *)one, *(char *const *)other);
-}
-
 GPtrArray *fp_names_in(const char *folder)
 {
     g_autoptr(DIR) listing = opendir(folder);
@@ -45,7 +41,7 @@ GPtrArray *fp_names_in(const char *folder)
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
     for (const struct dirent *entry; (entry = fp_next_entry(listing));)
         g_ptr_array_add(names, g_strdup(entry->d_name));
-    g_ptr_array_sort(names, by_bytes);
+    g_ptr_array_sort(names, fp_order_strings);
     return names;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/archive.h"
 #include "base/files.h"
+#include "base/order.h"
 
 static char *clean(const char *path)
 {
@@ -27,11 +28,6 @@ static gboolean append_to(G_GNUC_UNUSED void *name, void *entry, void *list)
     return json_array_append(list, entry) < 0;
 }
 
-static int by_name(const void *a, const void *b, G_GNUC_UNUSED void *unused)
-{
-    return strcmp(a, b);
-}
-
 static void release(void *entry)
 {
     json_decref(entry);
@@ -44,7 +40,7 @@ json_t *fp_browse_list(const fp_service *target, const char *name, const char *f
     fp_autoclose int archive = fp_storage_of(target)->fetch(target, name, &version, err);
     g_autoptr(fp_unpacker) unpacker =
         archive < 0 ? NULL : fp_unpacker_new(archive, (fp_archive_limits){ 0 }, err);
-    g_autoptr(GTree) children = g_tree_new_full(by_name, NULL, g_free, release);
+    g_autoptr(GTree) children = g_tree_new_full(fp_order_keys, NULL, g_free, release);
     fp_archive_entry entry;
     bool exists = !*wanted;
     int found = unpacker ? 1 : -1;

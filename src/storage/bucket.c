@@ -1,5 +1,6 @@
 /* The kind of target that keeps each workspace as an object in S3. */
 #include "base/files.h"
+#include "base/scratch.h"
 #include "services/kinds.h"
 #include "storage/s3.h"
 #include "storage/target.h"
@@ -64,7 +65,7 @@ static int fetch(const fp_service *target, const char *name, char **version, fp_
 {
     g_autofree char *key = key_of(name), *known = NULL;
     g_autofree char *address = address_of(target, name);
-    fp_autoclose int earlier = recall(address, &known), file = fp_storage_scratch_file(err);
+    fp_autoclose int earlier = recall(address, &known), file = fp_scratch_file(err);
     int is_new = file < 0 ? -1 : fp_s3_get(target, key, known, file, version, err);
     if (is_new < 0)
         return name_the_cause(target, name, err);

@@ -3,6 +3,8 @@
 
 #include "base/archive.h"
 #include "base/files.h"
+#include "base/order.h"
+#include "base/scratch.h"
 #include "services/kinds.h"
 #include "storage/target.h"
 
@@ -83,7 +85,7 @@ static int fetch(const fp_service *target, const char *name, char **version, fp_
         return -1;
     if (!keeps_folders(target))
         return (*version = examine(entry, -1, err)) ? fp_take_fd(&entry) : -1;
-    fp_autoclose int archive = fp_storage_scratch_file(err);
+    fp_autoclose int archive = fp_scratch_file(err);
     if (archive < 0 || !(*version = examine(entry, archive, err)))
         return -1;
     lseek(archive, 0, SEEK_SET);
@@ -183,11 +185,6 @@ static int remove_entry(const fp_service *target, const char *name, fp_error *er
     return 0;
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static int list(const fp_service *target, const char *after, size_t limit, json_t *found,
                 fp_error *err)
 {
@@ -206,7 +203,7 @@ static int list(const fp_service *target, const char *after, size_t limit, json_
         if (*name != '.' && strcmp(name, after) > 0)
             g_ptr_array_add(names, g_steal_pointer(&name));
     }
-    g_ptr_array_sort(names, by_name);
+    g_ptr_array_sort(names, fp_order_strings);
     for (guint i = 0; i < MIN(names->len, limit); i++) {
         g_autofree char *entry = entry_name(target, names->pdata[i]);
         struct stat st = { 0 };

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/id.h"
+#include "base/scratch.h"
 #include "base/state.h"
 
 const fp_storage *fp_storage_of(const fp_service *target)
@@ -48,19 +49,13 @@ int fp_storage_fail_changed(const fp_service *target, const char *name, fp_error
                    name, target->name);
 }
 
-int fp_storage_scratch_file(fp_error *err)
-{
-    int file = openat(fp_state.scratch_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    return file < 0 ? fp_fail_errno(err, "create a file in %s", fp_state.path) : file;
-}
-
 int fp_storage_test(const fp_service *target, json_t *report, fp_error *err)
 {
     static const char empty_tar[1024];
     const fp_storage *storage = fp_storage_of(target);
     g_autofree char *name = g_strconcat("test-", fp_id_new().text, NULL);
     g_autofree char *stored = NULL, *fetched = NULL;
-    fp_autoclose int archive = fp_storage_scratch_file(err);
+    fp_autoclose int archive = fp_scratch_file(err);
     if (archive >= 0 && fp_write_all(archive, empty_tar, sizeof empty_tar) < 0)
         return fp_fail_errno(err, "write in %s", fp_state.path);
     if (archive < 0 || storage->store(target, name, archive, FP_NO_VERSION, &stored, err) < 0)

@@ -43,6 +43,3 @@ int fp_workspace_name_check(const char *name, fp_error *err);
 int fp_storage_fail_absent(const fp_service *target, const char *name, fp_error *err);
 int fp_storage_fail_changed(const fp_service *target, const char *name, fp_error *err);
 int fp_storage_test(const fp_service *target, json_t *report, fp_error *err);
-
-/* A nameless file in the state folder. */
-int fp_storage_scratch_file(fp_error *err);

@@ -1,6 +1,7 @@
 #include "storage/workspace.h"
 
 #include "base/archive.h"
+#include "base/scratch.h"
 #include "base/state.h"
 #include "history/history.h"
 #include "history/query.h"
@@ -100,7 +101,7 @@ static int pack(const fp_sandbox *held, fp_error *err)
 {
     fp_id flat = fp_id_new();
     fp_stack stack = fp_sandbox_stack(held);
-    fp_autoclose int archive = fp_storage_scratch_file(err);
+    fp_autoclose int archive = fp_scratch_file(err);
     int status = archive < 0 ? -1 : pack_flat(&stack, &flat, archive, err);
     fp_remove_tree(fp_state.layers_fd, flat.text);
     return status < 0 ? -1 : fp_take_fd(&archive);

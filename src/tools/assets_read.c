@@ -54,10 +54,8 @@ const fp_tool fp_tool_asset_list = {
 
 static int report_bytes(fp_call *call, const char *name, const GString *data, bool as_base64)
 {
-    g_autofree char *encoded = as_base64 ? g_base64_encode((guchar *)data->str, data->len) : NULL;
     return json_object_set_new(call->result, name,
-                               encoded ? json_string_nocheck(encoded)
-                                       : json_stringn_nocheck(data->str, data->len));
+                               fp_json_content(data->str, data->len, as_base64));
 }
 
 static fp_bundle *load_named(const fp_call *call, fp_error *err)

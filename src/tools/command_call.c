@@ -5,6 +5,7 @@
 #include "core/programs.h"
 #include "core/scope.h"
 #include "jobs/records.h"
+#include "tools/encoding.h"
 #include "tools/sandbox_options.h"
 
 enum {
@@ -81,13 +82,11 @@ void fp_report_output(const fp_call *call, const fp_capture *output)
 {
     static const char *const names[][2] = { { "stdout", "stdout_bytes" },
                                             { "stderr", "stderr_bytes" } };
-    bool base64 = g_strcmp0(fp_arg_string(call, "encoding"), "base64") == 0, truncated = false;
+    bool base64 = fp_content_is_base64(call), truncated = false;
     for (size_t i = 0; output && i < G_N_ELEMENTS(names); i++) {
         g_autoptr(GString) text = fp_capture_text(&output[i]);
-        g_autofree char *encoded = base64 ? g_base64_encode((guchar *)text->str, text->len) : NULL;
         json_object_set_new(call->result, names[i][0],
-                            base64 ? json_string(encoded)
-                                   : json_stringn_nocheck(text->str, text->len));
+                            fp_json_content(text->str, text->len, base64));
         json_object_set_new(call->result, names[i][1], json_integer((json_int_t)output[i].total));
         truncated |= fp_capture_truncated(&output[i]);
     }

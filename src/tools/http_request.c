@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "net/fetch.h"
 #include "net/gateway.h"
+#include "tools/encoding.h"
 #include "tools/network.h"
 #include "tools/sandbox_options.h"
 #include "tools/tools.h"
@@ -47,14 +48,12 @@ static json_t *describe_headers(const fp_http *response)
 static int report(fp_call *call, const fp_fetched *fetched)
 {
     const GString *body = fetched->body;
-    bool base64 = g_strcmp0(fp_arg_string(call, "encoding"), "base64") == 0;
-    g_autofree char *encoded = base64 ? g_base64_encode((guchar *)body->str, body->len) : NULL;
     return json_object_update_new(
         call->result,
         json_pack("{si so so so sb}", "status", fetched->head->status, "url",
                   fp_json_bytes(fetched->url), "headers", describe_headers(fetched->head), "body",
-                  base64 ? json_string(encoded) : json_stringn_nocheck(body->str, body->len),
-                  "truncated", fetched->truncated));
+                  fp_json_content(body->str, body->len, fp_content_is_base64(call)), "truncated",
+                  fetched->truncated));
 }
 
 static fp_fetch_request read_request(const fp_call *call)

@@ -174,13 +174,11 @@ static int read_output(fp_call *call, fp_error *err)
     bool at_end = offset + (int64_t)data->len == total;
     if (!fp_content_is_base64(call) && (at_end ? !ended : (int64_t)data->len == most))
         g_string_truncate(data, fp_whole_characters(data->str, data->len));
-    g_autofree char *encoded =
-        fp_content_is_base64(call) ? g_base64_encode((guchar *)data->str, data->len) : NULL;
     json_object_update_new(
         call->result,
         json_pack("{s:o, s:I, s:I, s:I, s:b, s:s, s:O?}", "data",
-                  encoded ? json_string(encoded) : json_stringn_nocheck(data->str, data->len),
-                  "next_offset", (json_int_t)offset + (json_int_t)data->len, "skipped_bytes",
+                  fp_json_content(data->str, data->len, fp_content_is_base64(call)), "next_offset",
+                  (json_int_t)offset + (json_int_t)data->len, "skipped_bytes",
                   (json_int_t)(offset - asked), "total_bytes", (json_int_t)total, "eof",
                   ended && at_end, "state", fp_job_state_name(job->state), "exit_code",
                   json_object_get(job->result, "exit_code")));

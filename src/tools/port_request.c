@@ -4,6 +4,7 @@
 #include "net/gateway.h"
 #include "net/options.h"
 #include "providers/admission.h"
+#include "tools/encoding.h"
 #include "tools/sandbox_options.h"
 #include "tools/tools.h"
 
@@ -122,13 +123,9 @@ static int report_body(const fp_call *call, fp_http *response, fp_stream *server
         if ((more = fp_http_read_body(response, server, body)) < 0)
             return fp_fail_errno(err, "read the response's body");
     size_t size = MIN(body->len, most);
-    g_autofree char *encoded = g_strcmp0(fp_arg_string(call, "encoding"), "base64") == 0
-                                   ? g_base64_encode((guchar *)body->str, size)
-                                   : NULL;
     return json_object_update_new(
         call->result,
-        json_pack("{so sb}", "body",
-                  encoded ? json_string(encoded) : json_stringn_nocheck(body->str, size),
+        json_pack("{so sb}", "body", fp_json_content(body->str, size, fp_content_is_base64(call)),
                   "truncated", body->len > most));
 }
 

@@ -6,6 +6,7 @@
 #include "storage/browse.h"
 #include "storage/links.h"
 #include "storage/workspace.h"
+#include "tools/encoding.h"
 #include "tools/history.h"
 #include "tools/sandbox_options.h"
 #include "tools/tools.h"
@@ -169,12 +170,8 @@ static int read_file(fp_call *call, fp_error *err)
         return 0;
     if (offset < size - (int64_t)length)
         json_object_set_new(call->result, "next_offset", json_integer(offset + (int64_t)length));
-    g_autofree char *encoded = g_strcmp0(fp_arg_string(call, "encoding"), "base64") == 0
-                                   ? g_base64_encode((const guchar *)content, length)
-                                   : NULL;
     return json_object_set_new(call->result, "content",
-                               encoded ? json_string(encoded)
-                                       : json_stringn_nocheck(content, length));
+                               fp_json_content(content, length, fp_content_is_base64(call)));
 }
 
 const fp_tool fp_tool_workspace_read = {

@@ -6,6 +6,7 @@
 #include <sys/epoll.h>
 
 #include "base/files.h"
+#include "base/order.h"
 #include "view/watch/tree.h"
 
 enum {
@@ -289,18 +290,13 @@ static void collect_hidden(G_GNUC_UNUSED void *name, void *value, void *paths)
         g_hash_table_foreach(node->children, collect_hidden, paths);
 }
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 GStrv fp_watch_hidden_paths(fp_watch *watch, size_t limit)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     fp_tree_catch_up(&watch->tree);
     collect_hidden(NULL, watch->tree.root, paths);
-    g_ptr_array_sort(paths, compare_paths);
+    g_ptr_array_sort(paths, fp_order_strings);
     g_ptr_array_set_size(paths, (int)MIN(limit, paths->len));
     g_ptr_array_add(paths, NULL);
     return (GStrv)g_ptr_array_free(paths, FALSE);

@@ -1,5 +1,6 @@
 #include "rollout/tasks/set.h"
 
+#include "base/order.h"
 #include "base/units.h"
 
 typedef struct {
@@ -99,11 +100,6 @@ static void add_folder(const indexing *index, const char *folder)
         (fp_task_entry){ .folder = (char *)folder }, &fault);
 }
 
-static int by_path(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static int index_folders(const indexing *index, const char *path, fp_error *err)
 {
     if (looks_like_task(path)) {
@@ -116,7 +112,7 @@ static int index_folders(const indexing *index, const char *path, fp_error *err)
         return fp_fail_errno(err, "list %s", path);
     for (const struct dirent *entry; (entry = fp_next_entry(listing));)
         g_ptr_array_add(folders, g_build_filename(path, entry->d_name, NULL));
-    g_ptr_array_sort(folders, by_path);
+    g_ptr_array_sort(folders, fp_order_strings);
     for (guint i = 0; i < folders->len; i++)
         if (looks_like_task(folders->pdata[i]))
             add_folder(index, folders->pdata[i]);

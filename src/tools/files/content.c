@@ -10,11 +10,6 @@ enum {
     PIECE_FOR_CALLER = 64 << 10
 };
 
-bool fp_content_is_base64(const fp_call *call)
-{
-    return g_strcmp0(fp_arg_string(call, "encoding"), "base64") == 0;
-}
-
 /* GLib's decoder skips whatever it does not know. Line breaks are fine, as `base64` writes them. */
 static int64_t decoded_size(const char *text, size_t length)
 {

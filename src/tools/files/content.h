@@ -1,6 +1,7 @@
 /* File content as calls carry it: text or base64 in an argument, or the caller's own input. */
 #pragma once
 
+#include "tools/encoding.h"
 #include "tools/files/session.h"
 
 #define FP_FILE_ARG(use)                                                                        \
@@ -16,8 +17,6 @@
             "utf-8", "base64", NULL                                   \
         }                                                             \
     }
-
-bool fp_content_is_base64(const fp_call *call);
 
 /* How many bytes a string stands for, or -1 for bad base64. `label` names it in the error. */
 int64_t fp_content_size(const fp_call *call, const json_t *value, const char *label, fp_error *err);

@@ -64,12 +64,9 @@ static bool is_utf8(const GString *text)
 
 static void report_content(const fp_call *call, const GString *content)
 {
-    g_autofree char *encoded =
-        fp_content_is_base64(call) ? g_base64_encode((guchar *)content->str, content->len) : NULL;
     json_object_set_new(call->result, "content",
-                        encoded ? json_string_nocheck(encoded)
-                                : json_stringn_nocheck(content->str, content->len));
-    if (!encoded && !is_utf8(content))
+                        fp_json_content(content->str, content->len, fp_content_is_base64(call)));
+    if (!fp_content_is_base64(call) && !is_utf8(content))
         json_object_set_new(call->result, "lossy", json_true());
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "base/order.h"
 #include "view/stamp.h"
 
 typedef struct {
@@ -146,18 +147,13 @@ bool fp_system_view_is_current(const fp_system_view *view)
     return !view->rests_on_fresh_file;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 GStrv fp_plan_list(const char *folder)
 {
     GPtrArray *names = g_ptr_array_new();
     g_autoptr(DIR) listing = opendir(folder);
     for (const struct dirent *entry; listing && (entry = fp_next_entry(listing));)
         g_ptr_array_add(names, g_strdup(entry->d_name));
-    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_sort(names, fp_order_strings);
     g_ptr_array_add(names, NULL);
     return (GStrv)g_ptr_array_free(names, FALSE);
 }
