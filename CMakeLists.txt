@@ -21,13 +21,14 @@ include_directories(src)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  glib-2.0>=2.74 libcmark jansson sqlite3 libcrypto libssl libgit2 libmicrohttpd zlib yaml-0.1 libcurl
-  libarchive)
+  glib-2.0>=2.74 libcmark jansson sqlite3 libcrypto libssl libgit2 libmicrohttpd zlib yaml-0.1
+  libcurl libarchive)
 find_library(HTTP_PARSER http_parser REQUIRED)
 
 # Everything runs inside the server but these folders, which are programs of their own.
 file(GLOB_RECURSE server_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR} src/*.c)
-list(FILTER server_sources EXCLUDE REGEX "^src/(call|client|far|inside|isolate|library|lora|lua|server)/")
+list(FILTER server_sources EXCLUDE
+  REGEX "^src/(call|client|far|inside|isolate|library|lora|lua|server)/")
 add_library(forkpen_server STATIC ${server_sources})
 target_link_libraries(forkpen_server PUBLIC PkgConfig::LIBRARIES ${HTTP_PARSER} m)
 if(FORKPEN_SANITIZE)
@@ -48,6 +49,11 @@ include(cmake/lora.cmake)
 include(cmake/toml.cmake)
 include(cmake/remotes.cmake)
 include(cmake/web.cmake)
+
+# All that is installed: every target so far, which leaves out the tests.
+get_directory_property(installed_targets BUILDSYSTEM_TARGETS)
+add_custom_target(programs)
+add_dependencies(programs ${installed_targets})
 
 include(CTest)
 if(BUILD_TESTING)

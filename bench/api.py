@@ -47,7 +47,8 @@ def served(folder: Path) -> Iterator[tuple[int, str]]:
 
 
 def spawn_true() -> bool:
-    return os.waitpid(os.posix_spawn("/bin/true", ["true"], {}), 0)[1] == 0
+    no_variables: dict[str, str] = {}
+    return os.waitpid(os.posix_spawn("/bin/true", ["true"], no_variables), 0)[1] == 0
 
 
 def repeat(action: Callable[[], bool], timing: Timing, more: Callable[[], bool]) -> int:

@@ -119,7 +119,8 @@ def memory_of_each(folder: Path, launcher: str) -> float:
         start(stack, 10)
         before = memory_in_use()
         start(stack, SLEEPERS)
-        return (memory_in_use() - before) / SLEEPERS
+        after = memory_in_use()
+    return (after - before) / SLEEPERS
 
 
 def count_processes() -> int:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from measure import Timing, compare, shell
 from projects import copy_of, forkpen_itself, many_files, sh
-from report import MemoryRow, Row, Unmeasured
+from report import LoadRow, MemoryRow, Row, Unmeasured
 
-Suite = Callable[[Path], Iterator[Row | MemoryRow | Unmeasured]]
+Suite = Callable[[Path], Iterator[Row | LoadRow | MemoryRow | Unmeasured]]
 SUITES: dict[str, Suite] = {}
 TRUE = "forkpen run -- /bin/true"
 PAUSE = "sleep 0.02"

@@ -1,5 +1,5 @@
-# forkpen-call is `forkpen` inside a sandbox: static, so that it runs in any root, and small, because
-# each view of the host gets a copy.
+# forkpen-call is `forkpen` inside a sandbox: static, so that it runs in any root, and small,
+# because each view of the host gets a copy.
 find_program(MUSL_GCC musl-gcc REQUIRED)
 file(GLOB call_sources CONFIGURE_DEPENDS src/call/*.c)
 set(call_program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/forkpen-call)

@@ -1,4 +1,4 @@
-# Puts the dashboard's files into the server, as the table that src/fronts/dashboard/assets.h declares.
+# Puts the dashboard's files into the server, as the table of src/fronts/dashboard/assets.h.
 file(GLOB_RECURSE web_files CONFIGURE_DEPENDS web/*.html web/*.css web/*.js web/*.svg)
 set(web_data "")
 set(web_rows "")

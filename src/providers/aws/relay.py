@@ -10,9 +10,9 @@ import tempfile
 
 class ForkpenRelay:
     MOST_OUTPUT = 512 << 10
-    child = None
+    child: "subprocess.Popen[bytes] | None" = None
 
-    def start(self, script):
+    def start(self, script: str) -> None:
         if self.child:
             return
         self.near, far = socket.socketpair()
@@ -20,10 +20,11 @@ class ForkpenRelay:
         self.words = tempfile.TemporaryFile()
         self.taken, self.given, self.out, self.ended = 0, 0, b"", False
         with far:
-            self.child = subprocess.Popen(["/bin/sh", "-c", script], stdin=far, stdout=far,
-                                          stderr=self.words, start_new_session=True)
+            self.child = subprocess.Popen(["/bin/sh", "-c", script], stdin=far.fileno(),
+                                          stdout=far.fileno(), stderr=self.words,
+                                          start_new_session=True)
 
-    def move(self, data):
+    def move(self, data: bytes) -> None:
         """After input it lingers for the answer. Otherwise it returns, to let more input by."""
         wait = 0.05 if data else 0
         while not self.ended and len(self.out) < self.MOST_OUTPUT:
@@ -37,7 +38,7 @@ class ForkpenRelay:
             else:
                 return
 
-    def exchange(self, sent, data, received):
+    def exchange(self, sent: int, data: str, received: int) -> None:
         """`data` starts `sent` bytes into the input; the server has `received` of the output."""
         self.out, self.given = self.out[received - self.given:], received
         try:
