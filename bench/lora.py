@@ -50,6 +50,6 @@ def lora(scratch: Path) -> Iterator[Row | MemoryRow]:
     peer = Timing(f"python3 -B {lora_numpy.__file__} full ../numpy-out 16", "rm -rf ../numpy-out")
     compare(folder, ours, peer, runs=1, rounds=3, warmup=1)
     yield Row("`lora_compact`, 224 modules from rank 64 to 16", ours, "numpy", peer, faster=2)
-    yield MemoryRow("Its peak memory, against 1.1x that with 14 modules", peak_memory(folder, "full"),
-                    1.1 * peak_memory(folder, "small"))
+    yield MemoryRow("Its peak memory, against 1.1x that with 14 modules",
+                    peak_memory(folder, "full"), 1.1 * peak_memory(folder, "small"))
     sh(folder, "forkpen rm lora")

@@ -33,5 +33,6 @@ def test_the_real_package_writes_the_input_and_reads_the_output(pen):
     pen("apply", "box")
     metadata, read = json.loads(subprocess.check_output([PYTHON, "-c", READ], cwd=pen.project))
     given = load(pen.project / "in")
-    assert (metadata, read["flags"], read["one"], read["empty"]) == ({"format": "pt"}, [1] * 3, 5, [])
+    assert metadata == {"format": "pt"}
+    assert (read["flags"], read["one"], read["empty"]) == ([1, 1, 1], 5, [])
     assert np.allclose(np.array(read[B]) @ read[A], given[B] @ given[A], atol=2e-3)

@@ -47,8 +47,8 @@ def save(folder, tensors, **config):
 def load(folder):
     header, data = split((folder / WEIGHTS).read_bytes())
     header.pop("__metadata__")
-    return {name: decode(data[slice(*entry["data_offsets"])], entry["dtype"]).reshape(entry["shape"])
-            for name, entry in header.items()}
+    return {name: decode(data[slice(*each["data_offsets"])], each["dtype"]).reshape(each["shape"])
+            for name, each in header.items()}
 
 
 def factor_names(module):

@@ -224,7 +224,7 @@ def test_it_uses_the_sandboxes_own_interpreter(pen):
     assert missing["code"] == "unsupported" and "python3" in missing["message"]
 
 
-def test_another_provider_runs_all_but_lua(pen):
+def test_another_provider_runs_it_too(pen):
     pen.write("folder/a", "")
     allowed = policy_file(pen, "commands: {unmatched: allow}\n")
     pen("create", "away", "--provider", "directory", "--policy", allowed)
@@ -236,7 +236,7 @@ def test_another_provider_runs_all_but_lua(pen):
     run("import os", context="c")
     assert run("while True: pass", context="c", timeout_s=0.2)["context_ended"] is False
     assert run("os.listdir()", context="c", cwd="folder")["value"] == "['a']"
-    assert run("1", language="lua", ok=False)["code"] == "unsupported"
+    assert run("1", language="lua")["value"] == "1"
     once = pen.call("run_code", code="1", provider="directory", policy=allowed)
     assert (once["value"], once["warm"]) == ("1", False)
 

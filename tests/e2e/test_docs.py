@@ -74,8 +74,9 @@ def anchors(page):
 
 
 def test_every_link_between_pages_leads_somewhere():
+    link = re.compile(r"\]\(([\w./-]*\.md)?(?:#([\w-]+))?\)")
     broken = [(page.name, file, anchor) for page in PAGES
-              for file, anchor in re.findall(r"\]\(([\w./-]*\.md)?(?:#([\w-]+))?\)", page.read_text())
+              for file, anchor in link.findall(page.read_text())
               if not (target := page.parent / file if file else page).exists()
               or anchor and anchor not in anchors(target)]
     assert not broken

@@ -24,6 +24,12 @@ def sample(schema):
                                                               else kind[0]]
 
 
+def refusal(pen, tool, code, args):
+    error = pen.call(tool, "--agent", ok=False, **args)
+    assert error["code"] == code, (tool, error)
+    return error["message"]
+
+
 def test_every_tool_and_argument_keeps_an_agent_in_its_scope(pen):
     elsewhere = pen.folder / "elsewhere"
     elsewhere.mkdir()
@@ -43,10 +49,9 @@ def test_every_tool_and_argument_keeps_an_agent_in_its_scope(pen):
         properties = tool["input_schema"]["properties"]
         least = {key: sample(properties[key]) for key in schema["required"]}
         for key in properties.keys() - schema["properties"].keys():
-            error = agent(pen, name, code="denied", **{**least, key: sample(properties[key])})
-            assert key in error["message"]
+            assert key in refusal(pen, name, "denied", {**least, key: sample(properties[key])})
         for key in theirs.keys() & schema["properties"].keys():
-            real, absent = (agent(pen, name, code="not_found", **{**least, key: value})["message"]
+            real, absent = (refusal(pen, name, "not_found", {**least, key: value})
                             for value in (theirs[key], theirs[key][:-1] + "z"))
             assert real == absent.replace(theirs[key][:-1] + "z", theirs[key]), name
         said = pen("call", name, json.dumps(least), "--agent", status=None).stdout
