@@ -16,7 +16,10 @@ from docker_engine import IMAGE, copy_with_libraries
 from harness import wait_for
 from provider_docker import engine, on_docker  # noqa: F401
 
-NPM = Path("/usr/lib/node_modules/npm")
+NPM = "lib/node_modules/npm"
+# The first is the one that ./dev installs. Debian spreads its npm over many packages.
+NODES = [prefix for prefix in (Path(__file__).resolve().parents[2] / "build/clients/node",
+                               Path("/usr")) if (prefix / NPM).exists()]
 
 
 @pytest.fixture
@@ -169,7 +172,7 @@ def test_a_skills_requirements_become_an_image_that_is_built_once(pen, docker, i
     assert "demo==2.0" in pen("create", "third", "--skill", skill, *given, status=1).stderr
 
 
-@pytest.mark.skipif(not NPM.exists(), reason="the image needs an npm that is in one folder")
+@pytest.mark.skipif(not NODES, reason="./dev needs micromamba to install an npm for the image")
 def test_npm_packages_are_installed_without_their_scripts(pen, docker, index):
     url, wheel = index
     about = {"name": "answer", "version": "1.0.0", "scripts": {"install": "exit 1"}}
@@ -188,7 +191,11 @@ def test_npm_packages_are_installed_without_their_scripts(pen, docker, index):
 
 def node_root(docker):
     root = docker.small_root("node")
-    copy_with_libraries(["/usr/bin/node", "/usr/bin/env"], root)
-    shutil.copytree(NPM, root / NPM.relative_to("/"), ignore_dangling_symlinks=True)
-    (root / "usr/bin/npm").symlink_to(NPM / "bin/npm-cli.js")
+    node = NODES[0].resolve()
+    copy_with_libraries([node / "bin/node", "/usr/bin/env"], root)
+    shutil.copytree(root / node.relative_to("/"), root / "opt/node")
+    shutil.copytree(node / NPM, root / "opt/node" / NPM, ignore_dangling_symlinks=True)
+    for name, target in {"node": "bin/node", "npm": f"{NPM}/bin/npm-cli.js"}.items():
+        (root / "usr/bin" / name).unlink(missing_ok=True)
+        (root / "usr/bin" / name).symlink_to(f"/opt/node/{target}")
     return root
