@@ -21,7 +21,7 @@ static fp_settings *plain_settings(const fp_call *call, fp_error *err)
     fp_call plain = *call;
     plain.args = none;
     plain.policy = call->tenant ? call->tenant->policy : call->policy;
-    return fp_sandbox_options_read(&plain, NULL, err);
+    return fp_sandbox_options_peek(&plain, err);
 }
 
 static char *resolve(fp_call *call, const fp_kit *kit, fp_error *err)

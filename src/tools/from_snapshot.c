@@ -3,6 +3,7 @@
 #include "core/scope.h"
 #include "core/target.h"
 #include "live/branch.h"
+#include "providers/admission.h"
 #include "tools/sandbox_options.h"
 #include "tools/snapshots.h"
 
@@ -64,9 +65,10 @@ static void add_names(GStrv *names, GStrv more)
 /* `call` has the snapshot's policy, so reading its options holds them to that. */
 static fp_settings *amend(const fp_call *call, const fp_snapshot *snapshot, fp_error *err)
 {
-    g_autoptr(fp_settings) given = fp_sandbox_options_read(call, NULL, err);
+    g_autoptr(fp_settings) given = fp_sandbox_options_peek(call, err);
     g_autoptr(fp_settings) settings = given ? with_limits(call, snapshot->settings, given) : NULL;
-    if (!settings || fp_add_variables(call, &settings->environment, err) < 0)
+    if (!settings || fp_provider_admit(settings, err) < 0 ||
+        fp_add_variables(call, &settings->environment, err) < 0)
         return NULL;
     add_names(&settings->added_names, given->added_names);
     settings->widened |= *given->added_names != NULL;

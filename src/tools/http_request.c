@@ -24,7 +24,7 @@ static fp_egress *choose_egress(const fp_call *call, fp_error *err)
         return NULL;
     }
     g_autoptr(fp_settings) settings =
-        name ? fp_sandbox_settings(name, &id, err) : fp_sandbox_options_read(call, NULL, err);
+        name ? fp_sandbox_settings(name, &id, err) : fp_sandbox_options_peek(call, err);
     if (!settings)
         return NULL;
     fp_egress *mounted = name ? fp_gateway_find(&id) : NULL;

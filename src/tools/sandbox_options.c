@@ -217,6 +217,15 @@ fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_erro
     return g_steal_pointer(&settings);
 }
 
+fp_settings *fp_sandbox_options_peek(const fp_call *call, fp_error *err)
+{
+    g_autoptr(json_t) args = json_copy(call->args);
+    fp_call native = *call;
+    native.args = args;
+    json_object_set_new(args, "provider", json_string("native"));
+    return fp_sandbox_options_read(&native, NULL, err);
+}
+
 fp_sandbox_spec fp_sandbox_options_spec(const fp_call *call, fp_settings *settings)
 {
     return (fp_sandbox_spec){ fp_arg_string(call, "name"), settings,

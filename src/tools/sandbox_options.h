@@ -14,6 +14,9 @@ extern const fp_arg fp_sandbox_options[];
 /* `folder`, unless NULL, gets the one that `project` named, or else the sandbox's root. */
 fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_error *err);
 
+/* The same where no sandbox will start on them, so that the default provider has no say. */
+fp_settings *fp_sandbox_options_peek(const fp_call *call, fp_error *err);
+
 /* The name, labels and time to live of a new sandbox. Borrows from both arguments. */
 fp_sandbox_spec fp_sandbox_options_spec(const fp_call *call, fp_settings *settings);
 

@@ -56,7 +56,7 @@ static int list(fp_call *call, fp_error *err)
     size_t offset = (size_t)fp_arg_integer(call, "offset", 0);
     int64_t asked = fp_arg_integer(call, "limit", DEFAULT_PAGE);
     size_t limit = (size_t)CLAMP(asked, 1, LARGEST_PAGE);
-    if (fp_arg_string(call, "project") && !(settings = fp_sandbox_options_read(call, NULL, err)))
+    if (fp_arg_string(call, "project") && !(settings = fp_sandbox_options_peek(call, err)))
         return -1;
     fp_sandbox_filter filter = { settings ? settings->project.path : NULL,
                                  json_object_get(call->args, "labels") };

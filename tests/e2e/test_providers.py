@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 from harness import FORKPEN, descendants, processes_running, unique_seconds, wait_for
+from platform_service import service
 from rollouts import rewards, write_tasks
 
 
@@ -196,6 +197,34 @@ def test_attempts_are_native_whatever_the_default(pen, places):
             "verify": "grep -x forkpen name"}
     pen("rollout", write_tasks(pen, task), "--agent", "oracle", "--out", "out")
     assert rewards(pen, "out") == {"t.1": 1}
+
+
+def test_the_default_counts_only_for_a_sandbox_that_is_new(pen, directory):
+    pen("create", "native", "--allow-net", "example.org")
+    pen("create", "folder", *directory)
+    for name in ("native", "folder"):
+        pen.call("sandbox_snapshot", sandbox=name, snapshot="saved")
+    pen("provider", "add", "cloud", "e2b", "--default")
+    assert "folder" in pen("ls").stdout
+    pen("create", "copy", "--from", "native@saved")
+    assert pen.call("manifest", sandbox="copy")["guarantees"]["provider"] == "native"
+    assert "cannot honour" in pen("create", "--from", "folder@saved", "--cpus", "1",
+                                  status=1).stderr
+    with service() as site:
+        assert pen.call("http_request", url=site.url,
+                        allow_net=[site.host])["status"] == 200
+
+
+def test_hidden_files_neither_leave_nor_are_replaced(pen, directory):
+    pen.host("git init -q; git remote add origin https://me:hunter22@example.org/a.git; mkdir sub; "
+             "echo hunter22 | tee .env >sub/.env; echo a >sub/a")
+    pen("create", "s", *directory)
+    assert pen.exec("s", "grep -rlI 'hunter22\\|^a$' . ~").stdout == "./sub/a\n"
+    pen.exec("s", "rm -r sub")
+    pen("apply", "s")
+    pen.exec("s", "echo theirs >.env")
+    assert "left out" in pen("apply", "s").stderr
+    assert pen.host("cat .env sub/.env; ls sub") == "hunter22\n" * 2
 
 
 def test_small_steps_do_not_add_up_past_the_disk_limit(pen, directory):
