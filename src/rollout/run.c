@@ -12,7 +12,7 @@ enum {
 typedef struct {
     const fp_rollout *rollout;
     guint8 *done; /* a bit for each slot: a task's index times the attempts, plus the attempt */
-    int64_t total, resumed;
+    int64_t total, resumed, records;
 
     GMutex lock; /* for the rest */
     int64_t next_slot;
@@ -165,14 +165,36 @@ static void work_together(run *self)
     work(self);
 }
 
+static int count_record(void *context, const json_t *head, fp_error *err)
+{
+    int stands = judge_record(context, head, err);
+    ((run *)context)->records += stands > 0;
+    return stands;
+}
+
+static int resume(run *self, fp_error *err)
+{
+    const fp_rollout *rollout = self->rollout;
+    for (int64_t slot = 0; slot < slot_count(rollout); slot++)
+        self->total += is_ours(rollout, slot);
+    return fp_run_folder_resume(rollout->folder, rollout->settings, count_record, self, err);
+}
+
+int fp_rollout_survey(const fp_rollout *rollout, fp_run_counts *counts, fp_error *err)
+{
+    g_autofree guint8 *done = g_malloc0((size_t)slot_count(rollout) / 8 + 1);
+    run self = { rollout, done };
+    int status = resume(&self, err);
+    *counts = (fp_run_counts){ self.total, self.resumed, self.records };
+    return status;
+}
+
 int fp_rollout_run(const fp_rollout *rollout, json_t *result, fp_error *err)
 {
     g_autofree guint8 *done = g_malloc0((size_t)slot_count(rollout) / 8 + 1);
     run self = { rollout, done };
-    if (fp_run_folder_resume(rollout->folder, rollout->settings, judge_record, &self, err) < 0)
+    if (resume(&self, err) < 0)
         return -1;
-    for (int64_t slot = 0; slot < slot_count(rollout); slot++)
-        self.total += is_ours(rollout, slot);
     announce(&self, NULL);
     work_together(&self);
     json_decref(self.task);

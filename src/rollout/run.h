@@ -17,5 +17,13 @@ typedef struct {
     json_t *settings;
 } fp_rollout;
 
+typedef struct {
+    int64_t total, resumed; /* of its attempts */
+    int64_t records;        /* that stand, whatever they are of */
+} fp_run_counts;
+
+/* Readies its folder as a run would, and makes no attempt. */
+int fp_rollout_survey(const fp_rollout *rollout, fp_run_counts *counts, fp_error *err);
+
 /* Adds the summary to `result`, with how many attempts were `made` and how many `resumed`. */
 int fp_rollout_run(const fp_rollout *rollout, json_t *result, fp_error *err);

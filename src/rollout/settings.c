@@ -27,6 +27,9 @@ json_t *fp_run_settings_of(const fp_call *call)
     json_t *settings = json_copy(call->args);
     for (size_t i = 0; i < G_N_ELEMENTS(passing); i++)
         json_object_del(settings, passing[i]);
+    for (const fp_arg *arg = call->tool->args; arg->name; arg++)
+        if (g_str_has_prefix(arg->name, "cluster"))
+            json_object_del(settings, arg->name);
     return settings;
 }
 

@@ -97,7 +97,7 @@ static int pack_flat(const fp_stack *stack, const fp_id *flat, int archive, fp_e
     return fp_packer_finish(packer, err);
 }
 
-static int pack(const fp_sandbox *held, fp_error *err)
+int fp_workspace_pack(const fp_sandbox *held, fp_error *err)
 {
     fp_id flat = fp_id_new();
     fp_stack stack = fp_sandbox_stack(held);
@@ -160,7 +160,7 @@ static int save_as(const fp_sandbox *held, const fp_service *target, const store
 {
     fp_id head = fp_tree_head(held->layers);
     g_autofree char *expected = overwrite ? NULL : own_version(target, copy, err), *version = NULL;
-    fp_autoclose int archive = overwrite || expected ? pack(held, err) : -1;
+    fp_autoclose int archive = overwrite || expected ? fp_workspace_pack(held, err) : -1;
     if (archive < 0 || note_attempt(&held->id, archive, expected, err) < 0 ||
         fp_storage_of(target)->store(target, copy->name, archive, expected, &version, err) < 0 ||
         fp_execute(err,

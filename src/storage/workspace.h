@@ -23,6 +23,9 @@ int fp_workspace_save(const fp_sandbox *held, char **environment, bool overwrite
 /* At the server's start: removes the drafts of saves that were cut short. */
 void fp_workspaces_tidy(void);
 
+/* A descriptor for the tar.zst of what a sandbox's layers have of its project folder. */
+int fp_workspace_pack(const fp_sandbox *held, fp_error *err);
+
 /* A conflict if a sandbox has it. */
 int fp_workspace_require_free(const fp_service *target, const char *name, fp_error *err);
 

@@ -1,7 +1,7 @@
 /* The tool that makes many graded attempts at tasks. */
 #include "drive/feed.h"
+#include "rollout/cluster/submit.h"
 #include "rollout/generate.h"
-#include "rollout/run.h"
 #include "rollout/settings.h"
 #include "tools/sandbox_options.h"
 #include "tools/skill_option.h"
@@ -148,7 +148,7 @@ static int run_tasks(fp_call *call, fp_rollout *rollout, fp_error *err)
                            json_pack("{so sI so*}", "out", fp_json_bytes(rollout->folder->path),
                                      "malformed", (json_int_t)malformed, "first_malformed",
                                      malformed ? fp_json_bytes(tasks->first_fault.message) : NULL));
-    return fp_rollout_run(rollout, call->result, err);
+    return fp_rollout_run_anywhere(call, rollout, err);
 }
 
 static int run_in_arena(fp_call *call, fp_rollout *rollout, fp_error *err)
@@ -180,7 +180,8 @@ static int roll_out(fp_call *call, fp_error *err)
     plan->agent = fp_arg_string(call, "agent");
     g_autoptr(json_t) script = NULL;
     g_autoptr(fp_model) model = NULL;
-    if ((fp_arg_string(call, "from") && !(script = read_origin(call, &plan->script_steps, err))) ||
+    if (fp_cluster_check_args(call, err) < 0 ||
+        (fp_arg_string(call, "from") && !(script = read_origin(call, &plan->script_steps, err))) ||
         (g_str_equal(plan->agent, FP_AGENT_MODEL) && !(model = fp_model_from_call(call, err))) ||
         keep_key_outside(call, model, err) < 0 || read_numbers(call, &rollout, err) < 0)
         return -1;
@@ -220,6 +221,7 @@ const fp_tool fp_tool_rollout = {
             { "generate", FP_INTEGER, "Have the model draft this many tasks from the skill" },
             { "from", FP_STRING, "FOLDER/ID@STEP: go on from that step of a trajectory" },
             { "keep", FP_BOOLEAN, "Keep each attempt's sandbox" },
+            FP_CLUSTER_ARGS,
             FP_ARENA_ARGS,
             { 0 },
         },

@@ -99,6 +99,9 @@
     X(rollout_list) \
     X(rollout_show) \
     X(rollout_export) \
+    X(rollout_attach) \
+    X(rollout_cancel) \
+    X(rollout_shard) \
     X(replay) \
     X(episode_start) \
     X(episode_grade) \

@@ -134,12 +134,12 @@ class Model(http.server.ThreadingHTTPServer):
     request_queue_size = 128
     block_on_close = False
 
-    def __init__(self, script, remembers=True):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, script, remembers=True, address="127.0.0.1"):
+        super().__init__((address, 0), Handler)
         self.script = script
         self.remembers = remembers
         self.requests = []
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.url = f"http://{address}:{self.server_port}/v1"
         self.flags = ["--model", "scripted", "--endpoint", self.url]
 
     def __enter__(self):

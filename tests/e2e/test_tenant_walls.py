@@ -114,6 +114,7 @@ LISTING = {
     "secret_set": {"name": "KEY", "value": "12345678", "hosts": ["example.org"]},
 }
 ADMINISTRATORS = set("""sandbox_apply sandbox_revert copy_in copy_out doctor server_stop tenant_add
+    rollout_attach rollout_cancel rollout_shard
     rollout rollout_list rollout_show rollout_export replay episode_start episode_grade
     search_set tenant_set tenant_list tenant_remove
     sandbox_export sandbox_import ledger_retention environment_configure

@@ -1,3 +1,5 @@
+#include "fronts/cli/rollout.h"
+
 #include "fronts/cli/commands.h"
 #include "fronts/cli/options.h"
 #include "fronts/cli/progress.h"
@@ -68,20 +70,38 @@ static int add_sampling(fp_invocation *cli)
     return 0;
 }
 
-static int rollout(fp_invocation *cli)
+void fp_cli_print_rollout(const fp_invocation *cli, json_t *result)
 {
-    if (add_sampling(cli) != 0)
-        return FP_EXIT_USAGE;
-    if (!json_object_get(cli->args, "out"))
-        return fp_cli_misuse(cli, "say where the trajectories go, with --out DIR");
+    if (fp_text(result, "job"))
+        fp_cli_print(cli, "%s", fp_text(result, "job"));
+    else
+        print_summary(cli, result);
+}
+
+int fp_cli_follow_rollout(fp_invocation *cli)
+{
+    fp_cli_listen(cli);
     cli->caller.stream = fp_cli_open_progress(cli);
     g_autoptr(json_t) result = fp_cli_call(cli);
     g_clear_pointer(&cli->caller.stream, fclose);
     if (fp_cli_show(cli, result) != 0)
         return FP_EXIT_FAILURE;
-    fp_cli_hint(cli, "forkpen: wrote %s/trajectories.jsonl", fp_cli_text(result, "out"));
+    if (fp_text(result, "job"))
+        fp_cli_hint(cli, "forkpen: follow it with `forkpen rollout attach %s`",
+                    fp_cli_text(result, "out"));
+    else
+        fp_cli_hint(cli, "forkpen: wrote %s/trajectories.jsonl", fp_cli_text(result, "out"));
     return fp_number(result, "errors", 0) + fp_number(result, "malformed", 0) > 0 ? FP_EXIT_FAILURE
                                                                                   : 0;
+}
+
+static int rollout(fp_invocation *cli)
+{
+    if (add_sampling(cli) != 0)
+        return FP_EXIT_USAGE;
+    return json_object_get(cli->args, "out")
+               ? fp_cli_follow_rollout(cli)
+               : fp_cli_misuse(cli, "say where the trajectories go, with --out DIR");
 }
 
 const fp_command fp_command_rollout = {
@@ -123,6 +143,7 @@ const fp_command fp_command_rollout = {
             { "--generate", "N", "generate" },
             { "--from", "FOLDER/ID@STEP", "from" },
             { "--keep", NULL, "keep" },
+            FP_CLUSTER_FLAGS,
             ARENA_FLAGS,
             { 0 },
         },
@@ -132,7 +153,7 @@ const fp_command fp_command_rollout = {
     .operand_arg = "tasks",
     .reports = true,
     .run = rollout,
-    .show = print_summary,
+    .show = fp_cli_print_rollout,
 };
 
 static int show(fp_invocation *cli)

@@ -1,0 +1,40 @@
+"""What `rollout --cluster` says without a cluster. tests/cluster/test_rollouts.py has one."""
+
+import pytest
+
+from rollouts import write_tasks
+
+CLUSTER = ["--cluster", "--pod-image", "forkpen:1"]
+
+
+def refusal(pen, *flags, **options):
+    tasks = write_tasks(pen, {"prompt": "Wait."})
+    return pen("rollout", tasks, "--agent", "idle", "--out", "out", *flags, status=1,
+               **options).stderr
+
+
+@pytest.mark.parametrize("flags, words", [
+    (["--cluster"], "with --pod-image"),
+    (["--detach"], "needs --cluster"),
+    ([*CLUSTER, "--pods", "0"], "--pods must be from 1 to 1024"),
+    ([*CLUSTER, "--keep"], "'keep' works only on this machine"),
+    ([*CLUSTER, "--shard", "1/2"], "'shard' works only on this machine"),
+    ([*CLUSTER, "--ro", "/usr"], "'ro' works only on this machine"),
+])
+def test_what_cannot_work_is_refused_before_anything_is_written(pen, flags, words):
+    assert words in refusal(pen, *flags)
+    assert not (pen.project / "out").exists()
+
+
+def test_a_missing_kubectl_is_named_and_a_finished_run_needs_none(pen):
+    bare = {"PATH": str(pen.home)}
+    assert "kubectl is not on PATH" in refusal(pen, *CLUSTER, env=bare)
+    command = ["rollout", "tasks.jsonl", "--agent", "idle", "--out", "out"]
+    assert pen(*command).stdout == pen(*command, *CLUSTER, env=bare).stdout
+
+
+@pytest.mark.parametrize("command", ["attach", "cancel"])
+def test_a_folder_must_name_a_job_of_forkpens(pen, command):
+    assert "has no run on a cluster" in pen("rollout", command, "out", status=1).stderr
+    pen.write("out/cluster.json", '{"format": 1, "server": "https://x", "job": "--all"}')
+    assert "is damaged" in pen("rollout", command, "out", status=1).stderr
