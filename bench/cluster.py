@@ -92,7 +92,7 @@ def costs(release: Release) -> dict[str, str]:
         owner.call("run", sandbox=sandbox, argv=["sleep", "600"], detach=True)
     each = (memory_of(release) - before) / IDLE
     found = {
-        "Memory of a pod with no sandbox": f"{before / 2**20:.0f} MiB",
+        "Memory of a pod with no sandbox left": f"{before / 2**20:.0f} MiB",
         "Memory of a sandbox with one sleeping process": f"{each / 2**20:.1f} MiB",
         "A command through its owner": median_ms(lambda: run(owner, sandbox=sandboxes[0]), 200),
         "A command through the other pod": median_ms(lambda: run(other, sandbox=sandboxes[0]), 200),
@@ -110,11 +110,11 @@ def costs(release: Release) -> dict[str, str]:
 def main() -> None:
     print(f"Linux {platform.release()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}\n")
     with running_cluster() as cluster:
-        pods = pods_per_second(cluster)
         with installed(cluster, "bench") as release:
-            used = costs(release)
+            pods = pods_per_second(cluster)
             once = per_second(release, lambda client: run(client, empty=True))
             kept = per_second(release, create_run_remove)
+            used = costs(release)
     print("| `/bin/true` in a new sandbox | A second | Ratio | Target | Met |")
     print("|---|---|---|---|---|")
     print(f"| One pod for each | {pods:.2f} | | | |")

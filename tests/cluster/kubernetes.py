@@ -6,6 +6,7 @@ import fcntl
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tarfile
@@ -74,6 +75,9 @@ def running_cluster():
                        env={**os.environ, "K8S_ENV": str(PROGRAMS)})
 
     with contextlib.ExitStack() as stack:
+        # Or a timeout would leave the cluster running.
+        stack.callback(signal.signal, signal.SIGTERM,
+                       signal.signal(signal.SIGTERM, signal.default_int_handler))
         # One cluster at a time is all that a machine takes.
         fcntl.flock(stack.enter_context(open(LOCK, "w")), fcntl.LOCK_EX)
         folder = Path(tempfile.mkdtemp(prefix="fp-k8s-"))
