@@ -5,7 +5,7 @@
 #include "cluster/rows.h"
 #include "cluster/shared.h"
 #include "history/query.h"
-#include "tools/history.h"
+#include "tools/page.h"
 #include "tools/snapshots.h"
 
 #define IDENTITY "sandbox, name, time_us"

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/bom.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "core/args.h"
@@ -257,13 +258,12 @@ json_t *fp_dispatch(const fp_caller *caller, const char *tool, json_t *args)
 
 static json_t *parse_args(const char *text, size_t size, fp_error *err)
 {
-    static const char bom[] = "\xEF\xBB\xBF";
     if (size > FP_ARGS_MAX_BYTES) {
         fp_error_set(err, FP_TOO_LARGE, "the arguments are larger than %s",
                      fp_format_size(FP_ARGS_MAX_BYTES).text);
         return NULL;
     }
-    size_t start = g_str_has_prefix(text, bom) ? strlen(bom) : 0;
+    size_t start = fp_bom_length(text);
     if (start + strspn(text + start, " \t\r\n") == size)
         return json_object();
     json_error_t fault;

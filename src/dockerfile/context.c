@@ -2,6 +2,7 @@
 
 #include <linux/openat2.h>
 
+#include "base/bom.h"
 #include "git/glob.h"
 #include "images/config.h"
 #include "store/content.h"
@@ -42,8 +43,7 @@ static int read_rules(fp_context *context, const char *dockerfile, fp_error *err
     g_autoptr(GString) text = file < 0 ? NULL : fp_read_all(file, LARGEST_RULES);
     if (!text)
         return errno == ENOENT ? 0 : fp_fail_errno(err, "read %s", path);
-    g_auto(GStrv) lines =
-        g_strsplit(text->str + (g_str_has_prefix(text->str, "\xef\xbb\xbf") ? 3 : 0), "\n", 0);
+    g_auto(GStrv) lines = g_strsplit(text->str + fp_bom_length(text->str), "\n", 0);
     for (char **line = lines; *line; line++)
         add_rule(context, *line);
     return 0;

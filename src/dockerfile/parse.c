@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/bom.h"
 #include "base/json.h"
 
 #define BLANKS " \t"
@@ -195,8 +196,7 @@ int fp_dockerfile_parse(const char *text, size_t size, fp_dockerfile *file, fp_e
 {
     if (!g_utf8_validate_len(text, size, NULL))
         return fp_fail(err, FP_INVALID_ARGS, "it is not UTF-8 text");
-    g_auto(GStrv) lines =
-        g_strsplit(text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0), "\n", 0);
+    g_auto(GStrv) lines = g_strsplit(text + fp_bom_length(text), "\n", 0);
     for (char **line = lines; *line; line++)
         if (g_str_has_suffix(*line, "\r"))
             (*line)[strlen(*line) - 1] = '\0';

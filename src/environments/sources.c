@@ -1,5 +1,6 @@
 #include "environments/sources.h"
 
+#include "base/bom.h"
 #include "base/order.h"
 #include "base/toml.h"
 #include "environments/prose.h"
@@ -92,9 +93,7 @@ static char *as_text(const GString *data)
 {
     if (g_str_has_prefix(data->str, "\xff\xfe"))
         return g_convert(data->str, (gssize)data->len, "UTF-8", "UTF-16", NULL, NULL, NULL);
-    return strlen(data->str) == data->len
-               ? g_strdup(data->str + (g_str_has_prefix(data->str, "\xef\xbb\xbf") ? 3 : 0))
-               : NULL;
+    return strlen(data->str) == data->len ? g_strdup(data->str + fp_bom_length(data->str)) : NULL;
 }
 
 static int read_files(fp_requirements *requirements, const fp_bundle *files, fp_error *err)

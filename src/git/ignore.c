@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/bom.h"
 #include "git/glob.h"
 
 typedef struct {
@@ -65,9 +66,7 @@ static void add_line(fp_ignore *rules, char *line)
 
 void fp_ignore_add(fp_ignore *rules, const char *text)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    if (g_str_has_prefix(text, byte_order_mark))
-        text += strlen(byte_order_mark);
+    text += fp_bom_length(text);
     for (char *rest = g_string_chunk_insert(rules->text, text); rest;)
         add_line(rules, strsep(&rest, "\n"));
 }

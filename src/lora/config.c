@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/bom.h"
 #include "base/files.h"
 
 /* With any of these the update is not just scale · B·A, or the factors are laid out otherwise. */
@@ -49,7 +50,7 @@ json_t *fp_config_read(const char *path, fp_error *err)
         fp_error_set_errno(err, "read %s", path);
         return NULL;
     }
-    size_t mark = g_str_has_prefix(text->str, "\xef\xbb\xbf") ? 3 : 0;
+    size_t mark = fp_bom_length(text->str);
     json_error_t problem = { .line = 1, .text = "not an object" };
     g_autoptr(json_t) config = json_loadb(text->str + mark, text->len - mark, 0, &problem);
     if (!json_is_object(config))

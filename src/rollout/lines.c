@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/bom.h"
+
 int fp_lines_open(fp_lines *lines, const char *path, size_t longest, fp_error *err)
 {
     struct stat st;
@@ -28,8 +30,8 @@ static bool read_line(fp_lines *lines)
             g_string_append_c(lines->text, (char)byte);
     }
     lines->has_newline = byte == '\n';
-    if (lines->offset == 0 && g_str_has_prefix(lines->text->str, "\xEF\xBB\xBF"))
-        g_string_erase(lines->text, 0, 3);
+    if (lines->offset == 0)
+        g_string_erase(lines->text, 0, (gssize)fp_bom_length(lines->text->str));
     return lines->has_newline || lines->text->len > 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "history/blame.h"
 #include "history/log.h"
+#include "tools/page.h"
 #include "tools/patch.h"
 #include "tools/review.h"
 #include "tools/sandbox_options.h"
@@ -13,12 +14,6 @@ enum {
     LARGEST_PAGE = 1000,
     MOST_LISTED = 100, /* files of one step */
 };
-
-int64_t fp_page_size(const fp_call *call)
-{
-    int64_t asked = fp_arg_integer(call, "limit", DEFAULT_PAGE);
-    return CLAMP(asked, 1, LARGEST_PAGE);
-}
 
 fp_sandbox *fp_call_hold_settled(fp_call *call, fp_error *err)
 {

@@ -10,12 +10,3 @@ fp_sandbox *fp_call_hold_settled(fp_call *call, fp_error *err);
 /* Gives the result `sandbox`, `step`, `ended_processes`, `notes`, and what that step changed. */
 int fp_report_move(fp_call *call, const fp_sandbox *held, const fp_move_result *move,
                    fp_error *err);
-
-/* The call's `limit`: 100, up to 1,000. */
-int64_t fp_page_size(const fp_call *call);
-
-#define FP_PAGE_ARGS                                                             \
-    { "offset", FP_INTEGER, "Where to start: the previous page's next_offset" }, \
-    {                                                                            \
-        "limit", FP_INTEGER, "How many to return: 100, up to 1,000"              \
-    }

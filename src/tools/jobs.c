@@ -10,14 +10,13 @@
 #include "core/scope.h"
 #include "jobs/running.h"
 #include "tools/files/content.h"
+#include "tools/page.h"
 #include "tools/sandbox_options.h"
 #include "tools/tools.h"
 
 enum {
     DEFAULT_READ = 64 << 10,
     LONGEST_CHARACTER = 4,
-    DEFAULT_PAGE = 100,
-    LARGEST_PAGE = 1000,
 };
 
 /* The job's sandbox, if the caller may use that. */
@@ -345,10 +344,9 @@ static int list(fp_call *call, fp_error *err)
         name && !sandbox ? NULL : list_visible(call, sandbox ? &sandbox->id : NULL, err);
     if (!jobs)
         return -1;
-    int64_t asked = fp_arg_integer(call, "limit", DEFAULT_PAGE);
     int64_t first = fp_arg_integer(call, "offset", 0), next = first;
     json_t *page = json_array();
-    for (; next < jobs->len && next - first < CLAMP(asked, 1, LARGEST_PAGE); next++)
+    for (; next < jobs->len && next - first < fp_page_size(call); next++)
         json_array_append_new(page, describe(call, jobs->pdata[next]));
     if (next < jobs->len)
         json_object_set_new(call->result, "next_offset", json_integer(next));

@@ -8,12 +8,8 @@
 #include "live/gauge.h"
 #include "quota/quota.h"
 #include "store/db.h"
+#include "tools/page.h"
 #include "tools/tools.h"
-
-enum {
-    DEFAULT_PAGE = 100,
-    LARGEST_PAGE = 1000,
-};
 
 typedef struct {
     const fp_sandbox *sandbox;
@@ -169,8 +165,7 @@ static int busiest_first(const void *a, const void *b)
 static int report_page(fp_call *call, GArray *rows, fp_error *err)
 {
     size_t offset = (size_t)fp_arg_integer(call, "offset", 0);
-    int64_t asked = fp_arg_integer(call, "limit", DEFAULT_PAGE);
-    size_t end = MIN(offset + (size_t)CLAMP(asked, 1, LARGEST_PAGE), rows->len);
+    size_t end = MIN(offset + (size_t)fp_page_size(call), rows->len);
     json_t *page = json_array();
     json_object_set_new(call->result, "sandboxes", page);
     if (end < rows->len)

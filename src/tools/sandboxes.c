@@ -9,12 +9,11 @@
 #include "providers/admission.h"
 #include "storage/workspace.h"
 #include "store/changes.h"
+#include "tools/page.h"
 #include "tools/sandbox_options.h"
 #include "tools/tools.h"
 
 enum {
-    DEFAULT_PAGE = 100,
-    LARGEST_PAGE = 1000,
     MOST_HIDDEN_LISTED = 100,
 };
 
@@ -54,8 +53,7 @@ static int list(fp_call *call, fp_error *err)
 {
     g_autoptr(fp_settings) settings = NULL;
     size_t offset = (size_t)fp_arg_integer(call, "offset", 0);
-    int64_t asked = fp_arg_integer(call, "limit", DEFAULT_PAGE);
-    size_t limit = (size_t)CLAMP(asked, 1, LARGEST_PAGE);
+    size_t limit = (size_t)fp_page_size(call);
     if (fp_arg_string(call, "project") && !(settings = fp_sandbox_options_peek(call, err)))
         return -1;
     fp_sandbox_filter filter = { settings ? settings->project.path : NULL,

@@ -1,11 +1,7 @@
 /* Tools that keep secrets. None gives a value back. */
 #include "net/secrets/vault.h"
+#include "tools/page.h"
 #include "tools/tools.h"
-
-enum {
-    DEFAULT_PAGE = 100,
-    LARGEST_PAGE = 1000,
-};
 
 #define NAME_ARG                                                                         \
     {                                                                                    \
@@ -45,8 +41,7 @@ const fp_tool fp_tool_secret_set = {
 static int list(fp_call *call, fp_error *err)
 {
     size_t offset = (size_t)fp_arg_integer(call, "offset", 0);
-    int64_t asked = fp_arg_integer(call, "limit", DEFAULT_PAGE);
-    size_t limit = (size_t)CLAMP(asked, 1, LARGEST_PAGE);
+    size_t limit = (size_t)fp_page_size(call);
     json_t *page = fp_vault_list(call->caller->tenant, offset, limit + 1, err);
     if (!page)
         return -1;

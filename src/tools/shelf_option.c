@@ -2,7 +2,7 @@
 
 #include "assets/kit.h"
 #include "sandbox/names.h"
-#include "tools/history.h"
+#include "tools/page.h"
 
 const fp_arg fp_shelf_args[] = {
     { "app", FP_STRING, "The app whose assets are meant, or to which the skill belongs",

@@ -5,6 +5,7 @@
 #include "sandbox/names.h"
 #include "sandbox/records.h"
 #include "tools/history.h"
+#include "tools/page.h"
 #include "tools/sandbox_options.h"
 #include "tools/sandboxes.h"
 #include "tools/tools.h"

@@ -4,7 +4,7 @@
 #include "rollout/output/export.h"
 #include "rollout/output/folder.h"
 #include "rollout/output/summary.h"
-#include "tools/history.h"
+#include "tools/page.h"
 #include "tools/tools.h"
 
 static int list(fp_call *call, fp_error *err)

@@ -7,7 +7,7 @@
 #include "storage/links.h"
 #include "storage/workspace.h"
 #include "tools/encoding.h"
-#include "tools/history.h"
+#include "tools/page.h"
 #include "tools/sandbox_options.h"
 #include "tools/tools.h"
 

@@ -1,9 +1,9 @@
 /* Commands for registered tools, and for the engine behind web_search. */
+#include "base/bom.h"
 #include "base/files.h"
 #include "fronts/cli/commands.h"
 #include "tools/tools.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define TENANT_OPTION             \
     {                             \
         "--tenant", "T", "tenant" \
@@ -25,7 +25,7 @@ static json_t *read_manifest(const fp_caller *caller, const char *file, fp_error
         return NULL;
     }
     json_error_t fault;
-    size_t start = g_str_has_prefix(text->str, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    size_t start = fp_bom_length(text->str);
     g_autoptr(json_t) manifest =
         json_loadb(text->str + start, text->len - start, JSON_REJECT_DUPLICATES, &fault);
     if (json_is_object(manifest))

@@ -1,0 +1,13 @@
+/* What paged tools share. */
+#pragma once
+
+#include "core/tool.h"
+
+/* The call's `limit`: 100, up to 1,000. */
+int64_t fp_page_size(const fp_call *call);
+
+#define FP_PAGE_ARGS                                                             \
+    { "offset", FP_INTEGER, "Where to start: the previous page's next_offset" }, \
+    {                                                                            \
+        "limit", FP_INTEGER, "How many to return: 100, up to 1,000"              \
+    }
