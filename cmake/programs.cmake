@@ -41,7 +41,8 @@ endfunction()
 pkg_check_modules(INSIDE REQUIRED glib-2.0>=2.74 libpcre2-8>=10.36)
 file(GLOB files_sources CONFIGURE_DEPENDS src/inside/*.c src/transfer/*.c)
 add_executable(forkpen-files ${files_sources} src/git/glob.c src/git/ignore.c
-  src/base/error.c src/base/files.c src/base/text.c src/base/units.c)
+  src/base/error.c src/base/files.c src/base/text.c src/base/units.c src/base/wire.c
+  src/isolate/shell/porter.c)
 target_include_directories(forkpen-files SYSTEM PRIVATE ${INSIDE_INCLUDE_DIRS})
 target_link_libraries(forkpen-files ${INSIDE_STATIC_LDFLAGS})
 link_for_any_root(forkpen-files)

@@ -3,8 +3,10 @@
  * so the kernel resolves an agent's paths, and no link can lead anywhere that a command cannot go.
  */
 #include <stdio.h>
+#include <string.h>
 
 #include "inside/serve.h"
+#include "isolate/shell/porter.h"
 
 int main(int argc, char **argv)
 {
@@ -12,5 +14,7 @@ int main(int argc, char **argv)
         fputs("forkpen-files is run by forkpen; see `forkpen help cp`\n", stderr);
         return 2;
     }
+    if (strcmp(argv[1], FP_PORTER_OPTION) == 0)
+        fp_porter_main(argv[0]);
     fp_files_main(argv[1]);
 }

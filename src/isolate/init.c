@@ -24,7 +24,9 @@
 #include "isolate/privileges.h"
 #include "isolate/request.h"
 #include "isolate/seccomp.h"
+#include "isolate/shell/porter.h"
 #include "isolate/sockets.h"
+#include "transfer/protocol.h"
 
 static void enter_namespaces(void)
 {
@@ -153,6 +155,7 @@ void fp_init_main(const fp_plan *plan, const fp_create_request *request, fp_mess
     fp_landlock_restrict(plan);
     if (plan->head.has_image)
         fp_image_make_folders(plan);
+    fp_porter_program = FP_FILES_PROGRAM;
     fp_keeper_events events = { .renames = fp_seccomp_seal(), .children = listen_for_children() };
     events.sockets = report_ready();
     fp_init_dispatch(&events);

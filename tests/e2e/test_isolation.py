@@ -4,12 +4,14 @@ import errno
 import os
 import platform
 import socket
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+import harness
 from harness import FORKPEN
 
 CLONE_NEWUSER, TIOCSTI, TIOCLINUX, AF_VSOCK, AF_ALG = 0x10000000, 0x5412, 0x541C, 40, 38
@@ -133,6 +135,18 @@ def test_init_cannot_be_inspected_or_killed(pen):
                     "cat /proc/1/exe", "cat /proc/1/mem"):
         assert "Permission denied" in pen.sh(attempt, status=None).stderr
     assert pen.sh("kill -KILL 1; kill -STOP 1; kill -TERM 1; echo alive").stdout == "alive\n"
+
+
+@pytest.mark.rootless
+def test_no_process_leads_to_the_installed_programs(pen, monkeypatch):
+    installed = pen.folder / "bin"
+    shutil.copytree(harness.BIN, installed)
+    monkeypatch.setattr(harness, "FORKPEN", str(installed / "forkpen"))
+    modes = {path: path.stat().st_mode for path in installed.iterdir()}
+    pen("create", "s")
+    script = "cp /bin/true own; chmod 700 own /proc/[0-9]*/exe; stat -c %a own"
+    assert pen.call("shell", sandbox="s", command=script)["stdout"] == "700\n"
+    assert {path: path.stat().st_mode for path in modes} == modes
 
 
 @pytest.mark.needs("strace")

@@ -106,6 +106,15 @@ def test_a_directory_has_no_socket_but_a_pair(pen, directory):
     assert pen.exec("s", "id -u").stdout != "0\n"
 
 
+def test_archivers_and_copies_keep_modes_and_times_in_a_directory(pen, directory):
+    script = ("mkdir -p a/b; echo >a/b/f; ln -s f a/b/l; chmod 750 a/b a/b/f; touch -hd @9 a/b/*; "
+              "cp -a a c; mkdir d; tar -c -C a b | tar -xp -C d; "
+              "python3 -c 'import shutil; shutil.copytree(\"a\", \"e\", symlinks=True)'; "
+              "for each in c d e; do stat -c '%a %Y' $each/b/*; done")
+    done = pen.sh(f"set -e; {script}", "--rm", *directory)
+    assert done.stdout == "750 9\n777 9\n" * 3 and "not" not in done.stderr
+
+
 def test_git_works_in_a_directory(pen, directory):
     pen.host("git init -q; echo a >a; git add a; git commit -qm first")
     pen.sh("echo b >a; git commit -qam second", *directory)

@@ -26,6 +26,8 @@ enum {
     REPORTS
 };
 
+const char *fp_porter_program;
+
 /* Interrupting itself takes an interactive shell back to its prompt. */
 const char fp_abandon_trap[] =
     "\\builtin trap '[[ -z ${BASH_SOURCE-} ]] || { \\builtin trap - INT; \\builtin kill -INT $$; } "
@@ -69,11 +71,9 @@ static void instruct(fp_message *call)
     fp_close(&fds[FP_CARRIED_COMMANDS]);
 }
 
-static _Noreturn void become_porter(int socket, int reports)
+void fp_porter_main(const char *name)
 {
-    if (dup2(socket, SOCKET) < 0 || dup2(reports, REPORTS) < 0)
-        _exit(1);
-    closefrom(REPORTS + 1);
+    prctl(PR_SET_NAME, name); /* the meter of CPU time goes by it */
     prctl(PR_SET_DUMPABLE, 1);
     for (fp_message held = { 0 }, call = { 0 };; call = (fp_message){ 0 }) {
         if (fp_wire_receive(SOCKET, sizeof(fp_passwords), &call) < 0 ||
@@ -83,6 +83,19 @@ static _Noreturn void become_porter(int socket, int reports)
         fp_message_clear(&held);
         held = call;
     }
+}
+
+static _Noreturn void become_porter(int socket, int reports)
+{
+    char name[16] = "";
+    prctl(PR_GET_NAME, name);
+    if (dup2(socket, SOCKET) < 0 || dup2(reports, REPORTS) < 0)
+        _exit(1);
+    closefrom(REPORTS + 1);
+    if (!fp_porter_program)
+        fp_porter_main(name);
+    execve(fp_porter_program, (char *[]){ name, FP_PORTER_OPTION, NULL }, (char *[]){ NULL });
+    _exit(1);
 }
 
 int fp_porter_start(fp_porter *porter)

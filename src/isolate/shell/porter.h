@@ -29,6 +29,15 @@ typedef struct {
 #define FP_ABANDON_SIGNAL 63
 extern const char fp_abandon_trap[];
 
+/*
+ * Open to commands, a porter's /proc/PID/exe would lead to forkpen-init on a writable mount of the
+ * host. So it first becomes this program, which gets the option and calls fp_porter_main with the
+ * name that it was started under. NULL where the host's files are guarded otherwise, or not at all.
+ */
+extern const char *fp_porter_program;
+#define FP_PORTER_OPTION "--porter"
+_Noreturn void fp_porter_main(const char *name);
+
 typedef struct {
     pid_t pid; /* 0 if there is none */
     int socket, reports;
