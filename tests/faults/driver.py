@@ -106,7 +106,7 @@ class Driver:
         said = "".join(client.communicate(timeout=120))
         print(client.returncode, said)
         fault.end(client, said)
-        self.check_work(answered=client.returncode == 0)
+        self.check_work(client.returncode == 0, was_killed=client.returncode < 0)
         self.check_nothing_is_left(cgroups)
         return length
 
@@ -114,11 +114,12 @@ class Driver:
         rows = self.pen.call("ledger_list", limit=5, search=[f'"tool":"{self.operation.tool}"'])
         return [row for row in rows["rows"] if row["seq"] > self.head["seq"]]
 
-    def check_work(self, answered):
+    def check_work(self, answered, was_killed):
         rows = self.new_rows()  # the first call after a crash, so it starts the recovery
         assert len(rows) <= 1 and (not answered or rows[0]["ok"])
         took_effect = self.operation.check(self.version)
         assert took_effect or not answered, "what was acknowledged is lost"
+        assert rows or not (took_effect and was_killed), "the ledger lacks an abandoned call"
         self.operation.check_project()
         self.pen("ledger", "verify", "--anchor", self.head["hash"])
         self.tally["inside"] += self.is_inside

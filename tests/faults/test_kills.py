@@ -42,7 +42,8 @@ class KillServerAndItsRecovery(KillServer):
         lock, moment = self.pen.state / "server.lock", self.driver.chance.randrange(RECOVERY)
         first, self.claimed_at = str(self.pen.server_pid()), 0
         with subprocess.Popen(["sh", "-c", 'read go; exec "$0" ls', FORKPEN], env=self.pen.env,
-                              cwd=self.pen.project, stdin=subprocess.PIPE, text=True) as starter:
+                              cwd=self.pen.project, stdin=subprocess.PIPE, text=True,
+                              stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as starter:
             trace(starter.pid, start, is_time, self.strike)
         self.driver.tally["recoveries"] += starter.returncode != 0
 
@@ -66,10 +67,11 @@ class KillClient(Kill):
         os.kill(client.pid, signal.SIGKILL)
 
     def end(self, client, said):
-        if self.driver.is_inside:
-            wait_for(self.driver.new_rows, seconds=60)  # the server goes on by itself
-        else:
-            self.pen.close()  # it may or may not have got the call
+        """The server ends the call by itself, unless it noticed before it began."""
+        try:
+            wait_for(self.driver.new_rows, seconds=1)
+        except AssertionError:
+            self.pen.close()
 
 
 KILLS = [KillServer, KillServer, KillServerAndItsRecovery, KillInit, KillClient]
