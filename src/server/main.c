@@ -124,6 +124,7 @@ static void wait_for_the_end(double idle_s)
         fp_pools_expire(idle_us);
         fp_flush_after(FLUSH_DELAY_US);
         fp_jobs_catch_up();
+        fp_retry_applies();
         fp_retention_tick();
         return_free_memory();
     }

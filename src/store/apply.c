@@ -8,6 +8,10 @@
 /* Projects share these by their hash, which keeps memory flat. */
 static GMutex project_locks[64];
 
+/* The ids of the applies that this server could not end, as on a full disk. */
+static GMutex unfinished_lock;
+static GQueue unfinished;
+
 typedef struct {
     const fp_apply_request *request;
     fp_revision *revision;
@@ -15,6 +19,17 @@ typedef struct {
     fp_selection unmerged;      /* a frozen sandbox keeps its own repository, and not the merge */
     fp_apply_journal journal;
 } applying;
+
+static GMutexLocker *lock_project(const char *path)
+{
+    return g_mutex_locker_new(&project_locks[g_str_hash(path) % G_N_ELEMENTS(project_locks)]);
+}
+
+static void finish_later(const char *id)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&unfinished_lock);
+    g_queue_push_tail(&unfinished, g_strdup(id));
+}
 
 static int hand_over(const fp_apply_journal *journal, const fp_apply_owner *owner, fp_error *err)
 {
@@ -102,10 +117,13 @@ static int write_project(applying *job, fp_error *err)
         return finish(&staging, err) < 0 ? fp_fail_prefix(err, "the project was written") : 0;
     if (journal->stage == FP_COMMITTED) {
         fp_staging_discard(&staging, &cleanup);
+        finish_later(journal->id.text);
         return fp_fail_prefix(err, "the project was written, but the sandbox does not know yet");
     }
-    if (finish(&staging, &cleanup) < 0)
-        return fp_fail_prefix(err, "the apply is not undone until the server has restarted");
+    if (finish(&staging, &cleanup) < 0) {
+        finish_later(journal->id.text);
+        return fp_fail_prefix(err, "the apply is not undone yet, and the server keeps trying");
+    }
     return fp_fail_prefix(err, job->reverted ? "nothing was reverted" : "nothing was applied");
 }
 
@@ -158,8 +176,7 @@ static int carry_out(applying job, fp_error *err)
     if (fp_selection_check_roots(job.revision->selection, err) < 0)
         return -1;
     const char *project = stack->roots[FP_TREE_PROJECT];
-    g_autoptr(GMutexLocker) one_at_a_time G_GNUC_UNUSED =
-        g_mutex_locker_new(&project_locks[g_str_hash(project) % G_N_ELEMENTS(project_locks)]);
+    g_autoptr(GMutexLocker) one_at_a_time G_GNUC_UNUSED = lock_project(project);
     job.journal = (fp_apply_journal){
         .id = fp_id_new(),
         .roots = { g_strdup(project), g_strdup(stack->roots[FP_TREE_GIT]) },
@@ -194,23 +211,43 @@ int fp_apply_revert(fp_receipt *receipt, const fp_apply_request *request, fp_err
     return carry_out((applying){ request, revision, receipt }, err);
 }
 
+/* After the hand-over, because an apply holds its sandbox before it locks the project. */
+static int reopen_and_finish(fp_apply_journal *journal, fp_error *err)
+{
+    g_autoptr(GMutexLocker) one_at_a_time G_GNUC_UNUSED =
+        lock_project(journal->roots[FP_TREE_PROJECT]);
+    g_auto(fp_staging) staging = { 0 };
+    return fp_staging_open(&staging, journal, err) < 0 ? -1 : finish(&staging, err);
+}
+
 static int recover(const char *name, const fp_apply_owner *owner, fp_error *err)
 {
     g_auto(fp_apply_journal) journal = { 0 };
-    g_auto(fp_staging) staging = { 0 };
     if (fp_apply_journal_read(name, &journal, err) < 0 ||
         (journal.stage == FP_COMMITTED && hand_over(&journal, owner, err) < 0) ||
-        fp_staging_open(&staging, &journal, err) < 0 || finish(&staging, err) < 0)
+        reopen_and_finish(&journal, err) < 0)
         return fp_fail_prefix(err, "an apply that was cut short is still unfinished");
     return 0;
 }
 
 int fp_apply_recover(const fp_apply_owner *owner, fp_error *err)
 {
-    g_auto(GStrv) names = fp_apply_journal_names();
+    g_auto(GStrv) names = fp_apply_journal_names(NULL);
     int status = 0;
     for (char **name = names; *name; name++)
         if (recover(*name, owner, err) < 0)
             status = -1;
     return status;
+}
+
+void fp_apply_retry(const fp_apply_owner *owner)
+{
+    fp_error ignored;
+    g_mutex_lock(&unfinished_lock);
+    g_autofree char *id = g_queue_pop_head(&unfinished);
+    g_mutex_unlock(&unfinished_lock);
+    g_auto(GStrv) names = id ? fp_apply_journal_names(id) : NULL;
+    for (char **name = names; name && *name; name++)
+        if (recover(*name, owner, &ignored) < 0)
+            finish_later(id);
 }

@@ -38,3 +38,6 @@ int fp_apply_revert(fp_receipt *receipt, const fp_apply_request *request, fp_err
  * that is not mounted, is reported and waits for the next call.
  */
 int fp_apply_recover(const fp_apply_owner *owner, fp_error *err);
+
+/* The same for one apply that this server could not end, if any. Others may be under way. */
+void fp_apply_retry(const fp_apply_owner *owner);

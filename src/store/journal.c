@@ -88,11 +88,13 @@ int fp_apply_journal_remove(const fp_apply_journal *journal, fp_error *err)
     return 0;
 }
 
-GStrv fp_apply_journal_names(void)
+GStrv fp_apply_journal_names(const char *id)
 {
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
     g_autoptr(DIR) listing = fp_open_listing(fp_state.fd, "applies");
     for (const struct dirent *entry; listing && (entry = fp_next_entry(listing));) {
+        if (id && !g_str_has_prefix(entry->d_name, id))
+            continue;
         if (entry->d_name[0] == '.')
             unlinkat(dirfd(listing), entry->d_name, 0);
         else

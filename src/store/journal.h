@@ -35,6 +35,6 @@ int fp_apply_journal_remove(const fp_apply_journal *journal, fp_error *err);
 /* Enters the last stage with a rename, which needs no free space. */
 int fp_apply_journal_commit(fp_apply_journal *journal, fp_error *err);
 
-/* The names of the journals that are there, and one of them. */
-GStrv fp_apply_journal_names(void);
+/* The journal of one apply; or for NULL, with none under way, all, whose drafts it removes. */
+GStrv fp_apply_journal_names(const char *id);
 int fp_apply_journal_read(const char *name, fp_apply_journal *journal, fp_error *err);

@@ -55,6 +55,11 @@ int fp_recover_applies(fp_error *err)
     return fp_apply_recover(&(fp_apply_owner){ .replace_layers = replace_after_crash }, err);
 }
 
+void fp_retry_applies(void)
+{
+    fp_apply_retry(&(fp_apply_owner){ .replace_layers = replace_after_crash });
+}
+
 static int check_hooks(fp_call *call, const fp_selection *selection, fp_error *err)
 {
     if (fp_arg_boolean(call, "allow_hooks"))

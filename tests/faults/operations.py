@@ -13,7 +13,8 @@ LOOK = "find . -mindepth 1 -printf '%y %p %l\\n' | sort; find . -type f | sort |
 
 
 def writing(version):
-    return (f"rm -rf in-*; mkdir in-{version}; ln -sfn in-{version} latest; for f in {NAMES}; do "
+    return (f"rm -rf in-* latest; mkdir in-{version}; ln -s in-{version} latest; "
+            f"for f in {NAMES}; do "
             f"{{ seq 2000; echo {version}; }} | tee $f > in-{version}/$f; echo $f; done")
 
 
@@ -114,7 +115,8 @@ class Exec(Operation):
         if log[-1] == self.before:
             assert self.version_of("box") == version - 1
             return False
-        finished = log[-1]["exit_code"] == 0
+        # What could not be sealed for want of room becomes a step with no command of its own.
+        finished = log[-1]["exit_code"] == 0 and log[-1]["command"].startswith("sh -ec")
         assert not finished or self.version_of("box") == version
         return finished
 

@@ -64,6 +64,7 @@ class FillDisk(Fault):
 
     def end(self, client, said):
         self.filler.unlink(missing_ok=True)
+        wait_for(lambda: not list(self.pen.state.glob("applies/*")), seconds=60)
         if client.returncode != 0:
             self.refusals += 1
             assert "No space left" in said or "disk is full" in said, said
