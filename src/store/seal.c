@@ -34,6 +34,16 @@ static bool has_index_from_start(const sealer *seal, const fp_change *change)
     return g_strcmp0(seal->index_key, change->key) == 0 && S_ISREG(change->base.mode);
 }
 
+/* An earlier seal of this layer may have run out of room halfway. */
+static int make_empty_folder(const char *folder)
+{
+    if (mkdirat(fp_state.layers_fd, folder, 0700) == 0)
+        return 0;
+    return errno != EEXIST || fp_remove_tree(fp_state.layers_fd, folder) < 0
+               ? -1
+               : mkdirat(fp_state.layers_fd, folder, 0700);
+}
+
 static int keep_base(sealer *seal, fp_change *change, fp_error *err)
 {
     if (!is_worth_keeping(seal, change))
@@ -46,7 +56,7 @@ static int keep_base(sealer *seal, fp_change *change, fp_error *err)
     g_autofree char *folder = fp_key_join(change->layer->text, "base");
     change->kept = ++seal->copies;
     g_autofree char *copy = fp_change_base_location(change);
-    if ((change->kept == 1 && mkdirat(fp_state.layers_fd, folder, 0700) < 0 && errno != EEXIST) ||
+    if ((change->kept == 1 && make_empty_folder(folder) < 0) ||
         fp_content_copy(host, fp_state.layers_fd, copy) < 0)
         return fp_fail_errno(err, "keep the host's version of %s", fp_key_path(change->key));
     return 0;

@@ -11,6 +11,7 @@ import pytest
 from driver import IS_LONG, POINTS, Driver, Fault, adopting_orphans
 from harness import Pen, processes_running, unique_seconds, wait_for
 from operations import OPERATIONS, Apply, Exec, Export, SaveAndRemove, SaveArchive, SaveFolder
+from tracer import trace
 
 pytestmark = [pytest.mark.root, pytest.mark.needs("mkfs.ext4")]
 
@@ -106,3 +107,18 @@ def test_a_job_whose_log_has_no_room_goes_on_and_says_so(pen, full_to_the_end):
     assert ended["exit_code"] == 7 and "could not be written to the log" in ended["message"]
     assert pen.host("seq 0 500000").startswith(pen.call("job_output", job_id=job)["data"])
     pen("rm", "box")
+
+
+@pytest.mark.parametrize("written", ["base/1", "changes"])
+def test_a_seal_that_ran_out_of_room_is_repeated(pen, written):
+    fault = FillDisk(pen, "own")
+    pen.host("echo old | tee a b c")
+    pen("create", "box")
+    client, _ = trace(pen.server_pid(),
+                      lambda: pen.start("exec", "box", "--", "sh", "-c", "echo new | tee a b c"),
+                      lambda _: any(pen.state.glob(f"layers/*/{written}")), fault.strike)
+    fault.end(client, client.communicate()[1])
+    assert fault.refusals == 1
+    assert pen.exec("box", "cat a b c").stdout == "new\n" * 3
+    pen("apply", "box")
+    assert pen.host("cat a b c") == "new\n" * 3
