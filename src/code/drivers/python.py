@@ -14,6 +14,11 @@ import builtins  # noqa: E402
 import json  # noqa: E402
 import os  # noqa: E402
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+    line: "Line"
+
 PIECE = 4000
 TOP_LEVEL_AWAIT = getattr(_ast, "PyCF_ALLOW_TOP_LEVEL_AWAIT", 0)
 IS_COROUTINE = 0x80
@@ -27,12 +32,12 @@ FORMATS = {
 class Line:
     """The driver's own copies of the streams, which the code may redirect or close."""
 
-    def __init__(self):
+    def __init__(self) -> None:
         self.requests, self.out, self.err = os.dup(0), os.dup(1), os.dup(2)
         self.mark = b""
-        self.lock = _thread.RLock()
+        self.lock = _thread.RLock()  # type: ignore[attr-defined]
 
-    def read(self, size):
+    def read(self, size: int) -> str:
         data = bytearray()
         while len(data) < size:
             piece = os.read(self.requests, min(size - len(data), 1 << 20))
@@ -41,12 +46,12 @@ class Line:
             data += piece
         return data.decode()
 
-    def receive(self):
+    def receive(self) -> "dict[str, Any]":
         request = json.loads(self.read(int(self.read(8), 16)))
         self.mark = request["mark"].encode()
         return request
 
-    def send(self, kind, to=None, **members):
+    def send(self, kind: str, to: "int | None" = None, **members: object) -> None:
         text = json.dumps({"type": kind, **members}, ensure_ascii=False).encode(errors="replace")
         flush()
         with self.lock:
@@ -56,7 +61,7 @@ class Line:
                 os.write(to or self.out, b"%b%c%b\n" % (self.mark, place, piece))
 
 
-def attempt(action, *arguments):
+def attempt(action: "Callable[..., Any]", *arguments: object) -> "Any":
     """For the code's own objects, whose faults must not be the driver's."""
     try:
         return action(*arguments)
@@ -64,27 +69,27 @@ def attempt(action, *arguments):
         return None
 
 
-def flush():
+def flush() -> None:
     for stream in sys.stdout, sys.stderr:
         attempt(lambda: stream.flush())
 
 
-def base64(data):
+def base64(data: bytes) -> str:
     return binascii.b2a_base64(data, newline=False).decode()
 
 
-def draw(figure):
+def draw(figure: "Any") -> bytes:
     import io
     picture = io.BytesIO()
     figure.savefig(picture, format="png", bbox_inches="tight")
     return picture.getvalue()
 
 
-def without_metadata(data):
+def without_metadata(data: "Any") -> "Any":
     return data[0] if isinstance(data, tuple) and len(data) == 2 else data
 
 
-def represent(value):
+def represent(value: "Any") -> "dict[str, Any]":
     """Every form that the value has, by IPython's conventions."""
     forms = {"text": repr(value)}
     if isinstance(value, type):
@@ -105,15 +110,15 @@ def represent(value):
     return forms
 
 
-def display(*values, **_options):
+def display(*values: object, **_options: object) -> None:
     """Adds each value to the call's results."""
     for value in values:
         line.send("result", **represent(value))
 
 
-def show_figures(*_arguments, **_options):
+def show_figures(*_arguments: object, **_options: object) -> None:
     """Adds the open figures to the call's results, and closes them."""
-    pyplot = sys.modules.get("matplotlib.pyplot")
+    pyplot: "Any" = sys.modules.get("matplotlib.pyplot")
     if hasattr(pyplot, "get_fignums"):
         try:
             display(*[pyplot.figure(number) for number in pyplot.get_fignums()])
@@ -124,19 +129,23 @@ def show_figures(*_arguments, **_options):
 class PyplotFinder:
     """Replaces pyplot's show once that has been imported. A backend would need a file."""
 
-    def find_spec(self, name, path, _target=None):
+    def find_spec(self, name: str, path: "Any", _target: object = None) -> "Any":
         if name != "matplotlib.pyplot":
             return None
         from importlib.machinery import PathFinder
-        spec = PathFinder.find_spec(name, path)
+        spec: "Any" = PathFinder.find_spec(name, path)
         if spec:
             load = spec.loader.exec_module
-            spec.loader.exec_module = lambda module: (load(module),
-                                                      setattr(module, "show", show_figures))
+
+            def load_and_replace(module: "Any") -> None:
+                load(module)
+                module.show = show_figures
+
+            spec.loader.exec_module = load_and_replace
         return spec
 
 
-def without_driver(error):
+def without_driver(error: BaseException) -> BaseException:
     """Cuts the driver's frames from the start of the traceback."""
     trace = error.__traceback__
     while trace and trace.tb_frame.f_globals is globals():
@@ -144,7 +153,7 @@ def without_driver(error):
     return error.with_traceback(trace)
 
 
-def exit_status(error):
+def exit_status(error: BaseException) -> int:
     if isinstance(error, SystemExit) and (error.code is None or isinstance(error.code, int)):
         return (error.code or 0) & 0xff
     return 130 if isinstance(error, KeyboardInterrupt) else 1
@@ -153,21 +162,21 @@ def exit_status(error):
 class Cells:
     """Runs code as a notebook does."""
 
-    def __init__(self, names):
+    def __init__(self, names: "dict[str, Any]") -> None:
         self.names = names
-        self.sources = {}
-        self.loop = None
-        builtins.display = display
+        self.sources: "dict[str, str]" = {}
+        self.loop: "Any" = None
+        setattr(builtins, "display", display)
         sys.meta_path.insert(0, PyplotFinder())
-        attempt(lambda: sys.stdout.reconfigure(line_buffering=True))
+        attempt(lambda: sys.stdout.reconfigure(line_buffering=True))  # type: ignore[attr-defined]
 
-    def publish_sources(self):
+    def publish_sources(self) -> None:
         import linecache
         for name, code in self.sources.items():
             linecache.cache[name] = (len(code), None, (code + "\n").splitlines(True), name)
         self.sources.clear()
 
-    def wait_for(self, coroutine):
+    def wait_for(self, coroutine: "Any") -> object:
         import asyncio
         self.loop = self.loop or asyncio.new_event_loop()
         task = self.loop.create_task(coroutine)
@@ -176,12 +185,12 @@ class Cells:
         finally:
             task.cancel()
 
-    def evaluate(self, tree, name, mode):
+    def evaluate(self, tree: "Any", name: str, mode: str) -> object:
         code = compile(tree, name, mode, TOP_LEVEL_AWAIT)
         value = eval(code, self.names)
         return self.wait_for(value) if code.co_flags & IS_COROUTINE else value
 
-    def execute(self, code, name):
+    def execute(self, code: str, name: str) -> None:
         self.sources[name] = code
         if "linecache" in sys.modules or "inspect" in code or "traceback" in code:
             self.publish_sources()
@@ -190,11 +199,11 @@ class Cells:
         self.evaluate(tree, name, "exec")
         value = self.evaluate(_ast.Expression(last.value), name, "eval") if last else None
         if value is not None and not code.rstrip().endswith(";"):
-            builtins._ = value
+            setattr(builtins, "_", value)
             line.send("result", is_main_result=True, **represent(value))
         show_figures()
 
-    def report(self, error):
+    def report(self, error: BaseException) -> int:
         import traceback
         self.publish_sources()
         attempt(show_figures)
@@ -204,16 +213,16 @@ class Cells:
         return exit_status(error)
 
 
-def set_variables(variables):
+def set_variables(variables: "dict[str, str | None]") -> "dict[str, str | None]":
     """Returns what they were. None stands for one that is not set."""
     before = {name: os.environ.pop(name, None) for name in variables}
     os.environ.update({name: value for name, value in variables.items() if value is not None})
     return before
 
 
-def serve(cells, request):
+def serve(cells: Cells, request: "dict[str, Any]") -> None:
     """Takes calls until the server hangs up. An interrupt reaches only the code."""
-    def ignore(_number, _frame):
+    def ignore(_number: int, _frame: object) -> None:
         pass
 
     with open(os.devnull) as nothing:
@@ -241,7 +250,7 @@ def serve(cells, request):
         request = line.receive()
 
 
-def run_once(cells, code):
+def run_once(cells: Cells, code: str) -> None:
     try:
         cells.execute(code, "<cell 1>")
     except SystemExit:
@@ -251,7 +260,7 @@ def run_once(cells, code):
         sys.exit(cells.report(error))
 
 
-def run_script(names, code):
+def run_script(names: "dict[str, Any]", code: str) -> None:
     """The file is in memory, so that it is no change to the sandbox."""
     import atexit
     folder = "/dev/shm" if os.access("/dev/shm", os.W_OK) else "/tmp"
@@ -269,7 +278,7 @@ def run_script(names, code):
         sys.exit(exit_status(error))
 
 
-def write_files(files):
+def write_files(files: "dict[str, str]") -> None:
     for path, content in files.items():
         try:
             os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
@@ -279,13 +288,13 @@ def write_files(files):
             sys.exit("forkpen: cannot write %s: %s" % (path, error.strerror))
 
 
-def send_file(path):
+def send_file(path: str) -> None:
     if os.path.isfile(path):
         with open(path, "rb") as file:
             line.send("file", path=path, content=base64(file.read(16 << 20)))
 
 
-def fetch_afterwards(paths):
+def fetch_afterwards(paths: "list[str]") -> None:
     """Returns in a child, so that the files are sent however the code ends."""
     child = os.fork()
     if child == 0:
@@ -299,7 +308,7 @@ def fetch_afterwards(paths):
     os._exit(os.WEXITSTATUS(status))
 
 
-def make_way_for_project():
+def make_way_for_project() -> None:
     """Forgets the modules that were imported ahead and that the folder has its own of."""
     entries = attempt(os.listdir, ".") or ()
     own = {entry[:-3] for entry in entries if entry.endswith(".py")}
@@ -312,7 +321,7 @@ def make_way_for_project():
     sys.path[:0] = OWN_FOLDER
 
 
-def main(is_warm=False):
+def main(is_warm: bool = False) -> None:
     global line
     line = Line()
     request = line.receive()

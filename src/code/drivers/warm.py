@@ -15,7 +15,12 @@ import site
 import sys
 import time
 
-from __main__ import attempt, main as run_driver
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Iterator
+    from python import attempt, main as run_driver
+else:
+    from __main__ import attempt, main as run_driver
 
 SYSTEM_LIBRARIES = ("/usr/lib/", "/usr/lib64/", "/usr/local/lib/", "/usr/local/lib64/", "/lib/")
 libc = ctypes.PyDLL(None)
@@ -23,7 +28,7 @@ libc = ctypes.PyDLL(None)
 clearenv, fflush, tzset = libc.clearenv, libc.fflush, libc.tzset
 
 
-def added_paths():
+def added_paths() -> "Iterator[str]":
     """What .pth files add to sys.path wherever it exists, which may be only in a sandbox."""
     for folder in filter(os.path.isdir, site.getsitepackages()):
         for name in os.listdir(folder):
@@ -33,7 +38,7 @@ def added_paths():
                                 for entry in file if not entry.startswith(("#", "import")))
 
 
-def preload(heavy):
+def preload(heavy: str) -> None:
     if not all(path.startswith(SYSTEM_LIBRARIES) for path in [*sys.path, *added_paths()]):
         sys.exit("more than the system's libraries would be imported")
     for name in """bisect collections dataclasses datetime decimal fractions functools heapq
@@ -49,14 +54,14 @@ def preload(heavy):
     gc.freeze()
 
 
-def strings(array):
-    found = []
+def strings(array: "Any") -> "list[bytes]":
+    found: "list[bytes]" = []
     while array[len(found)] is not None:
         found.append(array[len(found)])
     return found
 
 
-def await_sandbox():
+def await_sandbox() -> "tuple[list[bytes], list[bytes]]":
     """Returns in each run, with its arguments and its variables."""
     serve = ctypes.PyDLL(sys.argv.pop()).fp_warm_serve
     serve.restype = vector = ctypes.POINTER(ctypes.c_char_p)
@@ -68,14 +73,14 @@ def await_sandbox():
     return strings(arguments), strings(environ)
 
 
-def shares_memory():
+def shares_memory() -> bool:
     """Only a read-only file of the system's may be mapped as shared, as glibc maps a cache."""
     with open("/proc/self/maps", "rb", buffering=0) as maps:
         return any(b" r--s " not in mapping or b" /usr/" not in mapping
                    for mapping in maps.readall().splitlines() if b"s 0" in mapping)
 
 
-def would_be_the_same(arguments):
+def would_be_the_same(arguments: "list[bytes]") -> bool:
     """Whether an exec would start this interpreter, and find these modules."""
     program = os.fsdecode(arguments[0])
     places = (os.path.join(folder, program)
@@ -86,24 +91,24 @@ def would_be_the_same(arguments):
             and not os.path.exists(site.getusersitepackages()) and not shares_memory())
 
 
-def start_cold(arguments):
+def start_cold(arguments: "list[bytes]") -> None:
     for number in signal.SIGPIPE, signal.SIGXFSZ:
         signal.signal(number, signal.SIG_DFL)
     attempt(os.execvp, arguments[0], arguments)
     os._exit(127)
 
 
-def open_streams():
+def open_streams() -> None:
     for number, name in enumerate(("stdin", "stdout", "stderr")):
-        stream = open(number, "w" if number else "r", 1 if number == 2 else -1, newline="\n",
-                      errors="backslashreplace" if number == 2 else "surrogateescape",
-                      closefd=False)
+        stream: "Any" = open(
+            number, "w" if number else "r", 1 if number == 2 else -1, newline="\n",
+            errors="backslashreplace" if number == 2 else "surrogateescape", closefd=False)
         stream.buffer.raw.name = "<%s>" % name
         setattr(sys, name, stream)
         setattr(sys, "__%s__" % name, stream)
 
 
-def set_locale():
+def set_locale() -> None:
     """Like a starting Python, it takes C.UTF-8 in place of the C locale."""
     _locale.setlocale(_locale.LC_CTYPE, "C")
     chosen = attempt(_locale.setlocale, _locale.LC_CTYPE, "")
@@ -112,7 +117,7 @@ def set_locale():
         attempt(_locale.setlocale, _locale.LC_CTYPE, "")
 
 
-def settle_in():
+def settle_in() -> None:
     """Does again what a start does with its surroundings. `random` has been seeded anew."""
     open_streams()
     set_locale()
@@ -122,14 +127,14 @@ def settle_in():
         sys.modules["numpy.random"].seed()
 
 
-def status_of(code):
+def status_of(code: object) -> int:
     if code is None or isinstance(code, int):
         return (code or 0) & 0xff
     print(code, file=sys.stderr)
     return 1
 
 
-def finish(status):
+def finish(status: int) -> None:
     """What of Python's shutdown can be seen. Taking every module apart costs more than a run."""
     if "threading" in sys.modules:
         sys.modules["threading"]._shutdown()
@@ -145,7 +150,7 @@ def finish(status):
     os._exit(status)
 
 
-def run():
+def run() -> int:
     os.environb.clear()
     arguments, variables = await_sandbox()
     clearenv()
