@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import signal
 import socket
 import threading
 import time
@@ -127,7 +126,7 @@ def test_detach_attach_interrupt_and_rejoin_and_no_secret_is_in_the_job(pen, clu
                 "rollout", tasks, "--out", "out", *model.flags, *other, status=1).stderr
         follower = pen.start("rollout", "attach", "out")
         wait_for(lambda: collected(pen) == 2, PATIENCE)
-        follower.send_signal(signal.SIGINT)
+        follower.terminate()
         follower.communicate()
         pen("server", "stop")
         model.gate.set()
