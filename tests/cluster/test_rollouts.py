@@ -16,7 +16,8 @@ from rollouts import records, results, rewards, write_tasks
 KEY = "plain-words-for-a-key"
 TOUCH = {"id": "t", "prompt": "Make a file named made.", "verify": "test -f made"}
 MAKES_IT = turns(call("shell", command="touch made"))
-PATIENCE = 900
+OURS = "app.kubernetes.io/name=forkpen-rollout"
+PATIENCE = 600
 
 
 @pytest.fixture
@@ -31,9 +32,6 @@ def pen(pen, cluster):
     assert left == ""
     wait_for(lambda: not cluster.get("secrets", "-l", OURS)["items"], 60)
     assert stored(cluster) == []
-
-
-OURS = "app.kubernetes.io/name=forkpen-rollout"
 
 
 def add_bucket(pen, name, bucket, endpoint):
@@ -162,22 +160,37 @@ def test_cancelling_leaves_no_pod_or_job_and_the_run_resumes(pen, cluster, attac
     assert {request["seed"] for request in model.requests} == {2, 3, 4}
 
 
+def test_a_pod_whose_shard_another_has_written_to_records_nothing_more(pen, cluster):
+    with held_from(0, MAKES_IT) as model:
+        name = submit(pen, write_tasks(pen, TOUCH), *model.flags, "--detach").stdout.strip()
+        cluster.s3.put_object(Bucket="bucket", Key=f"runs/rollouts/{name}/0-1.jsonl", Body=b"")
+        model.gate.set()
+        cluster.kubectl("wait", "--for", "condition=Complete", f"job/{name}", "--timeout=240s")
+    assert cluster.get("job", name)["status"]["failed"] == 1 and len(model.requests) == 4
+    pen("rollout", "attach", "out", timeout=PATIENCE)
+    assert rewards(pen) == {"t.1": 1}
+
+
 def test_a_project_a_skill_and_the_default_policy_travel_without_their_secrets(pen, cluster):
     pen.write("app/code.txt", "from the project\n")
     pen.write("app/.env", "TOKEN=of-the-project\n")
     pen.write("skill/SKILL.md", "---\nname: helper\ndescription: Helps.\n---\nBe of help.\n")
     pen.write("skill/.env", "TOKEN=of-the-skill\n")
-    (pen.state / "policy.yaml").write_text("commands:\n  deny: [rm *]\n")
+    for folder in "app", "skill":
+        pen.write(f"{folder}/answers.private", "42\n")
+    (pen.state / "policy.yaml").write_text(
+        'commands: {deny: ["rm *"]}\npaths: {hide: ["*.private"]}\n')
     script = turns([call("shell", command="cat code.txt; touch made"),
                     call("shell", command="rm made")])
     tasks = write_tasks(pen, TOUCH)
     with held_from(0, script) as model:
         submit(pen, tasks, *model.flags, "--project", "app", "--skill", "skill", "--detach")
-        for name, program in ("project", "tar --zstd -tf"), ("skill", "python3 -m zipfile -l"):
+        for name in "project", "skill":
             key, = (each["Key"] for each in stored(cluster) if each["Key"].endswith(name))
             cluster.s3.download_file("bucket", key, str(pen.project / "parcel"))
-            listing = pen.host(f"{program} parcel")
-            assert ("code.txt" in listing or "SKILL.md" in listing) and ".env" not in listing
+            listing = pen.host("tar --zstd -tf parcel")
+            assert "code.txt" in listing or "SKILL.md" in listing
+            assert ".env" not in listing and ".private" not in listing
         model.gate.set()
         pen("rollout", "attach", "out", timeout=PATIENCE)
     record = records(pen)["t.1"]
@@ -186,7 +199,7 @@ def test_a_project_a_skill_and_the_default_policy_travel_without_their_secrets(p
     assert record["reward"] == 1 and "Be of help." in record["messages"][0]["content"]
 
 
-def test_harbor_tasks_travel_with_an_image_archive_and_each_pod_builds_its_own(pen):
+def test_pods_build_harbor_tasks_and_get_an_image_layout_but_none_built_here(pen):
     pen.host("""
         umoci init --layout oci; umoci new --image oci:base
         mkdir -p root/bin; cp /bin/busybox root/bin
@@ -202,6 +215,8 @@ def test_harbor_tasks_travel_with_an_image_archive_and_each_pod_builds_its_own(p
         pen.host(f"cp -a root/bin tasks/{name}/environment")
     submit(pen, "tasks", "--agent", "idle")
     assert rewards(pen) == {"built.1": 1, "other.1": 0.5}
+    again = pen("rollout", "tasks", "--agent", "idle", "--out", "out", "--json")
+    assert json.loads(again.stdout)["resumed"] == 2
     pen.host("rm -r out")
     submit(pen, "tasks/built", "--agent", "idle", "--image", "./oci")
     assert rewards(pen) == {"built.1": 0.25}

@@ -80,20 +80,26 @@ static int send_policy(const sending *self, fp_error *err)
 }
 
 /* As a sandbox would get it: without secrets, and without tasks that lie in its folder. */
-static int send_skill(const sending *self, fp_error *err)
+static int send_skill(const sending *self, const fp_policy *policy, fp_error *err)
 {
     const char *path = fp_text(self->args, "skill");
     if (!path)
         return 0;
-    g_auto(GStrv) hide = fp_json_strv(json_object_get(self->rollout->plan.arena->options, "hide"));
+    g_autoptr(json_t) patterns = json_array();
+    g_autoptr(json_t) forbidden = fp_json_strings(policy->paths.hide);
+    json_array_extend(patterns, json_object_get(self->rollout->plan.arena->options, "hide"));
+    json_array_extend(patterns, forbidden);
+    g_auto(GStrv) hide = fp_json_strv(patterns);
     fp_discretion discretion = { hide, fp_text(self->args, "project"),
                                  g_environ_getenv(self->rollout->caller->environment, "HOME") };
     g_autoptr(fp_kit) kit = fp_kit_load(path, &discretion, err);
     g_autofree char *folder = kit ? fp_skill_slug(kit->skill->name) : NULL;
     fp_autoclose int archive = kit ? fp_scratch_file(err) : -1;
-    return archive < 0 || fp_bundle_pack(kit->files, folder, FP_ZIP, archive, err) < 0
-               ? -1
-               : post(self, "skill", fp_take_fd(&archive), false, err);
+    if (archive < 0 || fp_bundle_pack(kit->files, folder, FP_TAR_ZST, archive, err) < 0 ||
+        post(self, "skill", fp_take_fd(&archive), true, err) < 0)
+        return -1;
+    return json_object_set_new(self->args, "skill",
+                               json_sprintf(FP_POD_FOLDER "/skill/%s", folder));
 }
 
 /* A frozen sandbox's copy has none of what the project hides. */
@@ -161,12 +167,12 @@ static int send_finished(const sending *self, fp_error *err)
                : post(self, FP_FINISHED, fp_take_fd(&notes), false, err);
 }
 
-json_t *fp_parcels_send(const fp_depot *depot, const fp_rollout *rollout, json_t *args,
-                        fp_error *err)
+json_t *fp_parcels_send(const fp_depot *depot, const fp_rollout *rollout, const fp_policy *policy,
+                        json_t *args, fp_error *err)
 {
     g_autoptr(json_t) parcels = json_object();
     sending self = { depot, rollout, args, parcels };
-    bool failed = send_image(&self, err) < 0 || send_skill(&self, err) < 0 ||
+    bool failed = send_image(&self, err) < 0 || send_skill(&self, policy, err) < 0 ||
                   send_project(&self, err) < 0 || send_policy(&self, err) < 0 ||
                   send_tasks(&self, err) < 0 || send_finished(&self, err) < 0;
     return failed ? NULL : g_steal_pointer(&parcels);

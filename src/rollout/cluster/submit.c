@@ -85,7 +85,7 @@ static int launch(const fp_call *call, const fp_rollout *rollout, const fp_ticke
     const fp_model *model = rollout->plan.model;
     json_int_t pods = (json_int_t)json_array_size(json_object_get(ticket->facts, "parts"));
     g_autoptr(json_t) args = args_for_pods(call, model);
-    g_autoptr(json_t) parcels = fp_parcels_send(&ticket->depot, rollout, args, err);
+    g_autoptr(json_t) parcels = fp_parcels_send(&ticket->depot, rollout, call->policy, args, err);
     if (!parcels)
         return -1;
     if (fp_caller_is_gone(call->caller))
