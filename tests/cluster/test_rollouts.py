@@ -260,6 +260,11 @@ def test_a_cluster_or_a_bucket_that_does_not_answer_is_named(pen, cluster, liste
         assert "cannot use the bucket faraway" in fault(pen, "--storage", "far")
 
 
+def test_a_missing_kubeconfig_or_context_is_named(pen):
+    assert "no cluster is chosen" in fault(pen, env={"KUBECONFIG": ""})
+    assert "elsewhere" in fault(pen, "--context", "elsewhere")
+
+
 def test_a_bucket_that_is_absent_or_refuses_is_named(pen):
     add_bucket(pen, "wrong", "absent", S3_ENDPOINT)
     assert "absent, does not exist" in fault(pen, "--storage", "wrong")
