@@ -71,8 +71,9 @@ static bool widens(const fp_call *call)
     json_t *value;
     json_object_foreach (call->args, name, value) {
         const fp_arg *arg = fp_tool_arg(call->tool, name);
-        bool is_right = arg->means == FP_IS_ENVIRONMENT ||
-                        (arg->role == FP_OPERATOR && arg->means == FP_IS_PLAIN);
+        /* One that the tool does not declare was put there by forkpen. */
+        bool is_right = arg && (arg->means == FP_IS_ENVIRONMENT ||
+                                (arg->role == FP_OPERATOR && arg->means == FP_IS_PLAIN));
         if (is_right && gives_something(value))
             return true;
     }

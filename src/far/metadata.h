@@ -6,4 +6,4 @@
 #pragma once
 
 /* Answers on a thread of its own. */
-int fp_metadata_start(int listener, const char *folder);
+int fp_metadata_start(int calls, const char *place);

@@ -13,4 +13,4 @@ enum {
  * `orders` is {format, run, shards, storage, bucket, key?, args, parcels}. After a failure that
  * another pod need not share, the call's details have `may_retry`.
  */
-int fp_shard_work(fp_call *call, json_t *orders, int64_t shard, fp_error *err);
+int fp_shard_work(fp_call *call, json_t *orders, int64_t number, fp_error *err);
