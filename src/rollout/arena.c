@@ -6,6 +6,7 @@
 #include "drive/actor.h"
 #include "rollout/grading/guard.h"
 #include "rollout/output/record.h"
+#include "services/service.h"
 #include "skills/skill.h"
 #include "view/project.h"
 
@@ -37,8 +38,12 @@ static int read_options(fp_arena *arena, fp_error *err)
         if (fp_tool_arg(create, name) && !g_str_equal(name, "from") && !g_str_equal(name, "ttl_s"))
             json_object_set(arena->options, name, value);
     }
-    /* Whatever the operator's default is. */
-    json_object_set_new(arena->options, "provider", json_string("native"));
+    /* Naming one puts the sandboxes out of every agent's reach, so only against a default. */
+    g_autofree char *usual = NULL;
+    if (fp_service_default(NULL, FP_RUNS_SANDBOXES, &usual, err) < 0)
+        return -1;
+    if (usual)
+        json_object_set_new(arena->options, "provider", json_string("native"));
     return json_object_set_new(arena->options, "frozen", json_true());
 }
 

@@ -8,11 +8,14 @@ from served import Served
 
 
 def test_a_validator_accepts_the_openapi_document(pen):
+    def verdict():
+        return run_module("openapi.js", str(pen.write("openapi.json", json.dumps(document))))
+
     with Served(pen) as served:
         document = json.load(served.open("GET", "/openapi.json"))
-    assert run_module("openapi.js", document) == {"valid": True}
+    assert verdict() == {"valid": True}
     del document["paths"]["/v1/tools/run"]["post"]["requestBody"]["content"]
-    assert not run_module("openapi.js", document)["valid"]
+    assert not verdict()["valid"]
 
 
 def test_the_typescript_example(pen):

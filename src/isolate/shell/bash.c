@@ -134,6 +134,24 @@ static void add_children_of_threads(const fp_bash *bash, pid_t parent, fp_pids *
         closedir(threads);
 }
 
+/* A signal has woken its process by the time that `kill` returns. */
+static bool is_running(pid_t pid)
+{
+    char line[128];
+    snprintf(line, sizeof line, "/proc/%d/stat", pid);
+    FILE *stat = fopen(line, "re");
+    const char *name_end = stat && fgets(line, sizeof line, stat) ? strrchr(line, ')') : NULL;
+    if (stat)
+        fclose(stat);
+    return name_end && strncmp(name_end, ") R", 3) == 0;
+}
+
+void fp_bash_await_signals(const fp_bash *bash)
+{
+    for (int tries = 0; tries < 100 && is_running(bash->pid); tries++)
+        usleep(200);
+}
+
 size_t fp_bash_signal_call(const fp_bash *bash, int number)
 {
     fp_pids found = { 0 };

@@ -35,5 +35,11 @@ size_t fp_bash_note_earlier(fp_bash *bash);
 /* Signals every other process beneath the keeper, but not the shell. Returns how many. */
 size_t fp_bash_signal_call(const fp_bash *bash, int number);
 
+/*
+ * Gives the shell a moment to act on what it was sent. If a signal and a job's end reach its `wait`
+ * together, it loses that status, and lists the job as running for good.
+ */
+void fp_bash_await_signals(const fp_bash *bash);
+
 /* What it and the children that it waited for have used since this was last asked. */
 int64_t fp_bash_take_cpu_us(fp_bash *bash);

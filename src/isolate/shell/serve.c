@@ -160,6 +160,8 @@ static void pass_signals_on(call *self)
     /* A trap waits for the command that is being expanded, and an interrupt does not. */
     if (number == SIGINT || (number && number == self->ending_signal))
         kill(shell, SIGINT);
+    if (self->ending_signal)
+        fp_bash_await_signals(self->bash);
     if (number || is_killed(self))
         fp_bash_signal_call(self->bash, is_killed(self) ? SIGKILL : number);
 }
