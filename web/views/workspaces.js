@@ -84,7 +84,8 @@ function shelf(signal, storage, after) {
 export function workspaces(signal, query) {
   const [storage, workspace, path, after] = ["storage", "workspace", "path", "after"].map((name) => query.get(name) ?? "");
   const title = h("h1", {}, "Workspaces");
-  if (storage) return [title, workspace ? folder(signal, { storage, workspace }, path) : shelf(signal, storage, after)];
+  if (workspace) return [title, ...folder(signal, { storage, workspace }, path)];
+  if (storage) return [title, shelf(signal, storage, after)];
   const all = h("div", "stack");
   const { trouble } = live(signal, () => false, async () => {
     const kept = (await call("provider_list")).providers.filter(({ purpose }) => purpose === "storage");
