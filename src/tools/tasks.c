@@ -87,6 +87,10 @@ static int look_for_events(void *context, fp_error *err)
     json_t *events = rests < 0 ? NULL : fp_task_events(look->id, after, (size_t)most, err);
     if (!events)
         return -1;
+    /* One that is newer than the state would leave its reader waiting for a pause that has come. */
+    size_t known = (size_t)MAX(fp_member_count(call->result, "last_event") - after, 0);
+    while (json_array_size(events) > known)
+        json_array_remove(events, json_array_size(events) - 1);
     int64_t next = after + (int64_t)json_array_size(events);
     bool has_ended = fp_task_has_ended(fp_task_state_named(fp_member_text(call->result, "state")));
     json_object_update_new(
