@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 #include "base/files.h"
 #include "isolate/protocol.h"
@@ -134,8 +135,31 @@ static pid_t innermost_pid(int proc, const fp_process *process)
     return last ? (pid_t)strtol(last, NULL, 10) : -1;
 }
 
+#ifndef NS_GET_TGID_FROM_PIDNS
+#define NS_GET_TGID_FROM_PIDNS _IOR(0xb7, 0x7, int)
+#endif
+
+/* False before Linux 6.11. */
+static bool ask_the_kernel(int proc, GArray *processes)
+{
+    fp_autoclose int sandbox = -1;
+    for (guint i = 0; i < processes->len && sandbox < 0; i++)
+        sandbox =
+            fp_process_open(proc, &g_array_index(processes, fp_process, i), "ns/pid", O_RDONLY);
+    for (guint i = 0; i < processes->len && sandbox >= 0; i++) {
+        fp_process *process = &g_array_index(processes, fp_process, i);
+        int on_host = ioctl(sandbox, NS_GET_TGID_FROM_PIDNS, (unsigned long)process->pid);
+        if (on_host < 0 && errno != ESRCH)
+            return false;
+        process->host_pid = MAX(on_host, 0);
+    }
+    return sandbox >= 0;
+}
+
 void fp_processes_find_on_host(int proc, GArray *processes)
 {
+    if (ask_the_kernel(proc, processes))
+        return;
     ino_t sandbox = 0;
     for (guint i = 0; i < processes->len && !sandbox; i++)
         sandbox = pid_namespace(proc, &g_array_index(processes, fp_process, i));

@@ -32,5 +32,6 @@ int fp_process_open(int proc, const fp_process *process, const char *name, int f
 /* NULL if it is not there. */
 fp_process *fp_processes_find(GArray *processes, pid_t pid);
 
-/* Fills in their numbers in the server's namespace, by looking at all of the host's processes. */
+/* Fills in their numbers in the server's namespace. An older kernel takes a look at every process
+ * of the host. */
 void fp_processes_find_on_host(int proc, GArray *processes);
