@@ -39,7 +39,9 @@ def beside_a_neighbour(served, script, limits):
 def test_a_hog_hits_its_limit_while_a_neighbour_works(pen, limit):
     with Served(pen) as served:
         result = beside_a_neighbour(served, *HOGS[limit])
-    assert result["limit"] == limit and result["exit_code"] != 0
+    assert result["exit_code"] != 0
+    # Without cgroups nothing counts refused forks, so the shell's own word is the evidence.
+    assert "Cannot fork" in result["stderr"] if limit == "pids" else result["limit"] == limit
 
 
 def test_a_flood_of_output_is_cut_while_a_neighbour_works(pen):
