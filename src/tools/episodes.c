@@ -94,7 +94,10 @@ static int start(fp_call *call, fp_error *err)
     if (fp_arena_enter(&arena, task, &spec, &sandbox, err) < 0 || store(&sandbox, task, err) < 0 ||
         !(actor = fp_actor_new(&arena.caller, sandbox.text, (const char *const *)arena.tools, err)))
         return -1;
-    fp_call_enter(call, &sandbox, NULL);
+    g_autoptr(fp_settings) settings = fp_sandbox_settings(sandbox.text, &sandbox, err);
+    if (!settings)
+        return -1;
+    fp_call_enter(call, &sandbox, settings);
     json_object_update_new(call->result, json_pack("{ss sO so sO sO*}", "sandbox", sandbox.text,
                                                    "task", json_object_get(task, "id"), "messages",
                                                    fp_opening_messages(task, actor->scope->given),

@@ -52,7 +52,7 @@ static int export(fp_call *call, fp_error *err)
         path ? fp_sandbox_hold_settled(fp_arg_string(call, "sandbox"), err) : NULL;
     if (!held)
         return -1;
-    fp_call_enter(call, &held->id, NULL);
+    fp_call_enter(call, &held->id, held->settings);
     if (fp_call_require_started(call, err) < 0 || write_file(held, path, &size, err) < 0)
         return -1;
     return json_object_update_new(
@@ -117,7 +117,7 @@ static int import(fp_call *call, fp_error *err)
     fp_call_mark_started(call);
     if (fp_export_load(source, held, err) < 0)
         return -1;
-    fp_call_enter(call, &held->id, NULL);
+    fp_call_enter(call, &held->id, held->settings);
     return json_object_update_new(call->result, fp_sandbox_describe(held));
 }
 

@@ -21,7 +21,7 @@ fp_sandbox *fp_call_hold_settled(fp_call *call, fp_error *err)
     fp_sandbox *held = fp_arg_boolean(call, "as_recorded") ? fp_sandbox_hold_started(name, err)
                                                            : fp_sandbox_hold_settled(name, err);
     if (held)
-        fp_call_enter(call, &held->id, NULL);
+        fp_call_enter(call, &held->id, held->settings);
     return held;
 }
 

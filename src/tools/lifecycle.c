@@ -16,7 +16,7 @@ static int report_start(fp_call *call, fp_sandbox *record, fp_error *err)
     g_autoptr(fp_sandbox) sandbox = record;
     if (!sandbox)
         return -1;
-    fp_call_enter(call, &sandbox->id, NULL);
+    fp_call_enter(call, &sandbox->id, sandbox->settings);
     bool went_wrong = sandbox->state == FP_FAILED || sandbox->state == FP_CANCELLED;
     json_object_update_new(went_wrong ? call->details : call->result, fp_sandbox_describe(sandbox));
     if (sandbox->state == FP_FAILED)
@@ -124,7 +124,7 @@ static int cancel(fp_call *call, fp_error *err)
     g_autoptr(fp_sandbox) sandbox = fp_sandbox_cancel_start(fp_arg_string(call, "sandbox"), err);
     if (!sandbox)
         return -1;
-    fp_call_enter(call, &sandbox->id, NULL);
+    fp_call_enter(call, &sandbox->id, sandbox->settings);
     if (sandbox->state != FP_CANCELLED)
         return fp_fail(err, FP_CONFLICT, "%s is %s, no longer starting; use stop or rm",
                        sandbox->name, fp_sandbox_state_name(sandbox->state));
@@ -145,7 +145,7 @@ static int stop(fp_call *call, fp_error *err)
     g_autoptr(fp_sandbox) held = fp_sandbox_hold(fp_arg_string(call, "sandbox"), err);
     if (!held)
         return -1;
-    fp_call_enter(call, &held->id, NULL);
+    fp_call_enter(call, &held->id, held->settings);
     int was_running = fp_sandbox_stop(held, err);
     if (was_running < 0)
         return -1;

@@ -10,7 +10,7 @@ static fp_sandbox *hold(fp_call *call, fp_error *err)
 {
     fp_sandbox *held = fp_sandbox_hold(fp_arg_string(call, "sandbox"), err);
     if (held)
-        fp_call_enter(call, &held->id, NULL);
+        fp_call_enter(call, &held->id, held->settings);
     return held;
 }
 

@@ -39,7 +39,7 @@ static int run_in_new(fp_call *call, fp_command_request *command, fp_capture *ou
                                .command = *command };
     g_auto(fp_run_result) result = { 0 };
     int status = fp_sandbox_run(&request, &result, err);
-    fp_call_enter(call, &result.id, NULL);
+    fp_call_enter(call, &result.id, settings);
     if (status < 0)
         return -1;
     fp_report_outcome(call->result, &result.outcome);

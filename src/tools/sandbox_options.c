@@ -171,10 +171,10 @@ static int read_owner(const fp_call *call, fp_owner *owner, fp_error *err)
     return fp_owner_name_check(owner->user, err) < 0 ? -1 : fp_owner_name_check(owner->app, err);
 }
 
-static int read_provider(const fp_call *call, fp_settings *settings, fp_error *err)
+static int read_provider(const fp_call *call, const char *provider, fp_settings *settings,
+                         fp_error *err)
 {
-    if (fp_provider_assign(settings, fp_arg_string(call, "provider"),
-                           json_object_get(call->args, "provider_options"),
+    if (fp_provider_assign(settings, provider, json_object_get(call->args, "provider_options"),
                            call->caller->environment, err) < 0)
         return -1;
     if (fp_is_native(settings))
@@ -185,7 +185,8 @@ static int read_provider(const fp_call *call, fp_settings *settings, fp_error *e
                : 0;
 }
 
-fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_error *err)
+static fp_settings *read_options(const fp_call *call, const char *provider, char **folder,
+                                 fp_error *err)
 {
     g_autofree char *start = NULL;
     const char *account = fp_arg_string(call, "account");
@@ -202,7 +203,7 @@ fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_erro
         fp_call_project(call, &settings->project, &start, err) < 0 ||
         read_shared_paths(call, settings, err) < 0 ||
         read_shown_paths(call, settings, start, err) < 0 ||
-        read_provider(call, settings, err) < 0 ||
+        read_provider(call, provider, settings, err) < 0 ||
         fp_network_options_read(call, settings, err) < 0 ||
         fp_add_variables(call, &settings->environment, err) < 0 ||
         read_limits(call, &settings->limits, err) < 0 || fp_confine(call, settings, err) < 0 ||
@@ -217,13 +218,14 @@ fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_erro
     return g_steal_pointer(&settings);
 }
 
+fp_settings *fp_sandbox_options_read(const fp_call *call, char **folder, fp_error *err)
+{
+    return read_options(call, fp_arg_string(call, "provider"), folder, err);
+}
+
 fp_settings *fp_sandbox_options_peek(const fp_call *call, fp_error *err)
 {
-    g_autoptr(json_t) args = json_copy(call->args);
-    fp_call native = *call;
-    native.args = args;
-    json_object_set_new(args, "provider", json_string("native"));
-    return fp_sandbox_options_read(&native, NULL, err);
+    return read_options(call, "native", NULL, err);
 }
 
 fp_sandbox_spec fp_sandbox_options_spec(const fp_call *call, fp_settings *settings)
@@ -252,7 +254,7 @@ int fp_refuse_creation_options(const fp_call *call, fp_error *err)
 void fp_call_enter(fp_call *call, const fp_id *sandbox, const fp_settings *settings)
 {
     call->sandbox = *sandbox;
-    call->isolation = settings ? fp_provider_of(settings)->name : "native";
+    call->isolation = settings ? fp_provider_of(settings)->name : NULL;
     for (char **name = settings ? settings->added_names : NULL; name && *name; name++)
         fp_call_add_secret(call, g_environ_getenv(settings->environment, *name));
 }

@@ -122,7 +122,8 @@ static int run_once(fp_call *call, fp_error *err)
     as_run.tool = &fp_tool_run;
     as_run.args = args;
     int status = fp_tool_run.run(&as_run, err);
-    fp_call_enter(call, &as_run.sandbox, NULL);
+    call->sandbox = as_run.sandbox;
+    call->isolation = as_run.isolation;
     return status;
 }
 

@@ -148,7 +148,7 @@ static int make_forks(fp_call *call, fp_error *err)
     g_auto(fp_origin) origin = { 0 };
     if (!held)
         return -1;
-    fp_call_enter(call, &held->id, NULL);
+    fp_call_enter(call, &held->id, held->settings);
     g_autoptr(GPtrArray) children = g_ptr_array_new_with_free_func((GDestroyNotify)fp_sandbox_free);
     if (find_origin(call, held, &origin, err) < 0 ||
         add_children(call, held, &origin, children, err) < 0) {

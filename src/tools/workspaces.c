@@ -59,7 +59,7 @@ static int save(fp_call *call, fp_error *err)
                    ? -1
                    : fp_fail(err, FP_CONFLICT,
                              "%s has no workspace; create a sandbox with --workspace", held->name);
-    fp_call_enter(call, &held->id, NULL);
+    fp_call_enter(call, &held->id, held->settings);
     int saved = fp_call_require_started(call, err) < 0
                     ? -1
                     : fp_workspace_save(held, call->caller->environment,

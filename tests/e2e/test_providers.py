@@ -33,6 +33,17 @@ def directory(places):
     return ["--provider", "directory", "--provider-option", f"folder={places}"]
 
 
+def test_the_ledger_names_the_provider_of_every_call(pen, directory):
+    pen("run", *directory, "--", "true")
+    pen("create", "s", *directory)
+    for command in ["log", "stop"]:
+        pen(command, "s")
+    rows = pen.call("ledger_search")["entries"]
+    named = {(row["tool"], row["isolation"]) for row in rows if row["sandbox"]}
+    assert {tool for tool, _ in named} >= {"run", "sandbox_create", "sandbox_stop"}
+    assert {isolation for _, isolation in named} == {"directory"}
+
+
 def test_a_directory_confines_files(pen, directory, places):
     outside = pen.folder / "outside"
     outside.write_text("private\n")

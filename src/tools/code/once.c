@@ -61,7 +61,7 @@ int fp_evaluate_in_new(fp_evaluation *run, fp_error *err)
         fp_warm_python_choose(settings, fp_arg_string(call, "code"));
     g_auto(fp_run_result) result = { 0 };
     int status = fp_sandbox_run(&request, &result, err);
-    fp_call_enter(call, &result.id, NULL);
+    fp_call_enter(call, &result.id, settings);
     if (status < 0)
         return -1;
     fp_transcript_flush(&run->transcript);
