@@ -38,7 +38,7 @@ def test_the_ledger_names_the_provider_of_every_call(pen, directory):
     pen("create", "s", *directory)
     for command in ["log", "stop"]:
         pen(command, "s")
-    rows = pen.call("ledger_search")["entries"]
+    rows = pen.call("ledger_list")["rows"]
     named = {(row["tool"], row["isolation"]) for row in rows if row["sandbox"]}
     assert {tool for tool, _ in named} >= {"run", "sandbox_create", "sandbox_stop"}
     assert {isolation for _, isolation in named} == {"directory"}
