@@ -2,8 +2,8 @@
 
 #include "approvals/standing.h"
 #include "approvals/unwritten.h"
+#include "database/db.h"
 #include "sandbox/events.h"
-#include "store/db.h"
 
 static const char *const state_names[] = {
     [FP_APPROVAL_NONE] = "gone",

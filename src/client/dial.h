@@ -4,8 +4,8 @@
 
 #include <limits.h>
 
+#include "base/client_protocol.h"
 #include "base/wire.h"
-#include "client/protocol.h"
 
 typedef struct {
     char *const *arguments; /* a command line, without the program's name */

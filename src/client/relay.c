@@ -3,9 +3,9 @@
 #include <limits.h>
 #include <time.h>
 
+#include "base/client_protocol.h"
 #include "client/failure.h"
 #include "client/input.h"
-#include "client/protocol.h"
 #include "client/signals.h"
 #include "client/terminal.h"
 

@@ -2,8 +2,8 @@
 
 #include <signal.h>
 
+#include "base/client_protocol.h"
 #include "base/wire.h"
-#include "client/protocol.h"
 #include "client/terminal.h"
 
 static int server_socket = -1, pseudo_terminal = -1;

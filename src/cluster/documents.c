@@ -2,9 +2,9 @@
 
 #include "cluster/connections.h"
 #include "cluster/self.h"
+#include "database/cipher.h"
 #include "storage/s3.h"
 #include "storage/s3_request.h"
-#include "store/cipher.h"
 
 enum {
     TIMEOUT_S = 5,

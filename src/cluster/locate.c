@@ -8,7 +8,7 @@
 #include "cluster/shared.h"
 #include "cluster/snapshots.h"
 #include "core/scope.h"
-#include "store/db.h"
+#include "database/db.h"
 
 enum {
     MOST_REMEMBERED = 1 << 16,

@@ -1,6 +1,6 @@
 #include "cluster/rows.h"
 
-#include "store/db.h"
+#include "database/db.h"
 
 static void bind_value(fp_query *query, int index, const json_t *value)
 {

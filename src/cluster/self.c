@@ -6,11 +6,11 @@
 
 #include "base/files.h"
 #include "base/state.h"
+#include "database/cipher.h"
+#include "database/db.h"
 #include "sandbox/names.h"
 #include "services/fields.h"
 #include "services/kinds.h"
-#include "store/cipher.h"
-#include "store/db.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_PKEY, EVP_PKEY_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(X509, X509_free)

@@ -5,8 +5,8 @@
 #include "cluster/rows.h"
 #include "cluster/shared.h"
 #include "history/query.h"
+#include "tools/changes/snapshots.h"
 #include "tools/page.h"
-#include "tools/snapshots.h"
 
 #define IDENTITY "sandbox, name, time_us"
 #define IS_SAVED \

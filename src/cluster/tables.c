@@ -4,7 +4,7 @@
 
 #include "cluster/documents.h"
 #include "cluster/rows.h"
-#include "store/db.h"
+#include "database/db.h"
 
 typedef struct {
     const char *name, *select, *put, *remove;

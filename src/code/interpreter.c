@@ -8,8 +8,8 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/threads.h"
-#include "live/captured.h"
-#include "live/ending.h"
+#include "live/command/captured.h"
+#include "live/command/ending.h"
 
 enum {
     MOST_UNUSED_S = 3600,

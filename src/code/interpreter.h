@@ -6,7 +6,7 @@
 
 #include "code/language.h"
 #include "code/transcript.h"
-#include "live/command.h"
+#include "live/command/command.h"
 
 typedef struct fp_interpreter fp_interpreter;
 

@@ -3,7 +3,7 @@
 
 #include "code/frames.h"
 #include "code/listener.h"
-#include "live/capture.h"
+#include "live/command/capture.h"
 
 typedef struct {
     fp_capture output[2];

@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "base/later.h"
 #include "environments/output.h"
-#include "live/run.h"
+#include "live/command/run.h"
 #include "net/options.h"
 #include "net/secrets/vault.h"
 

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "base/onlooker.h"
-#include "live/attachment.h"
+#include "live/command/attachment.h"
 
 typedef struct {
     fp_attachment attachment;

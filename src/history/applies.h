@@ -1,7 +1,7 @@
 /* A sandbox's applies that no revert has taken back. */
 #pragma once
 
-#include "store/receipt.h"
+#include "store/apply/receipt.h"
 
 typedef struct {
     int64_t number, time_us; /* of the apply's own step */

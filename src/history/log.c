@@ -5,8 +5,8 @@
 #include "history/flush.h"
 #include "history/query.h"
 #include "history/tree.h"
-#include "store/compare.h"
 #include "store/rebase.h"
+#include "store/review/compare.h"
 #include "store/squash.h"
 
 enum {

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/id.h"
-#include "store/db.h"
+#include "database/db.h"
 
 fp_query *fp_select_rows(fp_error *err, const char *sql, const char *types, ...);
 

@@ -2,11 +2,11 @@
 
 #include "base/overlay.h"
 #include "base/state.h"
+#include "database/db.h"
 #include "images/pins.h"
 #include "isolate/protocol.h"
 #include "limits/tree_walk.h"
 #include "store/barrier.h"
-#include "store/db.h"
 
 static void unpin(void *layer)
 {

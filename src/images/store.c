@@ -1,7 +1,7 @@
 #include "images/store.h"
 
+#include "database/db.h"
 #include "images/pins.h"
-#include "store/db.h"
 
 #define NOTED_USE_US (60 * G_USEC_PER_SEC)
 

@@ -1,10 +1,10 @@
 /* Lists, removes and evicts images. The view `image_needs` has those that stored settings name. */
 #include <stdatomic.h>
 
+#include "database/db.h"
 #include "images/pins.h"
 #include "images/reference.h"
 #include "images/store.h"
-#include "store/db.h"
 
 static atomic_uint removals;
 

@@ -3,8 +3,8 @@
 #include <signal.h>
 
 #include "base/files.h"
+#include "database/db.h"
 #include "sandbox/belongings.h"
-#include "store/db.h"
 
 #define COLUMNS(result) \
     "id, sandbox, command, state, created_us, ended_us, " result ", secrets, tenant, user"

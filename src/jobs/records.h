@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/id.h"
 #include "base/json.h"
-#include "live/capture.h"
+#include "live/command/capture.h"
 #include "sandbox/settings.h"
 
 typedef enum {

@@ -6,8 +6,8 @@
 #include "base/fd.h"
 #include "base/threads.h"
 #include "jobs/news.h"
+#include "live/command/report.h"
 #include "live/mounted.h"
-#include "live/report.h"
 
 enum {
     MOST_RUNNING = 2048,

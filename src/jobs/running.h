@@ -2,8 +2,8 @@
 #pragma once
 
 #include "jobs/records.h"
-#include "live/captured.h"
-#include "live/command.h"
+#include "live/command/captured.h"
+#include "live/command/command.h"
 #include "live/visit.h"
 
 /*

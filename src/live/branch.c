@@ -1,10 +1,10 @@
 #include "live/branch.h"
 
+#include "database/db.h"
 #include "history/log.h"
 #include "live/mounted.h"
 #include "sandbox/records.h"
 #include "sandbox/shell_state.h"
-#include "store/db.h"
 
 int fp_sandbox_require_started(const fp_sandbox *sandbox, fp_error *err)
 {

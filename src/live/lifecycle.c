@@ -5,6 +5,7 @@
 #include "base/later.h"
 #include "base/state.h"
 #include "base/threads.h"
+#include "database/db.h"
 #include "history/flush.h"
 #include "history/history.h"
 #include "history/recovery.h"
@@ -15,7 +16,6 @@
 #include "sandbox/events.h"
 #include "sandbox/records.h"
 #include "storage/workspace.h"
-#include "store/db.h"
 
 typedef struct {
     fp_id sandbox;

@@ -5,9 +5,9 @@
 #include "base/files.h"
 #include "base/later.h"
 #include "live/away.h"
-#include "live/monitor.h"
 #include "live/pins.h"
-#include "live/vigil.h"
+#include "live/usage/monitor.h"
+#include "live/usage/vigil.h"
 #include "live/visit.h"
 
 enum {

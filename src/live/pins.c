@@ -2,7 +2,7 @@
 
 #include "base/state.h"
 #include "live/view_write.h"
-#include "store/conflict.h"
+#include "store/review/conflict.h"
 
 enum {
     LARGEST_WRITTEN = 64 << 20

@@ -1,11 +1,11 @@
 #include "live/relayer.h"
 
+#include "database/db.h"
 #include "history/flush.h"
 #include "history/history.h"
 #include "live/mounted.h"
 #include "live/pins.h"
 #include "providers/admission.h"
-#include "store/db.h"
 
 static bool adopt(const fp_sandbox *held, const fp_relayering *how, fp_adoption adoption)
 {

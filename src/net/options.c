@@ -1,8 +1,8 @@
 #include "net/options.h"
 
+#include "database/db.h"
 #include "net/secrets/vault.h"
 #include "net/upstream.h"
-#include "store/db.h"
 
 #define PROXY_URL "http://127.0.0.1:" G_STRINGIFY(FP_PROXY_PORT)
 #define OWN_HOSTS "localhost,127.0.0.1,::1,127.0.0.0/8,0.0.0.0,forkpen"

@@ -1,7 +1,7 @@
 #include "sandbox/records.h"
 
+#include "database/db.h"
 #include "history/history.h"
-#include "store/db.h"
 
 #define COLUMNS "id, name, settings, labels, state, failure, created_us, expires_us"
 

@@ -2,9 +2,9 @@
 
 #include <sys/file.h>
 
+#include "base/client_protocol.h"
 #include "base/files.h"
 #include "base/state.h"
-#include "client/protocol.h"
 
 #define LOCK_NAME "server.lock"
 

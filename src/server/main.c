@@ -8,11 +8,13 @@
 #include <sys/resource.h>
 
 #include "approvals/approvals.h"
+#include "base/draft.h"
 #include "base/files.h"
 #include "base/state.h"
 #include "base/threads.h"
 #include "base/units.h"
 #include "core/dispatch.h"
+#include "database/db.h"
 #include "fronts/inside/calls.h"
 #include "history/flush.h"
 #include "jobs/records.h"
@@ -23,14 +25,12 @@
 #include "providers/native/pool.h"
 #include "server/claim.h"
 #include "server/workers.h"
-#include "store/db.h"
-#include "store/draft.h"
 #include "tasks/claims.h"
 #include "tasks/runner.h"
-#include "tools/apply.h"
+#include "tools/admin/retention.h"
+#include "tools/changes/apply.h"
 #include "tools/custom/custom.h"
-#include "tools/network.h"
-#include "tools/retention.h"
+#include "tools/network/network.h"
 #include "tools/tools.h"
 
 enum {

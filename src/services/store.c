@@ -1,11 +1,11 @@
 #include "services/store.h"
 
+#include "database/cipher.h"
 #include "history/query.h"
 #include "quota/tenant.h"
 #include "sandbox/names.h"
 #include "services/fields.h"
 #include "services/kinds.h"
-#include "store/cipher.h"
 
 #define OWNED "tenant = ifnull(?1, '')"
 #define NAMED OWNED " AND name = ?2"

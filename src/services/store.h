@@ -1,4 +1,4 @@
-/* Keeps services in the database, sealed whole: see store/cipher.h. */
+/* Keeps services in the database, sealed whole: see database/cipher.h. */
 #pragma once
 
 #include "services/service.h"

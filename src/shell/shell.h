@@ -1,7 +1,7 @@
 /* A sandbox's persistent bash, from the server's side. Its keeper is in isolate/shell. */
 #pragma once
 
-#include "live/command.h"
+#include "live/command/command.h"
 
 typedef struct fp_shell_call fp_shell_call;
 

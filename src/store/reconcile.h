@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "store/finding.h"
-#include "store/revision.h"
+#include "store/apply/revision.h"
+#include "store/review/finding.h"
 
 /*
  * A ref that both sides have moved stays the host's, and the sandbox's value goes to a new one that

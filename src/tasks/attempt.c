@@ -5,7 +5,7 @@
 #include "core/dispatch.h"
 #include "history/history.h"
 #include "ledger/redact.h"
-#include "live/captured.h"
+#include "live/command/captured.h"
 #include "tasks/claims.h"
 #include "tasks/records.h"
 #include "tasks/rights.h"

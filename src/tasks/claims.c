@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/stopping.h"
+#include "database/cipher.h"
 #include "drive/feed.h"
-#include "store/cipher.h"
 
 enum {
     PATIENCE_S = 5

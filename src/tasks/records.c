@@ -1,8 +1,8 @@
 #include "tasks/records.h"
 
+#include "database/cipher.h"
 #include "history/query.h"
 #include "sandbox/events.h"
-#include "store/cipher.h"
 #include "tasks/claims.h"
 #include "tasks/plan.h"
 

@@ -1,10 +1,10 @@
 #include "tasks/step.h"
 
 #include "approvals/approvals.h"
+#include "database/cipher.h"
 #include "history/history.h"
 #include "providers/admission.h"
 #include "sandbox/sandbox.h"
-#include "store/cipher.h"
 #include "tasks/attempt.h"
 #include "tasks/claims.h"
 #include "tasks/commands.h"

@@ -4,8 +4,8 @@
 #include "base/fd.h"
 #include "far/askpass.h"
 #include "live/away.h"
-#include "live/captured.h"
-#include "live/command.h"
+#include "live/command/captured.h"
+#include "live/command/command.h"
 #include "live/visit.h"
 #include "transfer/protocol.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "live/process.h"
+#include "live/command/process.h"
 
 typedef enum {
     FP_SUDO_ASKS,     /* for a password; or the one that it was given is wrong */

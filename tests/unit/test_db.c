@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "store/db.h"
+#include "database/db.h"
 
 static int64_t number(const char *sql)
 {

@@ -4,8 +4,8 @@
 
 #include "core/args.h"
 #include "core/dispatch.h"
+#include "database/db.h"
 #include "ledger/verify.h"
-#include "store/db.h"
 
 static void sql(const char *statement)
 {

@@ -2,9 +2,9 @@
 
 #include "approvals/approvals.h"
 #include "core/dispatch.h"
+#include "database/db.h"
 #include "ledger/ledger.h"
 #include "providers/native/protected.h"
-#include "store/db.h"
 
 static int nothing(fp_call *call G_GNUC_UNUSED, fp_error *err G_GNUC_UNUSED)
 {

@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 
 #include "base/state.h"
-#include "store/apply.h"
-#include "store/diff.h"
+#include "store/apply/apply.h"
+#include "store/review/diff.h"
 
 static struct {
     char *project;

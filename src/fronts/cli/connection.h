@@ -1,10 +1,10 @@
 /* The server's side of one connection from the `forkpen` program. */
 #pragma once
 
+#include "base/client_protocol.h"
 #include "base/wire.h"
-#include "client/protocol.h"
 #include "fronts/cli/session.h"
-#include "live/attachment.h"
+#include "live/command/attachment.h"
 
 typedef struct {
     int socket;

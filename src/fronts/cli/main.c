@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 #include "fronts/cli/commands.h"
-#include "fronts/cli/help.h"
+#include "fronts/cli/help/help.h"
 #include "fronts/cli/parse.h"
 
 /* Follows each -C in turn. `*folder` owns the caller's new cwd. */

@@ -1,6 +1,6 @@
 #include "fronts/cli/options.h"
 
-#include "fronts/cli/request.h"
+#include "fronts/cli/admin/request.h"
 
 const fp_option fp_sandbox_flags[] = {
     { "--empty", .help = "Start in an empty folder, with no project" },

@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "fronts/e2b/pids.h"
-#include "live/command.h"
+#include "live/command/command.h"
 
 enum {
     LONGEST_TAG = 1024

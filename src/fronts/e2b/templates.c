@@ -1,7 +1,7 @@
 /* What a template's name stands for: a snapshot, a stored skill, or an image. */
 #include "fronts/e2b/control.h"
 #include "images/reference.h"
-#include "tools/image_option.h"
+#include "tools/supplies/image_option.h"
 
 #define IMAGE_PREFIX "image:"
 #define SKILL_PREFIX "skill:"

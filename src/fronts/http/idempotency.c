@@ -1,8 +1,8 @@
 #include "fronts/http/idempotency.h"
 
+#include "database/db.h"
 #include "fronts/http/exchange.h"
 #include "ledger/canonical.h"
-#include "store/db.h"
 
 enum {
     LONGEST_KEY = 255,

@@ -1,8 +1,8 @@
 /* What a load balancer and Prometheus ask. */
 #include "core/metrics.h"
+#include "database/db.h"
 #include "fronts/http/routes.h"
 #include "live/mounted.h"
-#include "store/db.h"
 
 static void report_health(fp_http_request *request)
 {

@@ -4,7 +4,7 @@
 
 #include "approvals/approvals.h"
 #include "core/dispatch.h"
-#include "fronts/cli/request.h"
+#include "fronts/cli/admin/request.h"
 
 #define METHOD "elicitation/create"
 #define INPUT_NAME "approval"

@@ -1,8 +1,8 @@
 #include "net/secrets/vault.h"
 
+#include "database/cipher.h"
 #include "history/query.h"
 #include "quota/tenant.h"
-#include "store/cipher.h"
 
 #define OWNED "tenant = ifnull(?1, '')"
 #define NO_SUCH_SECRET "no secret is named '%.80s'; `forkpen secret ls` lists them"

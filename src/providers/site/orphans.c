@@ -2,8 +2,8 @@
 
 #include "base/state.h"
 #include "base/threads.h"
+#include "database/db.h"
 #include "providers/admission.h"
-#include "store/db.h"
 
 enum {
     OWNER_DIGITS = 16,

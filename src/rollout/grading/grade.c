@@ -1,7 +1,7 @@
 #include "rollout/grading/grade.h"
 
 #include "live/branch.h"
-#include "live/command.h"
+#include "live/command/command.h"
 #include "live/visit.h"
 #include "net/gateway.h"
 #include "rollout/arena.h"

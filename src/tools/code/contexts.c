@@ -1,6 +1,6 @@
 #include "code/contexts.h"
 #include "code/interpreter.h"
-#include "tools/sandbox_options.h"
+#include "tools/sandboxes/sandbox_options.h"
 #include "tools/tools.h"
 
 static fp_interpreter *interpreter_of(const fp_call *call, const char *name)

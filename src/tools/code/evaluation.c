@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "core/gate.h"
-#include "tools/sandbox_options.h"
+#include "tools/sandboxes/sandbox_options.h"
 #include "tools/tools.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include "code/language.h"
 #include "code/transcript.h"
 #include "live/visit.h"
-#include "tools/command_call.h"
+#include "tools/running/command_call.h"
 
 typedef struct {
     fp_call *call;

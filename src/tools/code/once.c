@@ -1,9 +1,9 @@
 /* Code that gets a process of its own. */
 #include "code/protocol.h"
 #include "code/warm.h"
-#include "live/run.h"
+#include "live/command/run.h"
 #include "tools/code/evaluation.h"
-#include "tools/sandbox_options.h"
+#include "tools/sandboxes/sandbox_options.h"
 
 /* The streams of a process that runs the code, and ends. */
 typedef struct {

@@ -1,5 +1,5 @@
 #include "tools/code/evaluation.h"
-#include "tools/sandbox_options.h"
+#include "tools/sandboxes/sandbox_options.h"
 #include "tools/tools.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include "core/args.h"
 #include "core/schema.h"
 #include "tools/custom/custom.h"
-#include "tools/sandbox_options.h"
+#include "tools/sandboxes/sandbox_options.h"
 
 enum {
     LONGEST_NAME = 64, /* as model providers have it */

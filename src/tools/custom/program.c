@@ -3,9 +3,9 @@
 #include "base/text.h"
 #include "core/caps.h"
 #include "live/visit.h"
-#include "tools/command_call.h"
 #include "tools/custom/custom.h"
-#include "tools/sandbox_options.h"
+#include "tools/running/command_call.h"
+#include "tools/sandboxes/sandbox_options.h"
 #include "tools/service.h"
 
 enum {

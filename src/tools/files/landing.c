@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "store/triggers.h"
+#include "store/review/triggers.h"
 #include "view/project.h"
 
 enum {

@@ -5,11 +5,11 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "live/away.h"
-#include "live/budget.h"
-#include "live/ending.h"
+#include "live/command/budget.h"
+#include "live/command/ending.h"
 #include "live/visit.h"
-#include "tools/command_call.h"
 #include "tools/files/rules.h"
+#include "tools/running/command_call.h"
 
 enum {
     TAKING_LONG_US = 20000,

@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "core/tool.h"
 #include "sandbox/settings.h"
-#include "tools/sandbox_options.h"
+#include "tools/sandboxes/sandbox_options.h"
 #include "transfer/tree.h"
 
 /* The `shared_args` of every file tool. */
