@@ -48,10 +48,10 @@ target_link_libraries(forkpen-files ${INSIDE_STATIC_LDFLAGS})
 link_for_any_root(forkpen-files)
 
 # The client links musl: glibc spends a quarter of a millisecond probing the processor at start-up,
-# a fifth of a whole `forkpen run`. The sanitizers need glibc.
+# a fifth of a whole `forkpen run`. The sanitizers and gcov need glibc.
 file(GLOB client_sources CONFIGURE_DEPENDS src/client/*.c)
 list(APPEND client_sources ${CMAKE_SOURCE_DIR}/src/base/wire.c)
-if(FORKPEN_SANITIZE)
+if(FORKPEN_SANITIZE OR FORKPEN_COVERAGE)
   add_executable(forkpen ${client_sources})
   target_compile_options(forkpen PRIVATE ${sanitizers})
   target_link_options(forkpen PRIVATE ${sanitizers})
