@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "database/db.h"
+#include "database/db_schema.h"
 
 static int64_t number(const char *sql)
 {
@@ -34,6 +35,84 @@ static void it_is_private_and_refuses_a_newer_format(void **state G_GNUC_UNUSED)
     sh("yes | head -c 8192 > state/forkpen.db");
     assert_int_equal(fp_db_open(&err), -1);
     assert_int_equal(err.code, FP_CORRUPT);
+}
+
+static int add_row(void *text, int count, char **values, char **names G_GNUC_UNUSED)
+{
+    for (int i = 0; i < count; i++)
+        g_string_append_printf(text, "%s%c", values[i] ? values[i] : "NULL",
+                               i + 1 < count ? '|' : '\n');
+    return 0;
+}
+
+/* Runs a script on the closed database, and returns the rows that it selects. */
+static char *run_closed(const char *script)
+{
+    sqlite3 *connection;
+    GString *rows = g_string_new(NULL);
+    fp_db_close();
+    assert_int_equal(sqlite3_open("state/forkpen.db", &connection), SQLITE_OK);
+    if (sqlite3_exec(connection, script, add_row, rows, NULL) != SQLITE_OK)
+        fail_msg("%s", sqlite3_errmsg(connection));
+    sqlite3_close(connection);
+    return g_string_free(rows, FALSE);
+}
+
+static void assert_selects(const char *script, const char *expected)
+{
+    g_autofree char *rows = run_closed(script);
+    assert_string_equal(rows, expected);
+}
+
+#define EVERY_TABLE                                                                              \
+    " FROM sqlite_schema AS t, pragma_table_info(t.name) AS c WHERE t.type = 'table' AND t.name" \
+    " NOT LIKE 'sqlite%' GROUP BY t.name"
+
+/* Makes a database of format 1 with a row in every table. Returns a script that selects them. */
+static char *fill_first_format(void)
+{
+    assert_selects(fp_db_migrations[0], "");
+    assert_selects("PRAGMA user_version = 1", "");
+    g_autofree char *inserts =
+        run_closed("SELECT printf('INSERT INTO %s VALUES (%s);', t.name, group_concat(CASE"
+                   " WHEN c.name IN ('sandbox', 'tenant') OR c.pk THEN 7"
+                   " ELSE c.cid + 100 END))" EVERY_TABLE);
+    assert_selects(inserts, "");
+    return run_closed(
+        "SELECT printf('SELECT %s FROM %s;', group_concat(c.name), t.name)" EVERY_TABLE);
+}
+
+static const char schema[] = "PRAGMA user_version; SELECT sql FROM sqlite_schema ORDER BY name";
+
+static void the_first_format_migrates_whole(void **state G_GNUC_UNUSED)
+{
+    open_db();
+    g_autofree char *new_schema = run_closed(schema);
+    sh("rm state/forkpen.db");
+    g_autofree char *selects = fill_first_format(), *rows = run_closed(selects);
+    assert_selects("SELECT id, name FROM sandboxes", "7|101\n");
+    for (int start = 0; start < 2; start++) {
+        open_db();
+        assert_selects(selects, rows);
+        assert_selects(schema, new_schema);
+    }
+    assert_selects("SELECT stops_at_expiry, front FROM sandboxes, tokens;"
+                   "PRAGMA foreign_key_check; PRAGMA integrity_check",
+                   "0|NULL\nok\n");
+}
+
+static void a_migration_that_fails_changes_nothing(void **state G_GNUC_UNUSED)
+{
+    fp_error err;
+    g_autofree char *selects = fill_first_format(), *rows = run_closed(selects);
+    assert_selects("CREATE TABLE rollouts(in_the_way_of_a_late_statement)", "");
+    g_autofree char *old_schema = run_closed(schema);
+    assert_int_equal(fp_db_open(&err), -1);
+    assert_selects(schema, old_schema);
+    assert_selects("DROP TABLE rollouts", "");
+    open_db();
+    assert_int_equal(number("PRAGMA user_version"), fp_db_format);
+    assert_selects(selects, rows);
 }
 
 static int insert_and_fail(void *unused G_GNUC_UNUSED, fp_error *err)
@@ -91,6 +170,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(it_is_private_and_refuses_a_newer_format),
+        scratch_test(the_first_format_migrates_whole),
+        scratch_test(a_migration_that_fails_changes_nothing),
         scratch_test(transactions_and_statements_nest),
         scratch_test(the_log_stays_bounded_under_constant_writes),
     };
