@@ -3,12 +3,10 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "base/files.h"
+#define IF_IT_EXISTS ":(optional)"
 
 enum {
-    LONGEST_SECTION = 4096, /* each key repeats it */
-    LARGEST_FILE = 1 << 20,
-    MOST_INCLUDES = 64,
+    LONGEST_SECTION = 4096 /* each key repeats it */
 };
 
 typedef struct {
@@ -171,6 +169,7 @@ const char *fp_git_config_get(const GArray *settings, const char *key)
 char *fp_git_config_path(const char *value, char **environment)
 {
     const char *home = g_environ_getenv(environment, "HOME");
+    value += g_str_has_prefix(value, IF_IT_EXISTS) ? strlen(IF_IT_EXISTS) : 0;
     if (home && g_str_has_prefix(value, "~/"))
         return g_build_filename(home, value + 2, NULL);
     return g_strdup(value);
@@ -183,38 +182,6 @@ char *fp_git_user_file(const char *name, char **environment)
     if (xdg && *xdg)
         return g_build_filename(xdg, "git", name, NULL);
     return home ? g_build_filename(home, ".config/git", name, NULL) : NULL;
-}
-
-static void add_trusted_file(GArray *all, const char *path, char **environment, int *includes)
-{
-    if (!path || !g_path_is_absolute(path))
-        return;
-    g_autoptr(GString) text = fp_read_file(AT_FDCWD, path, LARGEST_FILE);
-    g_autoptr(GArray) settings = text ? fp_git_config_parse(text->str, text->len) : NULL;
-    for (size_t i = 0; settings && i < settings->len; i++) {
-        fp_git_setting setting = g_array_index(settings, fp_git_setting, i);
-        g_array_index(settings, fp_git_setting, i) = (fp_git_setting){ 0 };
-        g_array_append_val(all, setting);
-        if (setting.value && g_str_equal(setting.key, "include.path") &&
-            ++*includes <= MOST_INCLUDES) {
-            g_autofree char *folder = g_path_get_dirname(path);
-            g_autofree char *named = fp_git_config_path(setting.value, environment);
-            g_autofree char *included = g_canonicalize_filename(named, folder);
-            add_trusted_file(all, included, environment, includes);
-        }
-    }
-}
-
-GArray *fp_git_config_global(char **environment)
-{
-    GArray *settings = new_settings();
-    const char *chosen = g_environ_getenv(environment, "GIT_CONFIG_GLOBAL");
-    g_autofree char *xdg = chosen ? NULL : fp_git_user_file("config", environment);
-    g_autofree char *own = fp_git_config_path(chosen ? chosen : "~/.gitconfig", environment);
-    int includes = 0;
-    add_trusted_file(settings, xdg, environment, &includes);
-    add_trusted_file(settings, own, environment, &includes);
-    return settings;
 }
 
 static void append_quoted(GString *out, const char *text)

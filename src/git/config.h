@@ -18,13 +18,7 @@ GArray *fp_git_config_parse(const char *text, size_t size);
 /* The last value of `key`, or NULL. `settings` may be NULL. */
 const char *fp_git_config_get(const GArray *settings, const char *key);
 
-/*
- * The entries of the user's own global files, with their unconditional includes followed.
- * `environment` gives HOME, XDG_CONFIG_HOME and GIT_CONFIG_GLOBAL.
- */
-GArray *fp_git_config_global(char **environment);
-
-/* A setting that names a path, with a leading `~/` expanded; to g_free. */
+/* A setting that names a path, without `:(optional)` and with `~/` expanded; to g_free. */
 char *fp_git_config_path(const char *value, char **environment);
 
 /* The file called `name` in the user's XDG folder for git, or NULL; to g_free. */

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "git/config.h"
 #include "git/ignore.h"
+#include "git/user_config.h"
 #include "store/repository.h"
 
 enum {
@@ -66,6 +66,17 @@ static void add_rules(folder *to, GString *text)
     g_string_free(text, TRUE);
 }
 
+static GArray *read_user_settings(const fp_ignored *ignored, const char *git_dir)
+{
+    const fp_files *files = ignored->files;
+    if (!git_dir || !files->stack.roots[fp_key_tree(git_dir)])
+        return fp_git_user_config(&(fp_git_lookup){ ignored->environment });
+    g_autofree char *shared = fp_repository_shared(files, git_dir, "");
+    g_autofree char *own = fp_key_host_path(&files->stack, git_dir);
+    g_autofree char *common = fp_key_host_path(&files->stack, shared);
+    return fp_git_user_config(&(fp_git_lookup){ ignored->environment, own, common });
+}
+
 /* Only the host's settings may name the file, which can lie anywhere. */
 static GString *read_user_excludes(const fp_ignored *ignored, const folder *top)
 {
@@ -74,7 +85,7 @@ static GString *read_user_excludes(const fp_ignored *ignored, const folder *top)
         top->git_dir ? fp_repository_shared(ignored->files, top->git_dir, "config") : NULL;
     g_autoptr(GArray) own =
         config ? fp_repository_settings(ignored->files, FP_ON_HOST, config) : NULL;
-    g_autoptr(GArray) global = fp_git_config_global(ignored->environment);
+    g_autoptr(GArray) global = read_user_settings(ignored, top->git_dir);
     const char *named = fp_git_config_get(fp_git_config_get(own, key) ? own : global, key);
     g_autofree char *path = named ? fp_git_config_path(named, ignored->environment)
                                   : fp_git_user_file("ignore", ignored->environment);

@@ -177,3 +177,13 @@ def test_bad_input_gets_one_line(pen):
     ]:
         said = pen(*args, status=status).stderr
         assert words in said and said.count("\n") == 1
+
+
+def test_conditional_settings_choose_the_global_excludes_as_for_git(pen):
+    commit(pen, "echo 1 > f")
+    pen.host("echo '*.log' > ~/logs; git config -f ~/work core.excludesFile '~/logs'")
+    pen.sh("touch a.log b.txt")
+    for folder, is_ignored in ("elsewhere", False), ("project", True):
+        pen.host(f"git config --global includeIf.gitdir:{folder}/.path work")
+        pen.host("git check-ignore a.log", status=int(not is_ignored))
+        assert ("a.log" not in pen("diff").stdout) == is_ignored

@@ -12,6 +12,11 @@ GUARDED = [
     ("git config core.hooksPath tools/hooks", "mkdir -p tools/hooks; touch tools/hooks/pre-push"),
     ("git config core.hooksPath tools/hooks", "ln -s elsewhere tools"),
     ("git config --global core.hooksPath hooks", "mkdir hooks; echo x > hooks/pre-push"),
+    ("git config --global includeIf.onbranch:next.path work;"
+     "git config -f ~/work core.hooksPath ci", "git switch -qc next; mkdir ci; touch ci/pre-push"),
+    ("git config core.hooksPath ':(optional)ci'", "mkdir ci; echo x > ci/pre-push"),
+    ('git config --global include.path "$PWD/team.conf"', "echo '[core]pager=x' > team.conf"),
+    ("touch lint.sh; git config --global hook.lint.command ./lint.sh", "echo x > lint.sh"),
     ("git config include.path ../shared.conf", "echo '[core]pager=x' > shared.conf"),
     ("touch clean.sh; git config filter.a.clean 'sh clean.sh'", "echo x > clean.sh"),
     ("ln -s update.sample .git/hooks/pre-push", "echo x > .git/hooks/update.sample"),
@@ -88,3 +93,11 @@ def test_a_hook_can_be_read_and_left_behind(pen):
     assert "+curl" in pen("diff", "--", ".git/hooks").stdout
     pen("apply", "--", "f")
     assert not (pen.project / ".git/hooks/pre-commit").exists()
+
+
+def test_the_systems_settings_count_unless_git_is_told_to_skip_them(pen):
+    commit(pen, "echo 1 > f; git config -f ~/system core.hooksPath ci")
+    pen.sh("mkdir ci; echo x > ci/pre-push")
+    system = {"GIT_CONFIG_SYSTEM": str(pen.home / "system"), "GIT_CONFIG_NOSYSTEM": "false"}
+    assert "--allow-hooks" in pen("apply", status=1, env=system).stderr
+    pen("apply", env={**system, "GIT_CONFIG_NOSYSTEM": "1"})

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/files.h"
-#include "git/config.h"
 #include "git/glob.h"
 #include "git/ignore.h"
 #include "git/index.h"
+#include "git/user_config.h"
 
 static GString *slurp(const char *path)
 {
@@ -187,7 +187,7 @@ static void global_settings_follow_includes(void **state)
     sh("printf '[user]name=A\\n[include]path=more\\n' > .gitconfig;"
        "printf '[user]name=B\\n[include]path=~/.gitconfig-none\\n' > more");
     g_auto(GStrv) environment = g_environ_setenv(NULL, "HOME", *state, TRUE);
-    g_autoptr(GArray) settings = fp_git_config_global(environment);
+    g_autoptr(GArray) settings = fp_git_user_config(&(fp_git_lookup){ environment });
     assert_string_equal(fp_git_config_get(settings, "user.name"), "B");
 }
 

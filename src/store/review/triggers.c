@@ -5,6 +5,7 @@
 
 #include "git/glob.h"
 #include "git/harmless.h"
+#include "git/user_config.h"
 #include "store/repository.h"
 
 enum {
@@ -73,15 +74,6 @@ struct fp_triggers {
     GHashTable *routes; /* the same for the folders and links on the way to them */
 };
 
-fp_triggers *fp_triggers_new(const fp_files *files, char **environment)
-{
-    fp_triggers *triggers = g_new(fp_triggers, 1);
-    *triggers = (fp_triggers){ files, environment, fp_git_config_global(environment),
-                               g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                               g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) };
-    return triggers;
-}
-
 void fp_triggers_free(fp_triggers *triggers)
 {
     if (!triggers)
@@ -129,6 +121,35 @@ static void add_place(fp_triggers *triggers, const char *folder, const char *pat
             add_place(triggers, place, entry->d_name, reason);
 }
 
+static void add_user_settings_file(void *triggers, const char *path)
+{
+    add_place(triggers, "/", path, by_settings);
+}
+
+fp_triggers *fp_triggers_new(const fp_files *files, char **environment)
+{
+    fp_triggers *triggers = g_new(fp_triggers, 1);
+    *triggers = (fp_triggers){ files, environment, NULL,
+                               g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                               g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) };
+    /* A condition may come to hold: the apply itself can switch the branch, or add a remote. */
+    triggers->global_settings = fp_git_user_config(
+        &(fp_git_lookup){ environment, .includes_all = true, .reading = add_user_settings_file,
+                          .context = triggers });
+    return triggers;
+}
+
+static bool is_run_unasked(const char *key)
+{
+    static const char *const commands[] = { "core.fsmonitor", "hook.*.command", "filter.*",
+                                            "diff.external",  "diff.*.command", "diff.*.textconv",
+                                            "merge.*.driver" };
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (g_pattern_match_simple(commands[i], key))
+            return true;
+    return false;
+}
+
 /* Such as the script in `filter.x.clean = sh tools/clean`. */
 static void add_named_files(fp_triggers *triggers, const char *work_tree, const char *command)
 {
@@ -158,7 +179,7 @@ static void add_settings(fp_triggers *triggers, const char *work_tree, const cha
             add_place(triggers, folder, path, by_settings);
             if (++*includes <= MOST_INCLUDES)
                 add_settings_file(triggers, work_tree, folder, path, includes);
-        } else if (folder) {
+        } else if (folder || is_run_unasked(setting->key)) {
             add_named_files(triggers, work_tree, setting->value);
         }
     }
