@@ -44,6 +44,10 @@ mount --bind hosts /etc/hosts
 mount --bind nsswitch.conf /etc/nsswitch.conf
 exec "$@"
 """
+TRUST = """mkdir certs; cp cert.pem certs/ca-certificates.crt
+cp cert.pem certs/$(openssl x509 -hash -noout -in cert.pem).0
+mount --bind certs /etc/ssl/certs
+"""
 HAND_OUT_SOCKETS = """import socket
 channel = socket.socket(fileno=0)
 while family := channel.recv(1):
@@ -53,9 +57,11 @@ while family := channel.recv(1):
 
 
 class Network:
-    def __init__(self, folder):
+    def __init__(self, folder, public_names=(), is_trusted=False):
+        """If it `is_trusted`, its certificate takes the place of the system's authorities."""
         self.folder = folder
-        (folder / "hosts").write_text(HOSTS)
+        (folder / "hosts").write_text(HOSTS + "".join(f"{PUBLIC} {n}\n" for n in public_names))
+        setup = TRUST + SETUP if is_trusted and self.certificate else SETUP
         (folder / "nsswitch.conf").write_text("passwd: files\ngroup: files\nhosts: files\n")
         is_root = os.geteuid() == 0
         self.lock = threading.Lock()
@@ -64,7 +70,7 @@ class Network:
             self.holder = subprocess.Popen(
                 ["unshare", "--net", "--mount",
                  *([] if is_root else ["--map-current-user", "--keep-caps"]),
-                 "sh", "-ec", SETUP, "sh", sys.executable, "-c", HAND_OUT_SOCKETS],
+                 "sh", "-ec", setup, "sh", sys.executable, "-c", HAND_OUT_SOCKETS],
                 cwd=folder, stdin=theirs)
         self.socket().close()
         self.enter = ["nsenter", "--target", str(self.holder.pid), "--net", "--mount",
@@ -86,9 +92,10 @@ class Network:
             raise
         return client
 
-    def listen(self, family=AF_INET):
+    def listen(self, family=AF_INET, port=0):
         listener = self.socket(family)
-        listener.bind(("", 0))
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, port != 0)
+        listener.bind(("", port))
         listener.listen(1024)
         return listener
 
@@ -129,8 +136,8 @@ class NetworkedPen(Pen):
     def python(self, code, *flags, **options):
         return self("run", "--rm", *flags, "--", "python3", "-c", code, **options)
 
-    def serve(self, handler=None, tls=False, family=AF_INET):
-        return self.servers.enter_context(Server(self, handler or Site, tls, family))
+    def serve(self, handler=None, tls=False, family=AF_INET, port=0):
+        return self.servers.enter_context(Server(self, handler or Site, tls, family, port))
 
     def connections(self):
         rows = map(json.loads, self("ledger", "export").stdout.splitlines())
@@ -146,10 +153,10 @@ class NetworkedPen(Pen):
 class Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
-    def __init__(self, pen, handler, tls, family):
+    def __init__(self, pen, handler, tls, family, port=0):
         super().__init__(None, handler, bind_and_activate=False)
         self.socket.close()
-        self.socket = pen.network.listen(family)
+        self.socket = pen.network.listen(family, port)
         self.port = self.socket.getsockname()[1]
         self.network, self.files = pen.network, pen.folder / "site"
         self.accepted, self.requests, self.go_on = 0, [], threading.Event()
