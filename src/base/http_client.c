@@ -235,20 +235,23 @@ int fp_http_send(fp_http_client *client, const fp_http_request *request, fp_http
     return status;
 }
 
-static double pause_after(unsigned attempt, const fp_http_reply *reply)
+double fp_http_retry_after(const fp_http_reply *reply)
 {
     const char *asked = g_hash_table_lookup(reply->headers, "retry-after");
-    double seconds = asked ? g_ascii_strtod(asked, NULL) : 0;
-    if (!(seconds > 0))
-        seconds = 0.25 * (1U << MIN(attempt - 1, 8U)) * g_random_double_range(0.75, 1.25);
-    return MIN(seconds, LONGEST_PAUSE_S);
+    if (!asked)
+        return 0;
+    double seconds = g_ascii_isdigit(*asked) ? g_ascii_strtod(asked, NULL)
+                                             : difftime(curl_getdate(asked, NULL), time(NULL));
+    return MAX(seconds, 0);
 }
 
-/* False if the request was cancelled meanwhile, or the server is leaving. */
-static bool sit_out(const fp_http_request *request, double seconds)
+bool fp_http_pause(const fp_http_request *request, unsigned attempt, const fp_http_reply *reply)
 {
+    double seconds = fp_http_retry_after(reply);
+    if (seconds == 0)
+        seconds = 0.25 * (1U << MIN(attempt - 1, 8U)) * g_random_double_range(0.75, 1.25);
     struct pollfd leaving = { fp_stopping_fd(), POLLIN };
-    gint64 end = fp_deadline(g_get_monotonic_time(), seconds);
+    gint64 end = fp_deadline(g_get_monotonic_time(), MIN(seconds, LONGEST_PAUSE_S));
     for (gint64 now; (now = g_get_monotonic_time()) < end;)
         if (is_cancelled(request) ||
             fp_poll_until(&leaving, 1, MIN(end, fp_deadline(now, 0.2))) > 0)
@@ -261,10 +264,8 @@ int fp_http_send_patiently(fp_http_client *client, const fp_http_request *reques
 {
     for (unsigned attempt = 1;; attempt++) {
         int status = fp_http_send(client, request, reply, err);
-        bool may_pass = status < 0 ? err->code == FP_UNAVAILABLE
-                                   : reply->status == 408 || reply->status == 429 ||
-                                         (reply->status >= 500 && reply->status != 501);
-        if (!may_pass || attempt >= attempts || !sit_out(request, pause_after(attempt, reply)))
+        bool may_pass = status < 0 ? err->code == FP_UNAVAILABLE : fp_http_may_pass(reply->status);
+        if (!may_pass || attempt >= attempts || !fp_http_pause(request, attempt, reply))
             return status;
     }
 }

@@ -65,6 +65,17 @@ int fp_http_send(fp_http_client *client, const fp_http_request *request, fp_http
 int fp_http_send_patiently(fp_http_client *client, const fp_http_request *request,
                            unsigned attempts, fp_http_reply *reply, fp_error *err);
 
+/* That pause, for a caller's own loop. False if it was cancelled, or the server is leaving. */
+bool fp_http_pause(const fp_http_request *request, unsigned attempt, const fp_http_reply *reply);
+
+/* The seconds that Retry-After gives as a number or a date; else 0. */
+double fp_http_retry_after(const fp_http_reply *reply);
+
+static inline bool fp_http_may_pass(long status)
+{
+    return status == 408 || status == 429 || (status >= 500 && status != 501);
+}
+
 static inline bool fp_http_succeeded(const fp_http_reply *reply)
 {
     return reply->status / 100 == 2;

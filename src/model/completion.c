@@ -48,18 +48,28 @@ static json_t *tidy_call(const json_t *call, GHashTable *ids)
                      json_is_string(arguments) ? json_incref(arguments) : json_string(text));
 }
 
+static const char *reasoning_name_in(const json_t *message)
+{
+    static const char *const names[] = { "reasoning_content", "reasoning" };
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        const json_t *text = json_object_get(message, names[i]);
+        if (json_is_string(text) || json_is_array(text))
+            return names[i];
+    }
+    return NULL;
+}
+
 static json_t *tidy_message(json_t *given, const json_t *messages)
 {
     const json_t *calls = json_object_get(given, "tool_calls");
     json_t *content = fp_completion_text(json_object_get(given, "content"));
-    json_t *reasoning = fp_completion_text(json_object_get(given, "reasoning_content"));
+    json_t *reasoning = fp_completion_text(json_object_get(given, reasoning_name_in(given)));
     if (!content)
         content = fp_completion_text(json_object_get(given, "refusal"));
     if (!content && json_array_size(calls) == 0)
         content = json_string("");
-    json_t *message =
-        json_pack("{ss so? so*}", "role", "assistant", "content", content, "reasoning_content",
-                  reasoning ? reasoning : fp_completion_text(json_object_get(given, "reasoning")));
+    json_t *message = json_pack("{ss so? so*}", "role", "assistant", "content", content,
+                                "reasoning_content", reasoning);
     g_autoptr(GHashTable) ids = ids_in(messages);
     g_autoptr(json_t) tidy = json_array();
     for (size_t i = 0; i < json_array_size(calls); i++)
@@ -117,6 +127,7 @@ int fp_completion_read(json_t *completion, const json_t *messages, fp_model_repl
     if (finish && (g_str_equal(finish, "abort") || g_str_equal(finish, "error")))
         return fp_fail(err, FP_UNAVAILABLE, "the model's endpoint gave the reply up (%s)", finish);
     fp_model_reply_clear(reply);
-    *reply = (fp_model_reply){ tidy_message(message, messages), metrics_of(completion, choice) };
+    *reply = (fp_model_reply){ tidy_message(message, messages), metrics_of(completion, choice),
+                               reasoning_name_in(message) };
     return 0;
 }

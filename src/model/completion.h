@@ -7,6 +7,9 @@
 int fp_completion_read(json_t *completion, const json_t *messages, fp_model_reply *reply,
                        fp_error *err);
 
+/* The `messages` of a request. */
+json_t *fp_completion_history(const fp_model_question *question);
+
 /* The completion that a stream of chunks adds up to; NULL if the stream is broken or cut short. */
 json_t *fp_completion_join(const char *events);
 

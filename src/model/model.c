@@ -11,6 +11,7 @@ enum {
     DEFAULT_RETRIES = 6,
     MOST_RETRIES = 100,
     SHORTEST_SECRET = 8,
+    NO_CREDIT = 402,
 };
 
 void fp_model_free(fp_model *model)
@@ -127,8 +128,8 @@ void fp_model_scrub(const fp_model *model, GString *text)
 
 static json_t *request_body(const fp_model *model, const fp_model_question *question)
 {
-    json_t *body =
-        json_pack("{so sO}", "model", fp_json_bytes(model->name), "messages", question->messages);
+    json_t *body = json_pack("{so so}", "model", fp_json_bytes(model->name), "messages",
+                             fp_completion_history(question));
     if (json_array_size(question->tools) > 0)
         json_object_set(body, "tools", question->tools);
     if (model->stream)
@@ -146,29 +147,61 @@ static bool says_context_is_full(const GString *body)
                                 G_REGEX_CASELESS | G_REGEX_RAW, 0);
 }
 
-static int explain_refusal(const fp_http_reply *reply, fp_error *err)
+/* A stream says 200 before the model has begun, and gives a later fault's status in an event. */
+static long status_of(const fp_http_reply *reply, const json_t *body)
 {
-    g_autoptr(json_t) body = json_loads(reply->body->str, 0, NULL);
+    const json_t *error = json_object_get(body, "error"), *code = json_object_get(error, "code");
+    if (g_strcmp0(json_string_value(code), "insufficient_quota") == 0)
+        return NO_CREDIT; /* OpenAI says 429, though waiting does not help. */
+    if (!fp_http_succeeded(reply) || !json_is_object(error))
+        return reply->status;
+    return json_integer_value(code) >= 400 ? (long)json_integer_value(code) : 500;
+}
+
+static int explain_refusal(long status, const fp_http_reply *reply, const json_t *body,
+                           fp_error *err)
+{
     const char *said = fp_completion_complaint(body);
-    long status = reply->status;
     fp_code code = FP_UNAVAILABLE;
     const char *fix = "";
     if (status == 401 || status == 403) {
         code = FP_DENIED;
         fix = "; check the key in $OPENAI_API_KEY or --api-key-env";
+    } else if (status == NO_CREDIT) {
+        code = FP_DENIED;
+        fix = "; check the account's credit";
     } else if (status == 404 || status == 405 || status / 100 == 3) {
         code = FP_NOT_FOUND;
         fix = "; check --endpoint and --model";
     } else if (status == 413 || (status == 400 && says_context_is_full(reply->body))) {
         code = FP_TOO_LARGE;
     }
-    return fp_fail(err, code, "the model's endpoint answered %ld (%.400s)%s", status,
+    return fp_fail(err, code, "the model's endpoint answered %ld (%.400s)%s",
+                   fp_http_succeeded(reply) ? status : reply->status,
                    said ? said : reply->body->str, fix);
 }
 
 static bool is_cancelled(void *caller)
 {
     return fp_caller_is_gone(caller);
+}
+
+/* After a failure, `*may_pass` says whether another try could do better. */
+static int read_answer(const fp_http_reply *answer, const json_t *messages, fp_model_reply *reply,
+                       bool *may_pass, fp_error *err)
+{
+    const char *type = g_hash_table_lookup(answer->headers, "content-type");
+    bool is_stream = type && g_str_has_prefix(type, "text/event-stream");
+    g_autoptr(json_t) body =
+        is_stream ? fp_completion_join(answer->body->str)
+                  : json_loadb(answer->body->str, answer->body->len, JSON_ALLOW_NUL, NULL);
+    long status = status_of(answer, body);
+    if (status / 100 != 2) {
+        *may_pass = fp_http_may_pass(status);
+        return explain_refusal(status, answer, body, err);
+    }
+    *may_pass = is_stream || json_object_get(body, "choices"); /* cut short, or given up */
+    return fp_completion_read(body, messages, reply, err);
 }
 
 int fp_model_ask(const fp_model *model, const fp_model_question *question, fp_model_reply *reply,
@@ -186,17 +219,17 @@ int fp_model_ask(const fp_model *model, const fp_model_question *question, fp_mo
                                 .context = (void *)question->caller,
                                 .timeout_s = model->timeout_s };
     g_auto(fp_http_reply) answer = { 0 };
-    if (fp_http_send_patiently(question->client, &request, model->tries, &answer, err) < 0) {
-        err->code = FP_UNAVAILABLE;
-        return -1;
+    for (unsigned attempt = 1;; attempt++) {
+        bool may_pass;
+        if (fp_http_send(question->client, &request, &answer, err) < 0) {
+            may_pass = err->code == FP_UNAVAILABLE;
+            err->code = FP_UNAVAILABLE;
+        } else {
+            fp_model_scrub(model, answer.body);
+            if (read_answer(&answer, question->messages, reply, &may_pass, err) == 0)
+                return 0;
+        }
+        if (!may_pass || attempt >= model->tries || !fp_http_pause(&request, attempt, &answer))
+            return -1;
     }
-    fp_model_scrub(model, answer.body);
-    if (!fp_http_succeeded(&answer))
-        return explain_refusal(&answer, err);
-    const char *type = g_hash_table_lookup(answer.headers, "content-type");
-    g_autoptr(json_t) completion =
-        type && g_str_has_prefix(type, "text/event-stream")
-            ? fp_completion_join(answer.body->str)
-            : json_loadb(answer.body->str, answer.body->len, JSON_ALLOW_NUL, NULL);
-    return fp_completion_read(completion, question->messages, reply, err);
 }

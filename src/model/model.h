@@ -56,6 +56,8 @@ typedef struct {
     json_t *overrides;       /* members that replace the model's sampling options, or NULL */
     fp_http_client *client;  /* or NULL */
     const fp_caller *caller; /* whose leaving ends the wait */
+    /* From an earlier reply: an endpoint reads it back under no other. With NULL it gets both. */
+    const char *reasoning_name;
 } fp_model_question;
 
 typedef struct {
@@ -69,6 +71,7 @@ typedef struct {
      * cached_tokens, prompt_token_ids, completion_token_ids and logprobs.
      */
     json_t *metrics;
+    const char *reasoning_name; /* the endpoint's for reasoning_content, or NULL; static */
 } fp_model_reply;
 
 void fp_model_reply_clear(fp_model_reply *reply);

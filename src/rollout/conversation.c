@@ -162,11 +162,13 @@ static json_t *sampling_overrides(const fp_conversation *talk)
 static int ask_model(fp_conversation *talk, fp_model_reply *reply, fp_error *err)
 {
     g_autoptr(json_t) overrides = sampling_overrides(talk);
-    fp_model_question question = { talk->messages, talk->actor->tools, overrides, talk->client,
-                                   &talk->actor->caller };
+    fp_model_question question = { talk->messages, talk->actor->tools,   overrides,
+                                   talk->client,   &talk->actor->caller, talk->reasoning_name };
     talk->stage = "model";
     if (fp_model_ask(talk->plan->model, &question, reply, err) < 0)
         return -1;
+    if (reply->reasoning_name)
+        talk->reasoning_name = reply->reasoning_name;
     talk->prompt_tokens += (int64_t)fp_number(reply->metrics, "prompt_tokens", 0);
     talk->completion_tokens += (int64_t)fp_number(reply->metrics, "completion_tokens", 0);
     if (talk->plan->token_budget > 0 && !json_object_get(reply->metrics, "completion_tokens"))

@@ -14,6 +14,7 @@ typedef struct {
     json_t *difference; /* the first from the script, or NULL */
     int64_t prompt_tokens, completion_tokens;
     double tool_time_s;
+    const char *reasoning_name; /* see fp_model_question */
     const char *stop_reason;
     const char *stage; /* where a failure lies */
 } fp_conversation;

@@ -76,7 +76,7 @@ def halves(text):
 
 def deltas(message):
     yield {"role": "assistant"}
-    for name in ("reasoning_content", "content"):
+    for name in ("reasoning_content", "reasoning", "content"):
         yield from ({name: half} for half in halves(message.get(name) or "") if half)
     for index, each in enumerate(message.get("tool_calls", [])):
         first, second = halves(each["function"]["arguments"])
@@ -95,6 +95,15 @@ def event_stream(whole):
     return "".join(f"data: {event}\n\n" for event in [*events, "[DONE]"])
 
 
+def fails_the_template(request):
+    """vLLM and llama.cpp need the arguments of every earlier call to be an object."""
+    try:
+        return not all(isinstance(json.loads(each["function"]["arguments"]), dict)
+                       for message in request["messages"] for each in message.get("tool_calls", []))
+    except ValueError:
+        return True
+
+
 class Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     wbufsize = -1
@@ -109,6 +118,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def answer(self, request):
         if self.path != "/v1/chat/completions":
             return Raw(404, {"error": {"message": "no such path"}})
+        if fails_the_template(request):
+            return Raw(400, {"error": {"message": "earlier arguments are no object"}})
         if self.server.remembers:
             self.server.requests.append({**request, "login": self.headers["Authorization"]})
         reply = self.server.script(request)

@@ -1,9 +1,11 @@
 """The agent's loop, the model's endpoint, and a run's life."""
 
+import email.utils
 import json
 import os
 import signal
 import threading
+import time
 
 import pytest
 
@@ -68,7 +70,18 @@ def test_a_malformed_call_goes_back_as_a_tool_error(pen):
         "invalid_args", "invalid_args", "missing_args", "unknown_tool", "invalid_args",
         "unknown_tool", "not_found"]
     assert len({each["id"] for each in record["messages"][1]["tool_calls"]}) == len(bad)
+    assert record["messages"][1]["tool_calls"][0]["function"] == bad[0]["function"]
     assert record["reward"] == 1 and pen.exec("other", "ls").stdout == ""
+
+
+@pytest.mark.parametrize("name, flags", [("reasoning", []), ("reasoning", ["--stream"]),
+                                         ("reasoning_content", [])])
+def test_reasoning_goes_back_under_the_name_that_it_came_with(pen, name, flags):
+    with Model(turns({name: "Look first.", "tool_calls": [call("list_files")]})) as model:
+        pen("rollout", write_tasks(pen, TOUCH), "--out", "out", *model.flags, *flags)
+    sent = model.requests[1]["messages"][1]
+    assert {key: sent[key] for key in sent if "reasoning" in key} == {name: "Look first."}
+    assert records(pen)["t.1"]["messages"][1]["reasoning_content"] == "Look first."
 
 
 def test_a_task_is_prepared_once_and_attempts_do_not_see_each_other(pen):
@@ -108,6 +121,41 @@ def test_a_busy_endpoint_is_tried_again_and_a_broken_one_gives_no_reward(pen):
                          status=1)["t.1"]
         assert (record["reward"], record["error"]["stage"]) == (None, "model")
     assert attempt(pen, tasks, MAKES_IT, out="b")["t.1"]["reward"] == 1
+
+
+def in_stream(event):
+    return Raw(200, f"data: {json.dumps(event)}\n\n", {"Content-Type": "text/event-stream"})
+
+
+def test_a_fault_that_comes_after_200_counts_as_its_status_would(pen):
+    tasks = write_tasks(pen, TOUCH)
+    for number, fault in enumerate([
+            in_stream({"error": {"message": "The engine died.", "code": 500}}),
+            in_stream({"choices": [{"delta": {"content": "cut"}}]}),
+            {"content": "", "finish_reason": "abort"}]):
+        left = [fault]
+        found = attempt(pen, tasks, lambda request: left.pop() if left else MAKES_IT(request),
+                        out=str(number))
+        assert found["t.1"]["reward"] == 1
+    full = in_stream({"error": {"message": "exceeds the available context size", "code": 400}})
+    record = attempt(pen, tasks, turns(call("shell", command="touch made"), full))["t.1"]
+    assert (record["stop_reason"], record["reward"]) == ("context_length", 1)
+
+
+def test_retry_after_may_be_a_date(pen):
+    until = int(time.time()) + 3
+    busy = Raw(429, "busy", {"Retry-After": email.utils.formatdate(until, usegmt=True)})
+    found = attempt(pen, write_tasks(pen, TOUCH),
+                    lambda request: busy if time.time() < until - 0.1 else MAKES_IT(request),
+                    "--model-retries", "1")
+    assert found["t.1"]["reward"] == 1
+
+
+def test_an_account_with_no_credit_stops_the_run_at_once(pen):
+    with Model(lambda _: Raw(429, {"error": {"code": "insufficient_quota"}})) as model:
+        done = pen("rollout", write_tasks(pen, TOUCH), "--out", "out", "-n", "9", "--jobs", "1",
+                   *model.flags, status=1)
+    assert "account's credit" in done.stderr and len(model.requests) == 1
 
 
 def test_a_dead_endpoint_stops_the_run_early(pen):
