@@ -69,7 +69,7 @@ static int begin(attempt *self, fp_error *err)
     g_auto(GStrv) tools = choose_tools(plan);
     if (fp_arena_enter(plan->arena, task, &spec, &self->sandbox, err) < 0 ||
         (is_oracles(plan) && fp_text(task, "folder") &&
-         fp_backstage_upload(&giver, &self->sandbox, task, "solution", err) < 0) ||
+         fp_backstage_upload(&giver, &self->sandbox, task, "solution", "/", err) < 0) ||
         !(talk->actor = fp_actor_new(&giver, self->sandbox.text, (const char *const *)tools, err)))
         return -1;
     open_conversation(talk);

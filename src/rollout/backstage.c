@@ -57,10 +57,10 @@ int fp_backstage_write(const fp_caller *caller, const fp_id *sandbox, const char
 }
 
 int fp_backstage_upload(const fp_caller *caller, const fp_id *sandbox, const json_t *task,
-                        const char *part, fp_error *err)
+                        const char *part, const char *folder, fp_error *err)
 {
     g_autofree char *source = g_build_filename(fp_text(task, "folder"), part, NULL);
-    json_t *args = json_pack("{so ss}", "src", fp_json_bytes(source), "dest", "/");
+    json_t *args = json_pack("{so ss}", "src", fp_json_bytes(source), "dest", folder);
     g_autoptr(json_t) result = fp_backstage_call(caller, sandbox, "copy_in", args, err);
     return result ? 0 : -1;
 }

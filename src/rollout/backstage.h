@@ -19,9 +19,9 @@ json_t *fp_backstage_run(const fp_caller *caller, const fp_id *sandbox, const ch
 int fp_backstage_write(const fp_caller *caller, const fp_id *sandbox, const char *folder,
                        json_t *files, fp_error *err);
 
-/* Copies a part of a Harbor task, such as "tests", to the folder of that name in the root. */
+/* Copies a part of a Harbor task, such as "tests", into a folder. */
 int fp_backstage_upload(const fp_caller *caller, const fp_id *sandbox, const json_t *task,
-                        const char *part, fp_error *err);
+                        const char *part, const char *folder, fp_error *err);
 
 /* Labels for a sandbox that is of no use once this server has gone; the next one removes it. */
 json_t *fp_scratch_labels(void);

@@ -87,6 +87,11 @@ static int set_up(const preparation *work, const fp_id *sandbox, fp_error *err)
     if (fp_number(result, "exit_code", 0) != 0)
         return fp_fail(err, FP_UNAVAILABLE, "its setup exited with %g: %s",
                        fp_number(result, "exit_code", 0), words);
+    const char *start = fp_text(work->task, "workdir");
+    if (json_object_get(work->task, "copies_environment") &&
+        fp_backstage_upload(caller, sandbox, work->task, "environment/.", start ? start : ".",
+                            err) < 0)
+        return -1;
     return fp_backstage_halt(sandbox, err);
 }
 

@@ -102,6 +102,34 @@ def test_the_reward_is_the_file_and_a_missing_one_is_an_error(pen, task):
     assert json.loads(pen(*command, status=1).stdout)["made"] == 0
 
 
+def test_a_canary_at_the_top_of_the_instruction_is_kept_from_the_model(pen, task):
+    rest = "  # Sum\n<!-- a canary further down -->\n"
+    (task() / "instruction.md").write_text(f"<!-- Canary 1 -->\r\n# a-canary 2\n \n\n{rest}")
+    assert attempt(pen, "tasks", turns())["total.1"]["messages"][-2]["content"] == rest
+
+
+def test_a_script_that_names_no_interpreter_is_read_by_bash(pen, task):
+    folder = task(test=f"# a canary\n#!/bin/sh\nall=(0 $(cat n)); echo ${{all[1]}} > {REWARD}.txt")
+    (folder / "solution/solve.sh").write_text("all=(0 1); echo ${all[1]} > n")
+    pen("rollout", folder, "--agent", "oracle", "--out", "out")
+    assert rewards(pen) == {"total.1": 1}
+
+
+def test_with_nothing_to_build_the_environments_files_are_in_the_working_folder(pen, task):
+    image = '[environment]\ndocker_image = "debian:12-slim"\n'
+    test = f"echo $PWD $(ls); echo 1 > {REWARD}.txt"
+    for name, toml in {"plain": image, "moved": image + 'workdir = "/srv/w"'}.items():
+        (task(name, toml=toml, test=test) / "environment/Dockerfile").unlink()
+    task("prebuilt", toml=image, test=test)
+    linked = task("linked", toml=image, test=test) / "environment"
+    shutil.rmtree(linked)
+    linked.symlink_to("../plain/environment")
+    pen("rollout", "tasks", "--agent", "idle", "--out", "out")
+    assert {name: each["verifier"]["output"] for name, each in records(pen).items()} == {
+        "plain.1": "/workspace orders.csv\n", "moved.1": "/srv/w orders.csv\n",
+        "prebuilt.1": "/workspace\n", "linked.1": "/workspace\n"}
+
+
 def test_settings_of_task_toml_apply_and_take_no_variable_unasked(pen, task):
     folder = task(test=f"echo $PWD $A $B $(cat seen); echo 1 > {REWARD}.txt", toml="""
         [environment]

@@ -10,7 +10,7 @@
 #include "rollout/grading/restore.h"
 #include "rollout/grading/reward.h"
 
-#define HARBOR_SCRIPT "chmod +x " FP_TESTS_FOLDER "/test.sh && " FP_TESTS_FOLDER "/test.sh 2>&1"
+#define HARBOR_SCRIPT FP_HARBOR_START(FP_TESTS_FOLDER "/test.sh") " 2>&1"
 
 enum {
     DEFAULT_TIMEOUT_S = 600,
@@ -64,7 +64,7 @@ static int bring_tests(grading *work, const char *answer, fp_error *err)
     const json_t *task = work->task;
     json_object_update(work->variables, json_object_get(task, "verifier_env"));
     if (fp_text(task, "folder"))
-        return fp_backstage_upload(work->caller, &work->fork, task, "tests", err);
+        return fp_backstage_upload(work->caller, &work->fork, task, "tests", "/", err);
     g_autofree char *folder = g_strconcat("/tmp/tests-", fp_id_new().text, NULL);
     g_autofree char *start = g_strndup(answer ? answer : "", LARGEST_REWARD);
     json_object_set_new(work->variables, "TESTS", json_string(folder));

@@ -81,6 +81,24 @@ static json_t *size_in(json_t *config, const char *in_mib, const char *with_unit
                                  : json_incref(count ? count : at(config, with_unit));
 }
 
+/* Comments at the top that mark a benchmark, to keep it out of training data, are not for a model.
+ */
+static json_t *without_canary(const GString *instruction)
+{
+    const char *start = instruction->str, *end = start + instruction->len;
+    for (const char *line_end; start < end; start = MIN(line_end + 1, end)) {
+        line_end = strchrnul(start, '\n');
+        g_autofree char *line = g_strstrip(g_ascii_strdown(start, line_end - start));
+        bool is_comment =
+            *line == '#' || (g_str_has_prefix(line, "<!--") && g_str_has_suffix(line, "-->"));
+        if (!is_comment || !strstr(line, "canary"))
+            break;
+    }
+    for (const char *at = start; g_ascii_isspace(*at); at++)
+        start = *at == '\n' ? at + 1 : start;
+    return json_stringn_nocheck(start, (size_t)(end - start));
+}
+
 static json_t *shared_members(json_t *config, const char *id, const GString *instruction)
 {
     static const char *const sources[][2] = {
@@ -92,9 +110,8 @@ static json_t *shared_members(json_t *config, const char *id, const GString *ins
         { "trust", "metadata.forkpen.trust" },
     };
     json_t *members =
-        json_pack("{so so so* so*}", "id", fp_json_bytes(id), "prompt",
-                  json_stringn_nocheck(instruction->str, instruction->len), "memory",
-                  size_in(config, "environment.memory_mb", "environment.memory"), "disk",
+        json_pack("{so so so* so*}", "id", fp_json_bytes(id), "prompt", without_canary(instruction),
+                  "memory", size_in(config, "environment.memory_mb", "environment.memory"), "disk",
                   size_in(config, "environment.storage_mb", "environment.storage"));
     for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
         json_object_set(members, sources[i][0], at(config, sources[i][1]));
@@ -231,7 +248,10 @@ json_t *fp_task_from_harbor(const char *folder, fp_error *err)
         return NULL;
     json_object_set_new(task, "folder", fp_json_bytes(folder));
     if (has(dir, "solution/solve.sh", S_IFREG))
-        json_object_set_new(task, "solution",
-                            json_string("chmod +x /solution/solve.sh && /solution/solve.sh"));
+        json_object_set_new(task, "solution", json_string(FP_HARBOR_START("/solution/solve.sh")));
+    /* With nothing to build, those files are for the working folder. */
+    if (has(dir, "environment", S_IFDIR) &&
+        faccessat(dir, "environment/Dockerfile", F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+        json_object_set_new(task, "copies_environment", json_true());
     return g_steal_pointer(&task);
 }

@@ -1,8 +1,9 @@
 /*
  * A task is a JSON object, whichever format it came in. It has the members of a line of JSON Lines,
  * as `fields` in line.c declares them, and always `id` and `sha256`. One from a Harbor folder has
- * `folder` in place of files and commands, and may have `image`, `workdir`, `build_timeout_s`, and
- * for each of "agent", "verifier" and "solution", `PHASE_env` and `PHASE_hosts`.
+ * `folder` in place of files and commands, and may have `image`, `workdir`, `build_timeout_s`,
+ * `copies_environment`, and for each of "agent", "verifier" and "solution", `PHASE_env` and
+ * `PHASE_hosts`.
  */
 #pragma once
 
@@ -11,6 +12,11 @@
 
 #include "base/error.h"
 #include "base/json.h"
+
+/* Harbor starts a script from bash, which then also reads one whose first line is no `#!`. */
+#define FP_HARBOR_START(script)                                                                   \
+    "chmod +x " script " && if [ -x /bin/bash ]; then /bin/bash -c " script "; else " script "; " \
+                                                                                             "fi"
 
 enum {
     FP_LARGEST_TASK = 16 << 20
