@@ -8,6 +8,7 @@
 #include "cluster/shared.h"
 #include "history/query.h"
 #include "sandbox/arrival.h"
+#include "storage/s3.h"
 
 /* Each has a thread, so that a slow one does not hold up a revocation. */
 typedef struct {
@@ -63,8 +64,10 @@ int fp_cluster_prepare(const fp_member_request *request, fp_error *err)
     if (fp_self.name)
         return fp_fail(err, FP_CONFLICT,
                        "this server has been in a cluster; run `forkpen server stop` first");
-    return fp_self_establish(request, err) < 0 || fp_shared_open(err) < 0 ? -1
-                                                                          : fp_publish_begin(err);
+    return fp_self_establish(request, err) < 0 || fp_s3_check_conditions(fp_self.bucket, err) < 0 ||
+                   fp_shared_open(err) < 0
+               ? -1
+               : fp_publish_begin(err);
 }
 
 int fp_cluster_join(const char *address, fp_error *err)

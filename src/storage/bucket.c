@@ -137,6 +137,11 @@ static int check(const fp_service *target, fp_error *err)
     return 0;
 }
 
+static int test(const fp_service *target, json_t *report, fp_error *err)
+{
+    return fp_storage_test(target, report, err) < 0 ? -1 : fp_s3_check_conditions(target, err);
+}
+
 static const fp_field fields[] = {
     { "bucket", FP_FIELD_TEXT, "A bucket that exists", .required = true },
     { "prefix", FP_FIELD_TEXT, "A folder in it" },
@@ -157,7 +162,7 @@ const fp_service_kind fp_kind_s3 = {
     FP_KEEPS_WORKSPACES,
     fields,
     .check = check,
-    .test = fp_storage_test,
+    .test = test,
 };
 
 const fp_storage fp_storage_s3 = { &fp_kind_s3, fetch, store, remove_object, list, presign };

@@ -9,7 +9,8 @@
 #define WRITER_HEADER "x-amz-meta-forkpen-write"
 
 enum {
-    PART = 64 << 20
+    PART = 64 << 20,
+    MOST_PAGES_OF_FOLDERS = 100,
 };
 
 static char *etag_of(const fp_http_reply *reply)
@@ -51,10 +52,8 @@ int fp_s3_get(const fp_service *target, const char *key, const char *known, int 
             return fp_fail_errno(err, "download from %s", target->name);
         if (status == 0)
             break;
-        if (err->code != FP_UNAVAILABLE || reply.status / 100 == 3 || reply.status == 404 ||
-            attempt == FP_S3_ATTEMPTS || ftruncate(file, 0) < 0)
+        if (!fp_s3_should_retry(&request.http, attempt, &reply, err) || ftruncate(file, 0) < 0)
             return -1;
-        g_usleep((gulong)125000 << attempt);
     }
     *etag = reply.status == 304 ? g_strdup(known) : etag_of(&reply);
     return reply.status != 304;
@@ -164,7 +163,7 @@ int fp_s3_put(const fp_service *target, const char *key, int file, const char *e
         return fp_fail(err, FP_TOO_LARGE, "more than 64 GiB cannot be kept in %s", target->name);
     if ((*etag = job.size > PART ? upload_in_parts(&job, err) : upload_whole(&job, err)))
         return 0;
-    if (err->code == FP_NOT_FOUND && expected && *expected)
+    if (err->code == FP_NOT_FOUND) /* the object, or an upload that has ended */
         err->code = FP_CONFLICT;
     return err->code == FP_CONFLICT && (*etag = etag_if_ours(&job, &write)) ? 0 : -1;
 }
@@ -179,10 +178,60 @@ int fp_s3_delete(const fp_service *target, const char *key, fp_error *err)
                : send_bytes(&job, "DELETE", NULL, NULL, NULL, 0, &reply, err);
 }
 
+static int put_nothing(const upload *job, const char *condition, fp_error *err)
+{
+    g_auto(fp_http_reply) reply = { 0 };
+    return send_bytes(job, "PUT", NULL, (const char *[]){ condition, NULL }, NULL, 0, &reply, err);
+}
+
+int fp_s3_check_conditions(const fp_service *target, fp_error *err)
+{
+    static const char *const untrue[] = { "If-None-Match: *",
+                                          "If-Match: \"00000000000000000000000000000000\"" };
+    fp_error ignored;
+    g_autofree char *key = g_strconcat("test-", fp_id_new().text, NULL);
+    g_autoptr(fp_http_client) client = fp_http_client_new();
+    g_auto(fp_http_reply) reply = { 0 };
+    upload job = { target, client, key };
+    if (put_nothing(&job, NULL, err) < 0)
+        return -1;
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < G_N_ELEMENTS(untrue); i++)
+        if (put_nothing(&job, untrue[i], err) == 0)
+            status = fp_fail(err, FP_UNSUPPORTED,
+                             "the S3 server of %s ignores %.*s, so one write could undo another; "
+                             "use a server that has conditional writes",
+                             target->name, (int)strcspn(untrue[i], ":"), untrue[i]);
+        else if (err->code != FP_CONFLICT)
+            status = -1;
+    send_bytes(&job, "DELETE", NULL, NULL, NULL, 0, &reply, &ignored);
+    return status;
+}
+
 static char *escaped_key(const fp_service *target, const char *key)
 {
     g_autofree char *full = fp_s3_full_key(target, key);
     return fp_sigv4_escape(full, FALSE);
+}
+
+/* Folders count towards a page, so one that is not the last may have no object. */
+static json_t *first_page_with_objects(const fp_service *target, const char *query, fp_error *err)
+{
+    g_auto(fp_http_reply) reply = { 0 };
+    g_autoptr(GString) next = g_string_new(query);
+    for (int i = 0; i < MOST_PAGES_OF_FOLDERS; i++) {
+        if (send_bytes(&(upload){ target }, "GET", next->str, NULL, NULL, 0, &reply, err) < 0)
+            return NULL;
+        g_autoptr(json_t) page = fp_s3_parse(reply.body);
+        if (json_array_size(json_object_get(page, "Contents")) > 0 ||
+            !g_str_equal(fp_s3_text(page, "IsTruncated"), "true"))
+            return g_steal_pointer(&page);
+        g_autofree char *token = fp_sigv4_escape(fp_s3_text(page, "NextContinuationToken"), FALSE);
+        g_string_printf(next, "continuation-token=%s&%s", token, query);
+    }
+    fp_error_set(err, FP_TOO_LARGE, "%s has too many folders to look through; give it a prefix",
+                 target->name);
+    return NULL;
 }
 
 int fp_s3_list(const fp_service *target, const char *prefix, const char *after, json_t *found,
@@ -192,10 +241,9 @@ int fp_s3_list(const fp_service *target, const char *prefix, const char *after, 
     g_autofree char *from = escaped_key(target, prefix), *past = escaped_key(target, after);
     g_autofree char *query = g_strconcat("delimiter=%2F&list-type=2&prefix=", from,
                                          *after ? "&start-after=" : NULL, past, NULL);
-    g_auto(fp_http_reply) reply = { 0 };
-    if (send_bytes(&(upload){ target }, "GET", query, NULL, NULL, 0, &reply, err) < 0)
+    g_autoptr(json_t) page = first_page_with_objects(target, query, err);
+    if (!page)
         return -1;
-    g_autoptr(json_t) page = fp_s3_parse(reply.body);
     size_t i;
     json_t *object;
     json_array_foreach (json_object_get(page, "Contents"), i, object) {

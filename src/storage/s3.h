@@ -20,6 +20,9 @@ int fp_s3_put(const fp_service *target, const char *key, int file, const char *e
 /* An absent one is not_found. */
 int fp_s3_delete(const fp_service *target, const char *key, fp_error *err);
 
+/* Fails unless the server refuses a write whose condition is false. Some ignore the condition. */
+int fp_s3_check_conditions(const fp_service *target, fp_error *err);
+
 /*
  * Appends {key, size, saved} for the first page, of up to 1,000, of the keys past `after` that have
  * the prefix and no further slash. Returns whether there are more, or -1.

@@ -4,6 +4,10 @@
 #include "services/reach.h"
 #include "storage/s3.h"
 
+enum {
+    ATTEMPTS = 4
+};
+
 typedef struct {
     json_t *all, *current;
 } parser;
@@ -94,11 +98,30 @@ char *fp_s3_presign(const fp_service *target, const char *key, const char *metho
                : fp_sigv4_presign(&signer, &(fp_sigv4_request){ method, url }, lifetime_s);
 }
 
-static int explain(const fp_service *target, const fp_http_reply *reply, fp_error *err)
+/* The end of an upload in parts can fail after its 200, and 400 stands for faults of many kinds. */
+static long true_status(const fp_http_reply *reply, const char *code)
+{
+    static const struct {
+        const char *code;
+        long status;
+    } known[] = { { "ExpiredToken", 403 },       { "InvalidToken", 403 },
+                  { "AccessDenied", 403 },       { "NoSuchUpload", 404 },
+                  { "RequestTimeout", 408 },     { "ConditionalRequestConflict", 409 },
+                  { "PreconditionFailed", 412 }, { "SlowDown", 503 } };
+    for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
+        if (g_str_equal(known[i].code, code))
+            return known[i].status;
+    return fp_http_succeeded(reply) ? 500 : reply->status;
+}
+
+static int explain(const fp_service *target, fp_http_reply *reply, fp_error *err)
 {
     g_autoptr(json_t) error = fp_s3_parse(reply->body);
     const char *code = fp_s3_text(error, "Code"), *name = target->name;
     const char *region = g_hash_table_lookup(reply->headers, "x-amz-bucket-region");
+    reply->status = true_status(reply, code);
+    if (g_str_equal(code, "RequestTimeTooSkewed"))
+        return fp_fail(err, FP_DENIED, "%s finds this machine's clock wrong; set it", name);
     if (g_str_equal(code, "NoSuchBucket"))
         return fp_fail(err, FP_UNAVAILABLE, "the bucket of %s, %s, does not exist", name,
                        fp_service_text(target, "bucket"));
@@ -123,8 +146,8 @@ static int explain(const fp_service *target, const fp_http_reply *reply, fp_erro
     }
 }
 
-int fp_s3_send(const fp_service *target, fp_http_client *client, fp_s3_request request,
-               fp_http_reply *reply, fp_error *err)
+static int send_once(const fp_service *target, fp_http_client *client, fp_s3_request request,
+                     fp_http_reply *reply, fp_error *err)
 {
     fp_sigv4_signer signer;
     fp_http_request *http = &request.http;
@@ -146,11 +169,33 @@ int fp_s3_send(const fp_service *target, fp_http_client *client, fp_s3_request r
     http->headers = (const char *const *)headers;
     http->stall_s = 60;
     http->max_reply = 8 << 20;
-    if (fp_http_send_patiently(client, http, http->write ? 1 : FP_S3_ATTEMPTS, reply, err) < 0)
+    if (fp_http_send(client, http, reply, err) < 0)
         return -1;
-    /* The end of an upload in parts can fail after its 200 has been sent. */
     bool failed_late = g_str_equal(http->method, "POST") && strstr(reply->body->str, "<Error>");
     return (fp_http_succeeded(reply) && !failed_late) || (reply->status == 304 && has_copy)
                ? 0
                : explain(target, reply, err);
+}
+
+bool fp_s3_should_retry(const fp_http_request *http, unsigned attempt, const fp_http_reply *reply,
+                        const fp_error *err)
+{
+    bool was_dropped = err->code == FP_UNAVAILABLE && reply->status < 300;
+    /* A 409 says that two writes met, and not that the condition was false. */
+    bool met_another = reply->status == 409 && g_str_equal(http->method, "PUT");
+    return reply->headers && (was_dropped || met_another || fp_http_may_pass(reply->status)) &&
+           attempt < ATTEMPTS && fp_http_pause(http, attempt, reply);
+}
+
+/* Each attempt is signed anew, since a slow one may have used up a signature's 15 minutes. */
+int fp_s3_send(const fp_service *target, fp_http_client *client, fp_s3_request request,
+               fp_http_reply *reply, fp_error *err)
+{
+    for (unsigned attempt = 1;; attempt++) {
+        fp_http_reply_clear(reply);
+        if (send_once(target, client, request, reply, err) == 0)
+            return 0;
+        if (request.http.write || !fp_s3_should_retry(&request.http, attempt, reply, err))
+            return -1;
+    }
 }

@@ -4,10 +4,6 @@
 #include "base/http_client.h"
 #include "services/service.h"
 
-enum {
-    FP_S3_ATTEMPTS = 4
-};
-
 typedef struct {
     const char *key;      /* NULL for the bucket */
     const char *query;    /* escaped, or NULL */
@@ -17,6 +13,10 @@ typedef struct {
 /* Any status but 2xx and 304 fails. Without `write`, it is tried again while that may help. */
 int fp_s3_send(const fp_service *target, fp_http_client *client, fp_s3_request request,
                fp_http_reply *reply, fp_error *err);
+
+/* After a failed attempt with `write`: pauses and returns true if another may help. */
+bool fp_s3_should_retry(const fp_http_request *http, unsigned attempt, const fp_http_reply *reply,
+                        const fp_error *err);
 
 /* A key as the bucket has it. */
 char *fp_s3_full_key(const fp_service *target, const char *key);

@@ -72,36 +72,90 @@ def test_each_fault_has_its_own_message(pen, s3):
 
 
 class Flaky(http.server.BaseHTTPRequestHandler):
-    """Passes requests on to the real server, but throttles or drops the answers to some PUTs."""
+    """Passes requests on to the real server. Those that store an object get the next of `faults`:
+    a status and an error's code, "drop" to lose the answer, or "ignore" to take a 412 for success.
+    """
 
     def relay(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        fault = self.server.faults.pop(0) if self.command == "PUT" and self.server.faults else None
-        if fault == "throttle":
-            return self.send_error(503)
+        stores = self.command == ("POST" if "uploadId" in self.path else "PUT")
+        fault = self.server.faults.pop(0) if stores and self.server.faults else None
+        if isinstance(fault, tuple):
+            return self.answer(fault[0], [], f" <Error><Code>{fault[1]}</Code></Error>".encode())
         real = http.client.HTTPConnection("127.0.0.1", 8333)
         real.request(self.command, self.path, body, self.headers)
         answer = real.getresponse()
-        if fault != "drop":
-            self.send_response_only(answer.status)
-            for header in answer.getheaders():
+        if fault == "ignore" and answer.status == 412:
+            self.answer(200, [], b"")
+        elif fault != "drop":
+            self.answer(answer.status, answer.getheaders(), answer.read())
+
+    def answer(self, status, headers, body):
+        self.send_response_only(status)
+        for header in headers:
+            if header[0] != "Transfer-Encoding":
                 self.send_header(*header)
-            self.end_headers()
-            self.wfile.write(answer.read())
+        self.end_headers()
+        self.wfile.write(body)
 
-    do_GET = do_PUT = do_HEAD = relay
+    do_GET = do_PUT = do_HEAD = do_POST = do_DELETE = relay
 
 
-def test_throttling_and_a_lost_answer_are_survived(pen, s3):
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Flaky) as relay:
-        threading.Thread(target=relay.serve_forever, daemon=True).start()
-        add_bucket(pen, endpoint=f"http://127.0.0.1:{relay.server_port}")
-        relay.faults = ["throttle", "drop"]
-        saved_with(pen, "echo 1 > f")
-        pen("create", "a", "--workspace", "notes")
-        pen.exec("a", "echo 2 >> f")
-        relay.faults = ["throttle"] * 5
-        assert "throttling" in pen("rm", "a", status=1).stderr
-        assert len(relay.faults) == 1
-        assert pen("workspace", "cat", "notes", "f").stdout == "1\n"
-        relay.shutdown()
+@pytest.fixture
+def relay(pen, s3):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Flaky) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        server.url, server.faults = f"http://127.0.0.1:{server.server_port}", []
+        add_bucket(pen, endpoint=server.url)
+        yield server
+        server.shutdown()
+
+
+def test_throttling_and_a_lost_answer_are_survived(pen, relay):
+    relay.faults = [(503, "SlowDown"), "drop"]
+    saved_with(pen, "echo 1 > f")
+    pen("create", "a", "--workspace", "notes")
+    pen.exec("a", "echo 2 >> f")
+    relay.faults = [(503, "SlowDown")] * 5
+    assert "throttling" in pen("rm", "a", status=1).stderr
+    assert len(relay.faults) == 1
+    assert pen("workspace", "cat", "notes", "f").stdout == "1\n"
+
+
+def test_a_fault_is_judged_by_its_code(pen, relay):
+    pen("create", "a", "--workspace", "notes")
+    pen.exec("a", "echo 1 > f")
+    for fault, cause in {(403, "RequestTimeTooSkewed"): "clock",
+                         (400, "ExpiredToken"): "refused the credentials"}.items():
+        relay.faults = [fault]
+        assert cause in pen("rm", "a", status=1).stderr
+    relay.faults = [(400, "RequestTimeout"), (409, "ConditionalRequestConflict")]
+    pen("rm", "a")
+    assert pen("workspace", "cat", "notes", "f").stdout == "1\n"
+
+
+def test_the_end_of_an_upload_in_parts_may_fail_late_or_lose_its_answer(pen, relay):
+    pen("create", "a", "--workspace", "big")
+    pen.exec("a", "head -c 65M /dev/urandom > f; echo 1 > g")
+    relay.faults = [(200, "InternalError"), "drop"]
+    pen("rm", "a", timeout=180)
+    assert not relay.faults and pen("workspace", "cat", "big", "g").stdout == "1\n"
+
+
+def test_a_server_that_ignores_a_condition_is_found_out(pen, relay, s3, members):
+    for passed, header in enumerate(["If-None-Match", "If-Match"], 2):
+        relay.faults = [None] * passed + ["ignore"]
+        assert f"ignores {header}" in pen("provider", "test", "shelf", status=1).stderr
+    pen("provider", "test", "shelf")
+    assert "Contents" not in s3.list_objects_v2(Bucket="bucket", Prefix=f"of/{pen.folder.name}/")
+    relay.faults = ["ignore"] * 3
+    refused = members.new_pen()("serve", *members.flags(), env={"AWS_ENDPOINT_URL": relay.url},
+                                status=1)
+    assert "conditional writes" in refused.stderr
+
+
+def test_a_page_of_folders_does_not_end_a_listing(pen, shelf, s3):
+    saved_with(pen, "echo 1 > f")
+    for number in range(1001):
+        s3.put_object(Bucket="bucket", Key=f"of/{pen.folder.name}/a{number}/other")
+    assert "notes" in pen("workspace", "ls").stdout
