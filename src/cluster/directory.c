@@ -97,9 +97,12 @@ int fp_entry_add(const fp_sandbox *sandbox, fp_error *err)
         json_pack("{ss ss ss* ss ss ss}", "id", sandbox->id.text, "name", sandbox->name, "tenant",
                   sandbox->settings->owner.tenant, "settings", settings, "member", fp_self.name,
                   "life", fp_self.life.text);
-    /* It is there if this server ended between the two writes. */
-    if (fp_document_write(key, &entry, value, err) < 0 && err->code != FP_CONFLICT)
+    /* It is there if an earlier server wrote it. */
+    if (fp_document_write(key, &entry, value, err) < 0 &&
+        (err->code != FP_CONFLICT || fp_document_read(key, &entry, err) < 0))
         return -1;
+    if (!fp_entry_is_mine(&entry))
+        return fp_fail(err, FP_ALREADY_EXISTS, "%s has moved to another pod", sandbox->name);
     if (claim_name(value, err) == 0)
         return 0;
     if (err->code == FP_ALREADY_EXISTS)

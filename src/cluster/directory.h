@@ -10,7 +10,8 @@
 /* By id, or by a name as from fp_sandbox_key. Returns whether there is one, or -1. */
 int fp_entry_find(const char *key, fp_document *entry, fp_error *err);
 
-/* As this member's. If another has the name it is already_exists, and nothing stays. */
+/* As this member's. It is already_exists if another sandbox has the name, or another member has it.
+ */
 int fp_entry_add(const fp_sandbox *sandbox, fp_error *err);
 
 /* Gives it to this member, or to none. `archive` is NULL once it has arrived. It may conflict. */

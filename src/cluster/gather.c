@@ -57,6 +57,7 @@ static const char *const usage[] = { "running", "usage", "host", "count", "state
 static const gathering gatherings[] = {
     { "sandbox_list", "sandboxes", newest_first },
     { "job_list", "jobs", newest_first },
+    { "task_list", "tasks", newest_first },
     { "approval_list", "approvals", oldest_first },
     { "dashboard", "sandboxes", busiest_first, usage },
     { "resources", .totals = usage },

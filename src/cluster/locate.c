@@ -49,16 +49,19 @@ bool fp_subject_is_here(fp_subject subject)
         return fp_db_run("SELECT 1 FROM jobs WHERE id = ?", subject.key, &ignored) > 0;
     if (g_str_equal(subject.kind, "approval_id"))
         return fp_db_run("SELECT 1 FROM approvals WHERE id = ?", subject.key, &ignored) > 0;
+    if (g_str_equal(subject.kind, "task_id"))
+        return fp_db_run("SELECT 1 FROM tasks WHERE id = ?", subject.key, &ignored) > 0;
     g_autoptr(fp_settings) before = fp_sandbox_settings(subject.key, &id, &ignored);
     if (!before)
         return false;
     /* It may be half way in or out. */
     G_GNUC_UNUSED g_autoptr(fp_entry_lock) settled = fp_entry_lock_take(id.text);
+    fp_publish_inherited(&id);
     g_autoptr(fp_settings) after = fp_sandbox_settings(subject.key, &id, &ignored);
     return after;
 }
 
-/* Jobs and approvals are many and brief, so the bucket does not hear of them. */
+/* Jobs, approvals and tasks are many and brief, so the bucket does not hear of them. */
 static fp_finding ask_around(fp_search *search, fp_error *err)
 {
     g_autoptr(json_t) others = fp_peers(false, err);

@@ -1,11 +1,11 @@
-/* Finds the member that has a sandbox, a job or a request for approval. */
+/* Finds the member that has a sandbox, a job, a request for approval or a task. */
 #pragma once
 
 #include "cluster/documents.h"
 #include "core/tool.h"
 
 typedef struct {
-    const char *kind; /* as its argument is named: sandbox, job_id or approval_id */
+    const char *kind; /* as its argument is named: sandbox, job_id, approval_id or task_id */
     const char *key;  /* a sandbox's is as from fp_sandbox_key */
 } fp_subject;
 

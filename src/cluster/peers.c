@@ -38,6 +38,7 @@ fp_peer_answer fp_peer_ask(const json_t *member, const fp_peer_message *message)
     g_autofree char *target = g_strconcat(FP_PEER_PATH, message->verb, NULL);
     g_autoptr(json_t) nothing = json_object();
     fp_http_request request = { .method = "POST",
+                                .headers = (const char *[]){ FP_MESSAGE_HEADER ": 1", NULL },
                                 .json = message->body ? message->body : nothing,
                                 .is_cancelled = has_hung_up,
                                 .context = (void *)message,

@@ -8,6 +8,8 @@
 
 #define FP_PEER_PATH "/v1/cluster/"
 #define FP_PEER_HEADER "Forkpen-Member"
+/* Tells a message from a client's request that is passed on, which may have any path. */
+#define FP_MESSAGE_HEADER "Forkpen-Message"
 
 enum {
     /* A member answers so, having done nothing, if it lacks what is meant or is draining. */

@@ -32,7 +32,8 @@ int fp_publish_begin(fp_error *err)
         "CREATE TRIGGER IF NOT EXISTS taken AFTER INSERT ON snapshots WHEN (SELECT listed FROM "
         "sandboxes "
         "WHERE id = new.sandbox)" NOTE("new.sandbox", "2"),
-        "INSERT OR IGNORE INTO unpublished SELECT id, 1, 0 FROM sandboxes WHERE listed",
+        "INSERT INTO unpublished SELECT id, 1, 0 FROM sandboxes WHERE listed ON CONFLICT DO UPDATE "
+        "SET work = work | 1, since = 0",
         "DELETE FROM snapshots WHERE (sandbox, name, time_us) NOT IN (SELECT sandbox, name, "
         "time_us FROM saved_snapshots)",
     };
@@ -96,6 +97,14 @@ int fp_publish(const fp_id *sandbox, fp_error *err)
 {
     G_GNUC_UNUSED g_autoptr(fp_entry_lock) lock = fp_entry_lock_take(sandbox->text);
     return fp_publish_locked(sandbox, err);
+}
+
+void fp_publish_inherited(const fp_id *sandbox)
+{
+    fp_error ignored;
+    if (fp_db_run("SELECT 1 FROM unpublished WHERE sandbox = ? AND since = 0", sandbox->text,
+                  &ignored) > 0)
+        fp_publish_locked(sandbox, &ignored);
 }
 
 void fp_publish_the_rest(void)

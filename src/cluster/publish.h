@@ -16,6 +16,9 @@ int fp_publish(const fp_id *sandbox, fp_error *err);
 /* The same with the entry's lock already taken. */
 int fp_publish_locked(const fp_id *sandbox, fp_error *err);
 
+/* With that lock, before one is used: the last server may have handed it over, and then it goes. */
+void fp_publish_inherited(const fp_id *sandbox);
+
 /* For those that no call waits for, such as one whose time is over. */
 void fp_publish_the_rest(void);
 

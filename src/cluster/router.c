@@ -14,8 +14,9 @@
 #include "core/scope.h"
 #include "core/tenancy.h"
 #include "live/lifecycle.h"
+#include "policy/shell/text.h"
 
-static _Thread_local bool stays_here;
+static _Thread_local bool stays_here, has_turn;
 
 /* Another member knows a caller by its token. With none, it can only be the administrator. */
 static bool can_travel(const fp_caller *caller)
@@ -28,31 +29,25 @@ static bool is(const fp_tool *tool, const char *name)
     return g_str_equal(tool->name, name);
 }
 
+static bool adds_shared_row(const fp_tool *tool)
+{
+    return fp_is_one_of(tool->name,
+                        "token_create tenant_add secret_set provider_add tool_add workspace_link");
+}
+
 static bool changes_shared_tables(const fp_tool *tool)
 {
-    static const char *const tools[] = { "token_create",
-                                         "token_revoke",
-                                         "tenant_add",
-                                         "tenant_set",
-                                         "tenant_remove",
-                                         "secret_set",
-                                         "secret_remove",
-                                         "provider_add",
-                                         "provider_remove",
-                                         "provider_default",
-                                         "tool_add",
-                                         "tool_remove",
-                                         "search_set",
-                                         "workspace_link",
-                                         "environment_configure",
-                                         NULL };
-    return g_strv_contains(tools, tool->name);
+    return adds_shared_row(tool) ||
+           fp_is_one_of(tool->name, "token_revoke tenant_set tenant_remove secret_remove "
+                                    "provider_remove provider_default tool_remove search_set "
+                                    "environment_configure");
 }
 
 json_t *fp_router_describe_call(const fp_caller *caller, const char *tool, json_t *args)
 {
-    return json_pack("{ss sO ss ss* sf}", "tool", tool, "args", args, "front", caller->front,
-                     "token", caller->token, "wait_s", caller->approval_wait_s);
+    return json_pack("{ss sO ss ss* ss sf}", "tool", tool, "args", args, "front", caller->front,
+                     "token", caller->token, "role", fp_role_name(caller->role), "wait_s",
+                     caller->approval_wait_s);
 }
 
 json_t *fp_router_answer_here(const fp_caller *caller, const char *tool, json_t *args)
@@ -89,7 +84,7 @@ static int send_call(const json_t *member, void *context, fp_error *err)
 /* Gives the key, and sets the kind; or NULL if the call is about nothing that one member has. */
 static char *find_subject(journey *call)
 {
-    static const char *const kinds[] = { "sandbox", "job_id", "approval_id" };
+    static const char *const kinds[] = { "sandbox", "job_id", "approval_id", "task_id" };
     const fp_scope *scope = call->caller->scope;
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
         const char *text = fp_text_in(call->args, kinds[i]);
@@ -159,13 +154,29 @@ static int prepare(const journey *call, fp_error *err)
     return snapshot ? fp_snapshots_fetch(call->caller->tenant, snapshot, err) : 0;
 }
 
+/* A tenant's calls take turns, so that many at once do not each find the same room. */
+static int add_if_there_is_room(journey *call, fp_error *err)
+{
+    const char *tenant = call->caller->tenant;
+    g_autofree char *turn = g_strconcat("shared/", tenant, NULL);
+    G_GNUC_UNUSED g_autoptr(fp_entry_lock) lock = fp_entry_lock_take(turn);
+    if (fp_shared_pull(err) < 0 ||
+        fp_shared_require_room(tenant, json_dumpb(call->args, NULL, 0, JSON_COMPACT), err) < 0)
+        return -1;
+    has_turn = true;
+    call->envelope = fp_dispatch(call->caller, call->tool->name, call->args);
+    has_turn = false;
+    return 0;
+}
+
 static int before(const fp_caller *caller, const fp_tool *tool, json_t *args, json_t **envelope,
                   fp_error *err)
 {
     journey call = { caller, tool, args };
-    if (!fp_caller_may_call(caller, tool))
+    if (has_turn || !fp_caller_may_call(caller, tool))
         return 0;
-    if (can_travel(caller) && travel(&call, err) < 0)
+    if ((can_travel(caller) && travel(&call, err) < 0) ||
+        (!call.envelope && adds_shared_row(tool) && add_if_there_is_room(&call, err) < 0))
         return -1;
     return (*envelope = call.envelope) ? 0 : prepare(&call, err);
 }

@@ -5,7 +5,7 @@
 
 extern const fp_router fp_cluster_router;
 
-/* The body of the message `call`. */
+/* The body of the message `call`. The caller's role goes too: it may be less than its token's. */
 json_t *fp_router_describe_call(const fp_caller *caller, const char *tool, json_t *args);
 
 /* For one that another member sent: it goes no further, and a list is only this member's part. */

@@ -12,6 +12,9 @@ enum {
     STALEST_S = 60,
     MOST_ATTEMPTS = 50,
     LONGEST_PAUSE_US = 50000,
+    TENANTS_SHARE = 1 << 20,
+    FULL_FOR_TENANTS = 7 << 20,
+    FULL = 8 << 20,
 };
 
 static GMutex lock;
@@ -117,6 +120,18 @@ int fp_shared_pull(fp_error *err)
 int fp_shared_push(fp_error *err)
 {
     return synchronize(true, err);
+}
+
+int fp_shared_require_room(const char *tenant, size_t bytes, fp_error *err)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    bool is_over_share = tenant && fp_tables_weigh(base, tenant) + bytes > TENANTS_SHARE;
+    if (!is_over_share && fp_tables_weigh(base, NULL) + bytes <= (tenant ? FULL_FOR_TENANTS : FULL))
+        return 0;
+    return fp_fail(
+        err, FP_TOO_LARGE,
+        "%s no room for more tokens, snapshots, secrets, providers or tools; remove some",
+        is_over_share ? "the tenant has" : "the cluster has");
 }
 
 int fp_shared_require_recent(fp_error *err)

@@ -32,6 +32,8 @@ int fp_snapshots_forget(const char *sandbox, const char *name, fp_error *err)
 static int save(json_t *snapshot, fp_error *err)
 {
     fp_id id;
+    if (fp_shared_require_room(fp_text_in(snapshot, "tenant"), 0, err) < 0)
+        return -1;
     fp_sandbox *held = fp_sandbox_hold(fp_text_in(snapshot, "sandbox"), err);
     g_autoptr(fp_archive) archive = held ? fp_packing_pack(held, err) : NULL;
     g_clear_pointer(&held, fp_sandbox_free);

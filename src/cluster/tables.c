@@ -135,6 +135,21 @@ json_t *fp_tables_merge(json_t *base, json_t *ours, json_t *theirs)
     return merged;
 }
 
+size_t fp_tables_weigh(json_t *copy, const char *tenant)
+{
+    size_t bytes = 0;
+    const char *key;
+    json_t *row;
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        json_object_foreach (json_object_get(copy, tables[i].name), key, row) {
+            json_int_t end_us = json_integer_value(json_object_get(row, "expires_us"));
+            if ((!tenant || g_strcmp0(fp_text_in(row, "tenant"), tenant) == 0) &&
+                (!end_us || end_us > g_get_real_time()))
+                bytes += json_dumpb(row, NULL, 0, JSON_COMPACT);
+        }
+    return bytes;
+}
+
 static int move_table(const table *which, json_t *from, json_t *to, fp_error *err)
 {
     const char *key;

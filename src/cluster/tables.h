@@ -15,6 +15,9 @@ json_t *fp_tables_copy(fp_error *err);
 /* `theirs`, with the changes that lead from `base` to `ours`. */
 json_t *fp_tables_merge(json_t *base, json_t *ours, json_t *theirs);
 
+/* The bytes of a tenant's rows that are in force; for NULL, of all that are. */
+size_t fp_tables_weigh(json_t *copy, const char *tenant);
+
 /* Makes the changes that lead from one copy to another, all or none. */
 int fp_tables_move(json_t *from, json_t *to, fp_error *err);
 

@@ -149,6 +149,17 @@ int fp_token_admit_id(const char *id, const fp_caller *front, fp_access *access,
     return admit(HOLDER_BY("id"), id, front, access, err);
 }
 
+int fp_access_as_agent(fp_access *access, fp_caller *agent, fp_error *err)
+{
+    if (!access->caller.scope &&
+        fp_scope_open(&access->scope, &access->caller, &(fp_scope_request){ 0 }, err) < 0)
+        return -1;
+    *agent = access->caller;
+    agent->role = FP_AGENT;
+    agent->scope = &access->scope;
+    return 0;
+}
+
 void fp_access_clear(fp_access *access)
 {
     fp_scope_clear(&access->scope);

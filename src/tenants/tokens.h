@@ -36,5 +36,8 @@ int fp_token_admit(const char *token, const fp_caller *front, fp_access *access,
 /* The same for a caller who has proved in another way that it acts for the token with this id. */
 int fp_token_admit_id(const char *id, const fp_caller *front, fp_access *access, fp_error *err);
 
+/* The holder as an agent, for a model that it lends the token to. It borrows from `access`. */
+int fp_access_as_agent(fp_access *access, fp_caller *agent, fp_error *err);
+
 void fp_access_clear(fp_access *access);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_access, fp_access_clear)

@@ -166,7 +166,8 @@ unsigned fp_door_members(fp_http_request *request, fp_http_admission *as_usual, 
         return 403;
     }
     fp_stranger_left(fp_http_socket(request->exchange->connection));
-    if (g_str_has_prefix(request->path, FP_PEER_PATH)) {
+    if (fp_http_header(request, FP_MESSAGE_HEADER) &&
+        g_str_has_prefix(request->path, FP_PEER_PATH)) {
         request->route = &fp_route_member_messages;
         return 0;
     }

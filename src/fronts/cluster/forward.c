@@ -17,7 +17,7 @@ static bool belongs_to_connection(const char *name)
     static const char *const names[] = { "connection", "keep-alive", "transfer-encoding", "expect",
                                          "te",         "date",       "content-length",    NULL };
     g_autofree char *lowered = g_ascii_strdown(name, -1);
-    return g_strv_contains(names, lowered) || g_str_has_prefix(lowered, "forkpen-");
+    return g_strv_contains(names, lowered);
 }
 
 static void add_header(void *builder, const char *name, const char *value)

@@ -33,9 +33,12 @@ static json_t *call(fp_http_request *request, json_t *body, fp_error *err)
 {
     if (admit(request, body, err) < 0)
         return NULL;
-    request->access.caller.approval_wait_s = json_number_value(json_object_get(body, "wait_s"));
-    return fp_router_answer_here(&request->access.caller, fp_text_in(body, "tool"),
-                                 json_object_get(body, "args"));
+    fp_caller caller = request->access.caller;
+    if (g_strcmp0(fp_text_in(body, "role"), fp_role_name(FP_OPERATOR)) != 0 &&
+        fp_access_as_agent(&request->access, &caller, err) < 0)
+        return NULL;
+    caller.approval_wait_s = json_number_value(json_object_get(body, "wait_s"));
+    return fp_router_answer_here(&caller, fp_text_in(body, "tool"), json_object_get(body, "args"));
 }
 
 static json_t *obey(fp_http_request *request, const char *verb, json_t *body, fp_error *err)

@@ -23,7 +23,8 @@ static enum MHD_Result visit_header(void *context, G_GNUC_UNUSED enum MHD_ValueK
                                     const char *name, const char *value)
 {
     const header_visitor *visitor = context;
-    visitor->each(visitor->context, name, value ? value : "");
+    if (g_ascii_strncasecmp(name, FP_OWN_HEADERS, strlen(FP_OWN_HEADERS)) != 0)
+        visitor->each(visitor->context, name, value ? value : "");
     return MHD_YES;
 }
 

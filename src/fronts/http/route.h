@@ -53,7 +53,10 @@ extern const fp_http_route *const fp_http_routes[];
 const char *fp_http_header(const fp_http_request *request, const char *name);
 const char *fp_http_query(const fp_http_request *request, const char *name);
 
-/* In the order in which they were sent. */
+/* Headers that begin so are between servers, and may hold a cluster's password. */
+#define FP_OWN_HEADERS "Forkpen-"
+
+/* All but those, so that none is passed on; in the order in which they were sent. */
 void fp_http_each_header(const fp_http_request *request,
                          void (*each)(void *context, const char *name, const char *value),
                          void *context);

@@ -17,7 +17,6 @@
 typedef struct {
     fp_mcp_peer peer; /* first, so that its method can find the rest */
     fp_access access; /* its own, because a stream can outlive the request's */
-    fp_scope scope;
     char *sandbox;
     int socket, closing;
     bool is_stateless;
@@ -80,7 +79,6 @@ static void release(void *context)
         ;
     fp_mcp_peer_close(&self->peer);
     g_queue_clear_full(&self->outbox, g_free);
-    fp_scope_clear(&self->scope);
     fp_access_clear(&self->access);
     g_free(self->sandbox);
     g_free(self);
@@ -100,19 +98,14 @@ static int offer_service(exchange *self, const fp_http_request *request, fp_erro
     const fp_caller *holder = &self->access.caller;
     self->sandbox = g_strdup(fp_http_query(request, "sandbox"));
     *service = (fp_mcp_service){
-        .agent = *holder,
         .approver = holder->role == FP_OPERATOR ? holder : NULL,
         .sandbox = self->sandbox,
         .all_tools = g_strcmp0(fp_http_query(request, "tools"), "all") == 0,
         .patience_s = FP_MCP_DEFAULT_PATIENCE_S,
     };
-    service->agent.role = FP_AGENT;
     if (patience && fp_parse_duration(patience, &service->patience_s, err) < 0)
         return fp_fail_prefix(err, "patience");
-    if (holder->scope)
-        return 0;
-    service->agent.scope = &self->scope;
-    return fp_scope_open(&self->scope, holder, &(fp_scope_request){ 0 }, err);
+    return fp_access_as_agent(&self->access, &service->agent, err);
 }
 
 static exchange *open_exchange(const fp_http_request *request, const fp_mcp_message *message,
