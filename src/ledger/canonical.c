@@ -112,7 +112,7 @@ static void append_string(GString *out, const char *text, size_t size)
         if (character >= sizeof short_escapes)
             g_string_append_unichar(out, character);
         else if (short_escapes[character])
-            g_string_append_len(out, (char[]){ '\\', short_escapes[character] }, 2);
+            g_string_append_len(out, ((char[]){ '\\', short_escapes[character] }), 2);
         else
             append_escape(out, character);
     }

@@ -44,9 +44,9 @@ static void add_part(GString *body, GString *expected, GRand *dice)
     static const char *const pieces[] = { "\r\n", "\r\n--", "\r\n--a.", "x--ab", "\r\n\r\n", "\r" };
     int name = g_rand_int_range(dice, 0, 3);
     g_string_append(body, "--ab\r\nContent-Disposition: form-data; name=\"file\"");
-    g_string_append(body, (const char *[]){ "", "; filename=\"a%22;b\"", ";FILENAME=c" }[name]);
+    g_string_append(body, ((const char *[]){ "", "; filename=\"a%22;b\"", ";FILENAME=c" }[name]));
     g_string_append(body, "\r\nContent-Type: text/plain\r\n\r\n");
-    g_string_append(expected, (const char *[]){ "<none>", "<a\";b>", "<c>" }[name]);
+    g_string_append(expected, ((const char *[]){ "<none>", "<a\";b>", "<c>" }[name]));
     for (int count = g_rand_int_range(dice, 0, 8); count > 0; count--) {
         const char *piece = pieces[g_rand_int_range(dice, 0, G_N_ELEMENTS(pieces))];
         gssize size = (gssize)strlen(piece) + g_rand_boolean(dice); /* perhaps with its NUL */
