@@ -1,5 +1,7 @@
 #include "base/json.h"
 
+#include <float.h>
+#include <stdbool.h>
 #include <string.h>
 
 json_t *fp_json_bytes(const char *text)
@@ -61,10 +63,65 @@ json_t *fp_json_valid(json_t *value)
     return json_incref(value);
 }
 
+/* The fewest significant digits, from 15 on, with which it reads back the same. */
+static int digits_for(double number)
+{
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    if (g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.15g", number), NULL) == number)
+        return 15;
+    return g_ascii_strtod(g_ascii_formatd(text, sizeof text, "%.16g", number), NULL) == number ? 16
+                                                                                               : 17;
+}
+
+static bool has_long_real(json_t *value)
+{
+    const char *key;
+    json_t *member;
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (has_long_real(json_array_get(value, i)))
+            return true;
+    json_object_foreach (value, key, member)
+        if (has_long_real(member))
+            return true;
+    return json_is_real(value) && digits_for(json_real_value(value)) > DBL_DIG;
+}
+
+static size_t quoted_length(const char *text)
+{
+    size_t length = 1;
+    while (text[length] != '"')
+        length += text[length] == '\\' ? 2 : 1;
+    return length + 1;
+}
+
+/* jansson has one precision for a whole text, and at 17 digits 0.1 is 0.10000000000000001. */
+static char *with_short_reals(const char *text)
+{
+    GString *out = g_string_new(NULL);
+    for (size_t length; *text; text += length) {
+        bool is_number = g_ascii_isdigit(*text);
+        length = is_number      ? strspn(text, "0123456789.e+-")
+                 : *text == '"' ? quoted_length(text)
+                                : 1;
+        if (!is_number || strspn(text, "0123456789") == length) {
+            g_string_append_len(out, text, (gssize)length);
+            continue;
+        }
+        g_autoptr(json_t) real = json_real(g_ascii_strtod(text, NULL));
+        g_autofree char *shortest = json_dumps(
+            real, JSON_ENCODE_ANY | JSON_REAL_PRECISION(digits_for(json_real_value(real))));
+        g_string_append(out, shortest);
+    }
+    return g_string_free(out, FALSE);
+}
+
 char *fp_json_text(json_t *value, size_t flags)
 {
     g_autoptr(json_t) valid = fp_json_valid(value);
-    return json_dumps(valid, flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    if (!has_long_real(valid))
+        return json_dumps(valid, flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(DBL_DIG));
+    g_autofree char *text = json_dumps(valid, flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(17));
+    return text ? with_short_reals(text) : NULL;
 }
 
 json_t *fp_json_time(gint64 time_us)

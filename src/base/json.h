@@ -22,5 +22,5 @@ GStrv fp_json_strv(const json_t *array);
 /* A copy in which bytes that are not UTF-8 are U+FFFD. */
 json_t *fp_json_valid(json_t *value);
 
-/* The text of that copy, to g_free. `flags` are jansson's. */
+/* The text of that copy, to g_free. Numbers read back exactly. `flags` are jansson's. */
 char *fp_json_text(json_t *value, size_t flags);

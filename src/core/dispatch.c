@@ -165,22 +165,6 @@ static int run_for_tenant(fp_call *call, const char *name, json_t *args, fp_erro
     return status;
 }
 
-/* Fronts print 15 digits (see fp_json_text), and the hash must be of what the caller reads. */
-static void round_reals(json_t *value)
-{
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
-    const char *key;
-    json_t *member;
-    if (json_is_real(value)) {
-        g_ascii_formatd(text, sizeof text, "%.15g", json_real_value(value));
-        json_real_set(value, g_ascii_strtod(text, NULL));
-    }
-    for (size_t i = 0; i < json_array_size(value); i++)
-        round_reals(json_array_get(value, i));
-    json_object_foreach (value, key, member)
-        round_reals(member);
-}
-
 static json_t *error_object(const fp_error *err, json_t *details)
 {
     json_t *error = json_pack("{ss so}", "code", fp_code_name(err->code), "message",
@@ -236,7 +220,6 @@ static json_t *dispatch(const fp_caller *caller, const char *name, json_t *args,
     if (fp_caller_is_inside(caller)) /* Its refusals too belong to its sandbox. */
         fp_id_parse(caller->scope->sandbox, &call.sandbox);
     g_autoptr(json_t) output = ok ? json_incref(result) : error_object(err, details);
-    round_reals(output);
     g_autoptr(json_t) failure = NULL;
     if (fp_record_finish(&call, ok, output, err) < 0) {
         failure = unrecorded(&call, ok, output, err);

@@ -79,6 +79,26 @@ static void any_value_reads_back_the_same(void **state G_GNUC_UNUSED)
     }
 }
 
+static void printed_numbers_are_exact_and_short(void **state G_GNUC_UNUSED)
+{
+    static const char written[] = "[0.1,1798904344.123456,-0.30000000000000004,1.0,1e-7,"
+                                  "1.7976931348623157e308,9007199254740993,true,"
+                                  "\"\\\"0.10000000000000001\\\\\",0.7]";
+    g_autoptr(json_t) numbers = json_loads(written, 0, NULL);
+    g_autofree char *printed = fp_json_text(numbers, JSON_COMPACT);
+    assert_string_equal(printed, written);
+
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    for (int i = 0; i < 5000; i++) {
+        double number = ldexp(g_rand_double(random), g_rand_int_range(random, -1080, 1024));
+        g_autoptr(json_t) value = json_pack("[o{sf}]", random_bytes(random), "number", number);
+        g_autofree char *text = fp_json_text(value, JSON_INDENT(1));
+        g_autoptr(json_t) read = json_loads(text, JSON_ALLOW_NUL, NULL),
+                          valid = fp_json_valid(value);
+        assert_true(json_equal(read, valid));
+    }
+}
+
 static void the_hash_is_sha256(void **state G_GNUC_UNUSED)
 {
     g_autofree char *expected = g_compute_checksum_for_string(G_CHECKSUM_SHA256, "abc", 3);
@@ -91,6 +111,7 @@ int main(void)
         cmocka_unit_test(numbers_are_written_as_ecmascript_does),
         cmocka_unit_test(keys_sort_by_utf16_and_strings_escape_the_least),
         cmocka_unit_test(any_value_reads_back_the_same),
+        cmocka_unit_test(printed_numbers_are_exact_and_short),
         cmocka_unit_test(the_hash_is_sha256),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
