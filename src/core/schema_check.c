@@ -3,14 +3,11 @@
 #include <math.h>
 #include <stdbool.h>
 
+#include "core/schema_pattern.h"
 #include "ledger/canonical.h"
 
-/* From the start, so that the limit on steps is for the whole search and not for each place. */
-#define BOUNDED_SEARCH "(*LIMIT_MATCH=200000)\\A(?s:.*?)(?:%s)"
-
 enum {
-    PATIENCE_US = G_USEC_PER_SEC,
-    LONGEST_MATCHED = 16 << 10,
+    PATIENCE_US = G_USEC_PER_SEC
 };
 
 typedef struct {
@@ -102,16 +99,12 @@ static int check_number(checker *in, const json_t *schema, double number)
 
 static int check_pattern(checker *in, const char *pattern, const char *text, size_t size)
 {
-    g_autofree char *search = g_strdup_printf(BOUNDED_SEARCH, pattern);
-    g_autoptr(GRegex) regex =
-        size > LONGEST_MATCHED ? NULL : g_regex_new(search, G_REGEX_DOLLAR_ENDONLY, 0, NULL);
-    g_autoptr(GError) fault = NULL;
-    if (regex && g_regex_match_full(regex, text, (gssize)size, 0, 0, NULL, &fault))
-        return 0;
-    return regex && !fault ? fail(in, "must match %.200s", pattern)
-                           : fp_fail(in->err, FP_TOO_LARGE,
-                                     "%.200s is too long to match against its pattern; shorten it",
-                                     in->place->str);
+    int found = fp_schema_pattern_search(pattern, text, size);
+    if (found < 0)
+        return fp_fail(in->err, FP_TOO_LARGE,
+                       "%.200s is too long to match against its pattern; shorten it",
+                       in->place->str);
+    return found ? 0 : fail(in, "must match %.200s", pattern);
 }
 
 static int check_string(checker *in, const json_t *schema, const json_t *value)

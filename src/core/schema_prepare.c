@@ -2,6 +2,7 @@
 
 #include <stdbool.h>
 
+#include "core/schema_pattern.h"
 #include "policy/shell/text.h"
 
 #define TYPES "object array string number integer boolean null"
@@ -80,14 +81,11 @@ static bool holds_only(const json_t *array, bool types)
 
 static bool fits(shape wanted, const json_t *value)
 {
-    g_autoptr(GRegex) pattern = wanted == PATTERN && json_is_string(value)
-                                    ? g_regex_new(json_string_value(value), 0, 0, NULL)
-                                    : NULL;
     switch (wanted) {
     case TEXT:
         return json_is_string(value);
     case PATTERN:
-        return pattern;
+        return json_is_string(value) && fp_schema_pattern_is_valid(json_string_value(value));
     case FLAG:
         return json_is_boolean(value);
     case NUMBER:
@@ -145,6 +143,19 @@ static int copy_keyword(preparer *in, const char *keyword, json_t *value, json_t
                                                  : json_incref(value));
 }
 
+/* One step of a JSON Pointer, as it is written in a URL. */
+static json_t *step_into(json_t *value, const char *step)
+{
+    guint64 index;
+    if (json_is_array(value) && g_ascii_string_to_unsigned(step, 10, 0, G_MAXINT, &index, NULL))
+        return json_array_get(value, index);
+    g_autofree char *unescaped = g_uri_unescape_string(step, NULL);
+    g_autoptr(GString) name = g_string_new(unescaped ? unescaped : step);
+    g_string_replace(name, "~1", "/", 0);
+    g_string_replace(name, "~0", "~", 0);
+    return json_object_get(value, name->str);
+}
+
 /* Takes over `copy`, which has the keywords that stood beside the reference. */
 static json_t *write_out(preparer *in, const json_t *reference, json_t *copy, int depth)
 {
@@ -153,7 +164,7 @@ static json_t *write_out(preparer *in, const json_t *reference, json_t *copy, in
     json_t *target = text && g_str_has_prefix(text, "#/") ? in->root : NULL;
     g_auto(GStrv) steps = g_strsplit(target ? text + 2 : "", "/", -1);
     for (char **step = steps; *step; step++)
-        target = json_object_get(target, *step);
+        target = step_into(target, *step);
     if (!target) {
         fp_error_set(in->err, FP_UNSUPPORTED,
                      "$ref must name a part of this schema, as #/$defs/NAME does");
