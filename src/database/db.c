@@ -29,6 +29,8 @@ static struct {
     GHashTable *lent; /* statement -> sql */
     GThreadPool *checkpointer;
     int checkpoint_due;
+    GMutex copying;   /* held over each checkpoint that the thread's could run beside */
+    bool copy_wanted; /* of the thread */
     int creation_synced;
 } db = { .fd = -1 };
 
@@ -79,13 +81,24 @@ static int open_connection(sqlite3 **connection)
     return sqlite3_open_v2(db.path, connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
 }
 
+/*
+ * Before SQLite 3.51.3, a checkpoint that starts just as another connection restarts the log later
+ * skips pages (its "WAL-reset bug"). Only a log that was copied whole restarts, so the thread
+ * leaves it alone once someone else has copied it.
+ */
+static void copy_beside_callers(void)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) held = g_mutex_locker_new(&db.copying);
+    sqlite3 *own = NULL;
+    if (db.copy_wanted && open_connection(&own) == SQLITE_OK)
+        sqlite3_exec(own, "PRAGMA wal_checkpoint(PASSIVE)", NULL, NULL, NULL);
+    sqlite3_close(own);
+}
+
 /* A checkpoint that fails loses nothing, and the next commit asks for another. */
 static void checkpoint(void *task G_GNUC_UNUSED, void *unused G_GNUC_UNUSED)
 {
-    sqlite3 *own;
-    if (open_connection(&own) == SQLITE_OK)
-        sqlite3_exec(own, "PRAGMA wal_checkpoint(PASSIVE)", NULL, NULL, NULL);
-    sqlite3_close(own);
+    copy_beside_callers();
 
     /*
      * The log restarts at the first write after all of it was copied, and that write syncs. So
@@ -101,10 +114,12 @@ static void checkpoint(void *task G_GNUC_UNUSED, void *unused G_GNUC_UNUSED)
 static int after_commit(void *unused G_GNUC_UNUSED, sqlite3 *connection, const char *name,
                         int log_pages)
 {
-    if (log_pages >= MOST_LOG_PAGES) {
+    if (log_pages >= MOST_LOG_PAGES && g_mutex_trylock(&db.copying)) {
+        db.copy_wanted = false;
         sqlite3_wal_checkpoint(connection, name);
+        g_mutex_unlock(&db.copying);
     } else if (log_pages >= CHECKPOINT_PAGES && !db.checkpoint_due) {
-        db.checkpoint_due = true;
+        db.checkpoint_due = db.copy_wanted = true;
         g_thread_pool_push(db.checkpointer, &db, NULL);
     }
     return SQLITE_OK;
@@ -276,13 +291,11 @@ int fp_db_scrub(fp_error *err)
     int copied = execute("PRAGMA temp_store = FILE; VACUUM", err);
     if (execute("PRAGMA temp_store = MEMORY", err) < 0 || copied < 0)
         return -1;
-    /* SQLite does not wait for the other connection's checkpoint, which needs no lock of ours. */
-    gint64 deadline = g_get_monotonic_time() + BUSY_TIMEOUT_MS * G_TIME_SPAN_MILLISECOND;
-    int status;
-    while ((status = sqlite3_wal_checkpoint_v2(db.connection, NULL, SQLITE_CHECKPOINT_TRUNCATE,
-                                               NULL, NULL)) == SQLITE_BUSY &&
-           g_get_monotonic_time() < deadline)
-        g_usleep(G_TIME_SPAN_MILLISECOND);
+    g_mutex_lock(&db.copying);
+    db.copy_wanted = false;
+    int status =
+        sqlite3_wal_checkpoint_v2(db.connection, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    g_mutex_unlock(&db.copying);
     return status == SQLITE_OK ? write_format(err) : fail(err);
 }
 
