@@ -33,8 +33,9 @@ fp_stream *fp_stream_new(int socket, const fp_patience *patience)
 
 void fp_stream_free(fp_stream *stream)
 {
-    if (stream->tls && SSL_is_init_finished(stream->tls))
-        SSL_shutdown(stream->tls);
+    /* An error left in the thread's queue would fail the next wait of its other stream. */
+    if (stream->tls && SSL_is_init_finished(stream->tls) && SSL_shutdown(stream->tls) < 0)
+        ERR_clear_error();
     SSL_free(stream->tls);
     fp_close(&stream->fd);
     g_free(stream->data);
