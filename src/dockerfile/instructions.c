@@ -6,13 +6,13 @@
 #include "dockerfile/expand.h"
 #include "images/origin.h"
 
-/* ENV wins over ARG. */
+/* As in BuildKit, the later of an ARG and an ENV of one name wins: an ENV ends the ARG. */
 static GStrv variables_of(const fp_builder *builder)
 {
     g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    g_strv_builder_addv(all, (const char **)builder->arguments);
     if (builder->config.environment)
         g_strv_builder_addv(all, (const char **)builder->config.environment);
-    g_strv_builder_addv(all, (const char **)builder->arguments);
     return g_strv_builder_end(all);
 }
 
@@ -85,20 +85,29 @@ static int take_from(fp_builder *builder, const fp_instruction *instruction, fp_
     return start_from(builder, words[0], err);
 }
 
+/* A default is expanded only if it is needed, and sees the arguments before it on its line. */
+static int declare_argument(fp_builder *builder, const char *word, fp_error *err)
+{
+    g_auto(GStrv) parts = g_strsplit(word, "=", 2);
+    if (!*parts[0])
+        return fp_fail(err, FP_INVALID_ARGS, "write ARG NAME[=VALUE]");
+    g_autofree char *fallback = NULL;
+    const char *value = g_environ_getenv(builder->request->arguments, parts[0]);
+    if (!value && parts[1] && !(value = fallback = expand(builder, parts[1], err)))
+        return -1;
+    value = value ? value : g_environ_getenv(builder->outer_arguments, parts[0]);
+    if (value)
+        builder->arguments = g_environ_setenv(builder->arguments, parts[0], value, TRUE);
+    return 0;
+}
+
 static int take_arg(fp_builder *builder, const fp_instruction *instruction, fp_error *err)
 {
-    g_auto(GStrv) words = expand_words(builder, instruction->text, err);
-    for (char **word = words; word && *word; word++) {
-        g_auto(GStrv) parts = g_strsplit(*word, "=", 2);
-        if (!parts[0] || !*parts[0])
-            return fp_fail(err, FP_INVALID_ARGS, "write ARG NAME[=VALUE]");
-        const char *value = g_environ_getenv(builder->request->arguments, parts[0]);
-        value = value ? value : parts[1];
-        value = value ? value : g_environ_getenv(builder->outer_arguments, parts[0]);
-        if (value)
-            builder->arguments = g_environ_setenv(builder->arguments, parts[0], value, TRUE);
-    }
-    return words ? 0 : -1;
+    g_auto(GStrv) words = fp_dockerfile_split(instruction->text, builder->escape);
+    for (char **word = words; *word; word++)
+        if (declare_argument(builder, *word, err) < 0)
+            return -1;
+    return 0;
 }
 
 static int set_variable(fp_builder *builder, const char *assignment, fp_error *err)
@@ -106,6 +115,7 @@ static int set_variable(fp_builder *builder, const char *assignment, fp_error *e
     g_auto(GStrv) parts = g_strsplit(assignment, "=", 2);
     if (!parts[0] || !*parts[0] || !parts[1])
         return fp_fail(err, FP_INVALID_ARGS, "write ENV NAME=VALUE, and quote a value with blanks");
+    builder->arguments = g_environ_unsetenv(builder->arguments, parts[0]);
     builder->config.environment =
         g_environ_setenv(builder->config.environment, parts[0], parts[1], TRUE);
     return 0;
@@ -308,16 +318,12 @@ static int make_by_running(void *context, int folder, fp_error *err)
 
 static int take_run(fp_builder *builder, const fp_instruction *instruction, fp_error *err)
 {
-    g_auto(GStrv) argv = command_of(builder, instruction),
-                  arguments = g_strdupv(builder->arguments);
-    for (char **variable = builder->config.environment; *variable; variable++) {
-        g_autofree char *name = g_strndup(*variable, strcspn(*variable, "="));
-        arguments = g_environ_unsetenv(arguments, name);
-    }
-    g_autoptr(json_t) all = json_pack("[ooo]", fp_json_strings(argv), fp_json_strings(arguments),
-                                      fp_image_config_write(&builder->config));
+    g_auto(GStrv) argv = command_of(builder, instruction);
+    g_autoptr(json_t) all =
+        json_pack("[ooo]", fp_json_strings(argv), fp_json_strings(builder->arguments),
+                  fp_image_config_write(&builder->config));
     g_autofree char *inputs = fp_json_text(all, JSON_COMPACT);
-    run_step step = { builder, { .argv = argv, .arguments = arguments } };
+    run_step step = { builder, { .argv = argv, .arguments = builder->arguments } };
     return fp_builder_add_layer(builder, inputs, make_by_running, &step, err);
 }
 

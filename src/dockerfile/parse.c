@@ -101,7 +101,8 @@ static char *read_statement(reader *from, unsigned *first_line)
             *first_line = from->next;
         }
         size_t length = strlen(g_strchomp(line));
-        bool goes_on = length > 0 && line[length - 1] == from->escape;
+        bool goes_on = length > 0 && line[length - 1] == from->escape &&
+                       (length == 1 || line[length - 2] != from->escape);
         g_string_append_len(joined, line, (gssize)(length - goes_on));
         if (!goes_on)
             break;
@@ -161,8 +162,9 @@ GStrv fp_instruction_list(const fp_instruction *instruction)
 /* They are the comments of the form NAME=VALUE that stand before all else. */
 static int read_directives(reader *from, fp_error *err)
 {
-    for (char **line = from->lines; *line && **line == '#' && strchr(*line, '='); line++) {
-        g_auto(GStrv) parts = g_strsplit(*line + 1, "=", 2);
+    for (char **line = from->lines; *line && *skip_blanks(*line) == '#' && strchr(*line, '=');
+         line++) {
+        g_auto(GStrv) parts = g_strsplit(skip_blanks(*line) + 1, "=", 2);
         g_autofree char *name = g_ascii_strdown(g_strstrip(parts[0]), -1);
         const char *value = g_strstrip(parts[1]);
         if (g_str_equal(name, "escape") && (strlen(value) != 1 || !strchr("\\`", *value)))

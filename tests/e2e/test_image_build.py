@@ -28,6 +28,16 @@ def inside(pen, image, script):
     return pen.call("run", image=image["digest"], argv=["sh", "-ec", script])["stdout"]
 
 
+def test_arguments_and_line_ends_are_buildkits(pen, build):
+    image = build(r"""
+        FROM base
+        ARG BASE=arg ONE=1 TWO=${ONE}2 GIVEN=${UNSET:?}
+        ENV COPIED=$BASE SLASH=\\
+        RUN printf '%s ' $BASE $COPIED $TWO $GIVEN $SLASH > /seen
+        """, build_args={"GIVEN": "given"})
+    assert inside(pen, image, "cat /seen; echo $BASE") == "arg arg 12 given \\ b\n"
+
+
 def test_variables_folders_users_and_shells(pen, build):
     image = build(r"""
         # syntax=docker/dockerfile:1
