@@ -61,6 +61,7 @@ class Network:
         """If it `is_trusted`, its certificate takes the place of the system's authorities."""
         self.folder = folder
         (folder / "hosts").write_text(HOSTS + "".join(f"{PUBLIC} {n}\n" for n in public_names))
+        self.is_trusted = is_trusted
         setup = TRUST + SETUP if is_trusted and self.certificate else SETUP
         (folder / "nsswitch.conf").write_text("passwd: files\ngroup: files\nhosts: files\n")
         is_root = os.geteuid() == 0
@@ -107,8 +108,10 @@ class Network:
     def certificate(self):
         """Self-signed, with its key, for every name here but example.net."""
         names = "DNS:example.org,DNS:*.example.org,DNS:localhost,IP:127.0.0.1"
+        # rustls takes no authority's certificate for a server's.
+        plain = ["-addext", "basicConstraints=CA:FALSE"] * self.is_trusted
         subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",
-                        "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=test", "-addext",
+                        "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=test", *plain, "-addext",
                         f"subjectAltName={names}", "-keyout", "key.pem", "-out", "cert.pem"],
                        cwd=self.folder, check=True, capture_output=True)
         return self.folder / "cert.pem", self.folder / "key.pem"
