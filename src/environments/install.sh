@@ -159,8 +159,12 @@ prepare_npm() {
     is_wanted "${found#v}" || fail "the skill needs Node $WANTED, and PATH has $found; install it"
     printf '%s\n' "$PACKAGE_JSON" >package.json
     [ -z "$INDEX_SECRET" ] || printf '//%s/:_authToken=%s\n' "${host%%/*}" "$INDEX_SECRET" >.npmrc
+    # npm 12 refuses a file outside the registry's own path. The proxy decides what is in reach.
+    export npm_config_allow_remote=all
     # To take a package from git, npm would run its scripts whatever it was told.
     [ -n "$SCRIPTS" ] || export npm_config_ignore_scripts=true npm_config_git=/bin/false
+    # From version 12 on, npm skips the scripts of every package that was not approved by name.
+    [ -z "$SCRIPTS" ] || export npm_config_dangerously_allow_all_scripts=true
 }
 
 install_npm() {

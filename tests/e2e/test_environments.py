@@ -269,6 +269,9 @@ def test_npm_packages_are_found_from_anywhere_and_run_no_scripts(pen, index):
     show = "node --input-type=module -e 'import o from \"outer\"; console.log(o.x)'"
     assert pen.exec("locked", f"{show}; outer").stdout == "7\nouter ran\n"
     assert pen.exec("latest", f"{show}; test ! -e /node_modules/outer/ran").stdout == "8\n"
+    pen("env", "set", "--allow-scripts")
+    pen("create", "trusting", "--skill", folder)
+    pen.exec("trusting", "test -e /node_modules/outer/ran")
 
 
 def test_the_cache_is_bounded_and_keeps_what_is_in_use(pen):
