@@ -19,7 +19,8 @@ const fp_command fp_command_image_pull = {
                "archive. `--image` pulls what is missing by itself.",
     .examples =
         (const fp_example[]){
-            { "forkpen image pull --share debian:12", "Let agents and tenants use it too" },
+            { "forkpen image pull --share registry.example.org/team/app:v1",
+              "Let agents and tenants use it too" },
             { "forkpen image pull --name app:v1 ./app.tar", "From `docker save`" },
             { 0 } },
     .options = (const fp_option[]){ { "--name", "NAME", "name" },

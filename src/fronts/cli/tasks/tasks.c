@@ -106,9 +106,9 @@ const fp_command fp_command_task_run = {
     .examples =
         (const fp_example[]){
             { "forkpen task run plan.json", "In a new sandbox over this project" },
-            { "forkpen task run -c 'apt-get install -y jq' --provider host",
+            { "forkpen task run -c 'sudo mkdir -p /opt/app' --provider host",
               "Asks for permission, then for sudo's password" },
-            { "forkpen task run --prompt 'fix the build' --model qwen3 --endpoint $URL",
+            { "forkpen task run --prompt 'fix the build' --model qwen --endpoint $ENDPOINT",
               "A model writes the plan" },
             { 0 } },
     .options = run_options,
@@ -173,8 +173,7 @@ const fp_command fp_command_task_answer = {
     .examples =
         (const fp_example[]){
             { "forkpen task answer 5d1e07c2a9b3 allow", "Give permission" },
-            { "forkpen task answer 5d1e07c2a9b3 retry --command 'sudo a && sudo b'",
-              "Mend a step" },
+            { "forkpen task answer 5d1e07c2a9b3 retry --command 'make -k check'", "Mend a step" },
             { 0 } },
     .options = answer_options,
     .tool = &fp_tool_task_answer,
