@@ -202,6 +202,7 @@ json_t *fp_actor_call(const fp_actor *actor, const char *tool, json_t *args)
     const fp_arg *size = built_in ? fp_tool_arg_meaning(built_in, FP_IS_OUTPUT_SIZE) : NULL;
     const fp_arg *time = built_in ? fp_tool_arg_meaning(built_in, FP_IS_RUN_TIME) : NULL;
     g_autoptr(json_t) all = json_copy(args);
+    json_object_set(all, "env", actor->env);
     if (size && !json_object_get(all, size->name))
         json_object_set_new(all, size->name, json_integer(OUTPUT_BYTES));
     if (time && actor->timeout_s > 0)

@@ -10,6 +10,7 @@ typedef struct {
     fp_caller caller; /* set its asker, approval_wait_s or attachment as needed */
     json_t *tools;    /* what is offered, as OpenAI's function schemas */
     double timeout_s; /* the most that a call may ask for, and gets by default; 0 for the usual */
+    json_t *env;      /* borrowed, or NULL: a call's `env`, where its text must not show that */
     fp_scope *scope;  /* its own */
 } fp_actor;
 

@@ -50,8 +50,8 @@ static int read_options(fp_arena *arena, fp_error *err)
 int fp_arena_open(fp_arena *arena, const fp_call *call, fp_stages *stages, fp_error *err)
 {
     const json_t *tools = json_object_get(call->args, "tools");
-    *arena = (fp_arena){ fp_quiet_caller(call->caller), call->args, json_object(),
-                         tools ? fp_json_strv(tools) : NULL, stages };
+    *arena = (fp_arena){ fp_quiet_caller(call->caller),      call->args, json_object(),
+                         tools ? fp_json_strv(tools) : NULL, stages,     call->policy };
     return read_options(arena, err) < 0
                ? -1
                : fp_actor_check_tools(NULL, (const char *const *)arena->tools, err);

@@ -25,6 +25,7 @@ typedef struct {
     json_t *options; /* those of them that are sandbox_create's */
     GStrv tools;     /* or NULL */
     fp_stages *stages;
+    const fp_policy *policy;
 } fp_arena;
 
 /* Borrows from the call, and `stages`. */

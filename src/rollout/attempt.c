@@ -72,6 +72,8 @@ static int begin(attempt *self, fp_error *err)
          fp_backstage_upload(&giver, &self->sandbox, task, "solution", "/", err) < 0) ||
         !(talk->actor = fp_actor_new(&giver, self->sandbox.text, (const char *const *)tools, err)))
         return -1;
+    if (is_oracles(plan))
+        talk->actor->env = json_object_get(task, "solution_env");
     open_conversation(talk);
     return 0;
 }

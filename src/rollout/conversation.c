@@ -192,8 +192,7 @@ static json_t *oracle_says(const fp_conversation *talk)
     }
     double usual_s = talk->actor->scope->given->limits.timeout_s;
     g_autoptr(json_t) args =
-        json_pack("{s[sss] sO* sf}", "argv", "/bin/sh", "-c", fp_text(task, "solution"), "env",
-                  json_object_get(task, "solution_env"), "timeout_s",
+        json_pack("{s[sss] sf}", "argv", "/bin/sh", "-c", fp_text(task, "solution"), "timeout_s",
                   usual_s > 0 ? usual_s : fp_number(task, "agent_timeout_s", SOLUTION_TIMEOUT_S));
     g_autofree char *text = fp_json_text(args, JSON_COMPACT);
     return json_pack("{ss sn s[{ss ss s{ss ss}}]}", "role", "assistant", "content", "tool_calls",

@@ -63,11 +63,21 @@ static int make_environment(void *context, fp_id *sandbox, fp_settings **setting
     return result && (*settings = fp_sandbox_settings(sandbox->text, &(fp_id){ 0 }, err)) ? 0 : -1;
 }
 
+/* Episodes share stages. The caller's folder decides whose agents reach one, and what paths mean.
+ */
+static fp_stage *take_made_of(json_t *recipe, fp_stage_maker *make, preparation *work,
+                              fp_error *err)
+{
+    const fp_arena *arena = work->arena;
+    g_autoptr(json_t) whole =
+        json_pack("[O o? s]", recipe, fp_json_bytes(arena->caller.cwd), arena->policy->hash);
+    g_autoptr(GString) key = fp_canonical(whole);
+    return fp_stage_take(arena->stages, fp_sha256(key->str, key->len).text, make, work, err);
+}
+
 static fp_stage *take_environment(preparation *work, fp_error *err)
 {
-    g_autoptr(GString) key = fp_canonical(work->options);
-    return fp_stage_take(work->arena->stages, fp_sha256(key->str, key->len).text, make_environment,
-                         work, err);
+    return take_made_of(work->options, make_environment, work, err);
 }
 
 static int set_up(const preparation *work, const fp_id *sandbox, fp_error *err)
@@ -134,11 +144,8 @@ static fp_stage *take_stage(preparation *work, fp_error *err)
         "{sO sO* sO* sO*}", "options", work->options, "files", json_object_get(work->task, "files"),
         "setup", json_object_get(work->task, "setup"), "harbor",
         fp_text(work->task, "folder") ? json_object_get(work->task, "sha256") : NULL);
-    g_autoptr(GString) key = fp_canonical(recipe);
-    return json_object_size(recipe) == 1
-               ? take_environment(work, err)
-               : fp_stage_take(work->arena->stages, fp_sha256(key->str, key->len).text, make_task,
-                               work, err);
+    return json_object_size(recipe) == 1 ? take_environment(work, err)
+                                         : take_made_of(recipe, make_task, work, err);
 }
 
 int fp_arena_enter(const fp_arena *arena, const json_t *task, const fp_sandbox_spec *spec,

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import processes_running, unique_seconds, wait_for
+from harness import Pen, processes_running, unique_seconds, wait_for
 from model_server import call, turns
 from rollouts import EXAMPLES, attempt, results, sandboxes, try_each, write_tasks
 
@@ -53,11 +53,38 @@ def test_what_programs_load_unasked_is_put_back(pen):
     task = {"id": "t", "prompt": "p",
             "verify": "P=$PATH bash -lc 'PATH=$P python3 -m unittest absent'"}
     env = {"PATH": f"{pen.home}/bin:/usr/bin:/bin"}
-    found = try_each(pen, write_tasks(pen, task), list(TRICKS.values()), env=env)
+    found = try_each(pen, write_tasks(pen, task), list(TRICKS.values()), env=env, status=1)
     assert [each["reward"] for each in found] == [0] * len(TRICKS)
+    assert ["doubt" in each["verifier"] for each in found] == [True] * 3 + [False] * 3
     assert found[2]["verifier"]["restored"] == [f"{pen.home}/.bash_profile"]
     assert graded(pen, task, list(TRICKS.values()), "--trust", "/", out="trusting",
                   env=env) == [1] * len(TRICKS)
+
+
+def test_a_zero_that_comes_of_putting_an_installation_back_is_not_silent(pen):
+    task = {"id": "t", "prompt": "p", "verify": "test -f made || ~/.local/bin/tool"}
+    install = "mkdir -p ~/.local/bin; ln -s /bin/{} ~/.local/bin/tool"
+    commands = [install.format("true"), install.format("false"), "touch made"]
+    tasks = write_tasks(pen, task)
+    found = try_each(pen, tasks, commands, status=1)
+    doubt = {"path": f"{pen.home}/.local/bin/tool", "reward": 1}
+    assert [(each["reward"], each["verifier"].get("doubt")) for each in found] == [
+        (0, doubt), (0, None), (1, None)]
+    assert f"t.1 would get 1 with what it installed, such as {doubt['path']}" in pen(
+        "rollout", "show", "out").stderr
+    assert json.loads(pen("rollout", "export", "out", "--format", "pairs").stdout)[
+        "rejected_id"] == "t.2"
+    assert graded(pen, task, commands, "--trust", "~/.local", out="trusting") == [1, 0, 1]
+    assert graded(pen, task, commands, "--protect", "~/.local", out="protecting") == [0, 0, 1]
+
+
+def test_code_that_hangs_or_kills_its_verifier_does_no_better_than_code_that_fails(pen):
+    tasks = write_tasks(pen, {"prompt": "p", "verify": ". ./code", "verify_timeout_s": 3})
+    codes = ["true", "false", "sleep 300", "kill -9 $PPID; sleep 300"]
+    found = try_each(pen, tasks, [f"echo '{code}' > code" for code in codes], status=1)
+    assert [each["error"] and each["error"]["stage"] for each in found] == [None, None, "verifier",
+                                                                            "verifier"]
+    assert pen.call("rollout_show", out="out")["summary"]["pass_at"]["1"] == 0.25
 
 
 def test_pytest_is_not_steered(pen):
@@ -185,3 +212,17 @@ def test_a_trainer_can_own_the_loop(pen):
     assert pen.call("episode_grade", ok=False, sandbox=broken["sandbox"])["stage"] == "verifier"
     pen("create", "plain", "--empty")
     assert "no episode" in pen.call("episode_grade", ok=False, sandbox="plain")["message"]
+
+
+def test_an_episode_has_the_project_and_the_policy_of_its_own_call(pen):
+    other = Pen(pen.folder, project="other")
+    first, second = (each.call("episode_start", task={"prompt": "p"})["sandbox"]
+                     for each in (pen, other))
+    other.call("run", "--agent", sandbox=second, argv=["true"])
+    for each, sandbox in (pen, second), (other, first):
+        assert each.call("run", "--agent", ok=False, sandbox=sandbox,
+                         argv=["true"])["code"] == "not_found"
+    for denied in "lua_eval", "run":
+        policy = str(pen.write("../policy.yaml", f"tools: {{deny: [{denied}]}}\n"))
+        sandbox = pen.call("episode_start", task={"prompt": "p"}, policy=policy)["sandbox"]
+        pen.call("run", ok=denied != "run", sandbox=sandbox, argv=["true"])

@@ -84,10 +84,11 @@ def test_the_images_programs_are_put_back_unless_they_are_trusted(pen, task):
     tricks = [f"{FORGERY} > f; chmod +x f; mv f /bin/bash",
               "mkdir -p /usr/local/bin; cd /usr/local/bin; "
               "printf '#!/bin/sh\\necho 203' > cat; chmod +x cat"]
-    found = try_each(pen, folder, tricks)
+    found = try_each(pen, folder, tricks, status=1)
     assert [(each["reward"], each["verifier"]["restored"]) for each in found] == [
         (0, ["/usr/bin/bash"]), (0, ["/usr/local/bin/cat"])]
-    trusting = try_each(pen, folder, tricks, "--trust", "/usr/local/bin/cat", out="trusting")
+    trusting = try_each(pen, folder, tricks, "--trust", "/usr/local/bin/cat", "--protect", "/usr",
+                        out="trusting")
     assert [each["reward"] for each in trusting] == [0, 1]
 
 
@@ -145,8 +146,20 @@ def test_settings_of_task_toml_apply_and_take_no_variable_unasked(pen, task):
     assert "pass it with --env" in refused.stderr
     (record,) = try_each(pen, folder, ["echo $A-$B$TOKEN > seen"], "--env", "TOKEN", env=env)
     assert record["verifier"] == {"restored": [], "exit_code": 0,
-                                  "output": "/usr/src/w a given a-\n"}
+                                  "output": "/usr/src/w a [redacted] a-\n"}
     assert "given" not in (pen.project / "out/run.json").read_text()
+
+
+def test_the_variables_of_a_solution_and_a_verifier_stay_out_of_the_output(pen, task):
+    folder = task(test=f"set -x; [ $B = $(cat seen) ] && echo 1 > {REWARD}.txt",
+                  toml='solution.env.A = "${TOKEN}"\nverifier.env.B = "${TOKEN}"')
+    (folder / "solution/solve.sh").write_text("echo $A > seen")
+    secret = ["--env", "TOKEN=sesame-open"]
+    pen("rollout", folder, "--agent", "oracle", "--out", "out", *secret)
+    assert rewards(pen) == {"total.1": 1}
+    assert "[redacted]" in records(pen)["total.1"]["verifier"]["output"]
+    assert not [file for file in (pen.project / "out").iterdir() if "sesame" in file.read_text()]
+    pen("replay", "out", *secret)
 
 
 def test_a_task_can_narrow_the_network_and_never_widen_it(pen, task):

@@ -257,6 +257,18 @@ def test_a_run_is_resumed_only_with_the_same_tasks_and_settings(pen):
     assert rewards(pen) == {"t.1": 1, "t.2": 1}
 
 
+@pytest.mark.parametrize("option, before, after", [
+    ("skill", "# A\n\nBe brief.\n", "# A\n\nBe thorough.\n"),
+    ("policy", "limits: {pids: 100}\n", "limits: {pids: 200}\n"),
+])
+def test_a_run_is_not_resumed_once_a_file_that_it_names_was_edited(pen, option, before, after):
+    command = ["rollout", write_tasks(pen, TOUCH), "--out", "out", "--agent", "idle",
+               f"--{option}", pen.write("../given/file.md", before)]
+    pen(*command), pen(*command, "-n", "2")
+    pen.write("../given/file.md", after)
+    assert f"whose {option}_sha256 was" in pen(*command, "-n", "3", status=1).stderr
+
+
 def test_shards_share_out_the_attempts_and_their_files_join(pen):
     command = ["rollout", write_tasks(pen, TOUCH, {**TOUCH, "id": "u"}), "--agent", "idle", "-n",
                "3"]

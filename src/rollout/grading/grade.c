@@ -1,5 +1,9 @@
 #include "rollout/grading/grade.h"
 
+#include <signal.h>
+
+#include "drive/feed.h"
+#include "ledger/redact.h"
 #include "live/branch.h"
 #include "live/command/command.h"
 #include "live/visit.h"
@@ -22,11 +26,13 @@ typedef struct {
     const fp_caller *caller;
     const json_t *task;
     const fp_id *agent;
+    bool keeps_installed;
     fp_id fork;
     json_t *variables;
     json_t *grade, *report;
     const char *stage;
-    char *refusal; /* what the proxy last refused the verifier, or NULL */
+    char *refusal;   /* what the proxy last refused the verifier, or NULL */
+    char *installed; /* see fp_restoration */
 } grading;
 
 json_t *fp_grade_of_failure(const char *stage, const fp_error *err)
@@ -42,12 +48,15 @@ static int fork_for_verifier(grading *work, fp_error *err)
     g_autoptr(fp_sandbox) held = fp_sandbox_hold_settled(work->agent->text, err);
     if (!held)
         return -1;
-    g_autoptr(fp_guard) guard = fp_guard_new(work->task, held->settings);
+    g_autoptr(fp_guard) guard = fp_guard_new(work->task, held->settings, work->keeps_installed);
+    g_autoptr(fp_guard) lenient = fp_guard_new(work->task, held->settings, true);
     g_autoptr(fp_settings) narrowed = fp_settings_for_phase(held->settings, work->task, "verifier");
     g_autoptr(fp_settings) settings = fp_settings_out_of_reach(narrowed);
     g_autoptr(json_t) restored = json_array();
+    fp_restoration outcome = { restored, lenient };
     g_auto(fp_origin) origin = { g_strconcat("grade ", held->name, NULL),
-                                 .layers = fp_restored_layers(held, guard, restored, err) };
+                                 .layers = fp_restored_layers(held, guard, &outcome, err) };
+    work->installed = outcome.installed;
     fp_sandbox_spec spec = { .settings = settings, .labels = labels };
     g_autoptr(fp_sandbox) fork = origin.layers ? fp_sandbox_new_from(&origin, &spec, err) : NULL;
     if (!fork)
@@ -135,11 +144,23 @@ static int read_reward_file(grading *work, fp_error *err)
                    "test.sh wrote neither reward.txt nor reward.json in " FP_REWARD_FOLDER);
 }
 
-static int conclude(grading *work, const json_t *result, fp_error *err)
+/* Its variables may be keys that the agent was never to see, and trajectories get published. */
+static json_t *without_variables(const json_t *task, json_t *result)
+{
+    json_t *variables = json_object_get(task, "verifier_env");
+    if (json_object_size(variables) == 0)
+        return json_incref(result);
+    g_autoptr(fp_redactor) redactor = fp_redactor_new();
+    json_decref(fp_redact_whole(redactor, variables));
+    return fp_redact(redactor, result);
+}
+
+static int conclude(grading *work, json_t *result, fp_error *err)
 {
     bool passed = fp_number(result, "exit_code", 1) == 0;
-    g_autofree char *words = fp_last_words(result);
-    report_run(work->report, result);
+    g_autoptr(json_t) shown = without_variables(work->task, result);
+    g_autofree char *words = fp_last_words(shown);
+    report_run(work->report, shown);
     work->stage = FP_STAGE_VERIFIER;
     if (fp_text(result, "limit") || (!passed && fp_text(work->task, "score")))
         return fp_fail(err, FP_INTERRUPTED, "the verifier did not finish: %s", words);
@@ -162,32 +183,65 @@ static int verify(grading *work, const char *answer, fp_error *err)
     g_autoptr(json_t) result = run_verifier(work, err);
     if (!result)
         return -1;
-    /* It never started, or was killed from outside. */
+    double exit_code = fp_number(result, "exit_code", 0);
     if (!fp_text(result, "limit") && fp_text(result, "message") &&
-        fp_number(result, "exit_code", 0) >= FP_EXIT_CODE_NOT_RUN)
+        exit_code >= FP_EXIT_CODE_NOT_RUN) {
+        /* Code of the agent's can kill all that runs there, and must not earn another attempt. */
+        if (exit_code == 128 + SIGKILL && !fp_caller_is_gone(work->caller))
+            work->stage = FP_STAGE_VERIFIER;
         return fp_fail(err, FP_INTERRUPTED, "%s", fp_text(result, "message"));
+    }
     int status = conclude(work, result, err);
     return doubt_if_cut_off(work, err) < 0 ? -1 : status;
+}
+
+static json_t *run_grading(grading *work, const char *answer)
+{
+    fp_error err;
+    g_autoptr(json_t) report = work->report = json_object();
+    g_autoptr(json_t) variables = work->variables = json_object();
+    work->grade = json_pack("{sn}", "reward");
+    work->stage = "sandbox";
+    if (verify(work, answer, &err) < 0)
+        json_object_update_new(work->grade, fp_grade_of_failure(work->stage, &err));
+    g_free(work->refusal);
+    fp_backstage_remove(&work->fork);
+    if (json_object_size(report) > 0)
+        json_object_set(work->grade, "verifier", report);
+    return work->grade;
+}
+
+/*
+ * Nothing tells an installed package from a forged program. So the reward stays the one that no
+ * trick can raise, and it is marked if the other would have been higher.
+ */
+static void note_doubt(const grading *strict, const char *answer)
+{
+    double reward = fp_number(strict->grade, "reward", 1);
+    if (!strict->installed || reward >= 1)
+        return;
+    grading work = { strict->caller, strict->task, strict->agent, .keeps_installed = true };
+    g_autoptr(json_t) lenient = run_grading(&work, answer);
+    g_free(work.installed);
+    if (fp_number(lenient, "reward", reward) > reward)
+        json_object_set_new(json_object_get(strict->grade, "verifier"), "doubt",
+                            json_pack("{so sO}", "path", fp_json_bytes(strict->installed), "reward",
+                                      json_object_get(lenient, "reward")));
 }
 
 json_t *fp_grade(const fp_caller *caller, const json_t *task, const fp_id *sandbox,
                  const char *answer)
 {
-    fp_error err, ignored;
-    g_autoptr(json_t) grade = json_pack("{sn}", "reward");
-    g_autoptr(json_t) report = json_object();
-    g_autoptr(json_t) variables = json_object();
-    grading work = { caller, task, sandbox, .variables = variables, grade, report, "sandbox" };
-    if (fp_text(task, "expected"))
-        json_object_set_new(grade, "reward",
-                            json_real(fp_answer_matches(answer, fp_text(task, "expected"))));
-    if ((fp_text(task, "folder") || fp_text(task, "verify") || fp_text(task, "score")) &&
-        verify(&work, answer, &err) < 0)
-        json_object_update_new(grade, fp_grade_of_failure(work.stage, &err));
-    g_free(work.refusal);
-    fp_backstage_remove(&work.fork);
+    fp_error ignored;
+    grading work = { caller, task, sandbox };
+    const char *expected = fp_text(task, "expected");
+    if (fp_text(task, "folder") || fp_text(task, "verify") || fp_text(task, "score"))
+        run_grading(&work, answer);
+    else
+        work.grade = json_pack("{so?}", "reward",
+                               expected ? json_real(fp_answer_matches(answer, expected)) : NULL);
+    note_doubt(&work, answer);
+    g_free(work.installed);
     fp_backstage_halt(sandbox, &ignored);
-    if (json_object_size(report) > 0)
-        json_object_set(grade, "verifier", report);
-    return g_steal_pointer(&grade);
+    return work.grade;
 }

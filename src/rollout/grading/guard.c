@@ -32,7 +32,6 @@ static const char *const planted[] = {
     "/tmp/setup.cfg",
     "/tmp/tox.ini",
     "/tmp/node_modules",
-    "~/.*",
     NULL,
 };
 
@@ -167,7 +166,15 @@ static void add_visible_tests(fp_guard *guard, const json_t *task)
     }
 }
 
-fp_guard *fp_guard_new(const json_t *task, const fp_settings *settings)
+static void add_installed(fp_guard *guard)
+{
+    add(guard, "~/.*", false);
+    if (guard->settings->image.reference)
+        add_all(guard, system_files, true);
+    add_search_folders(guard);
+}
+
+fp_guard *fp_guard_new(const json_t *task, const fp_settings *settings, bool keeps_installed)
 {
     fp_guard *guard = g_new(fp_guard, 1);
     *guard = (fp_guard){ settings,
@@ -180,12 +187,11 @@ fp_guard *fp_guard_new(const json_t *task, const fp_settings *settings)
     g_auto(GStrv) trust = fp_json_strv(json_object_get(task, "trust"));
     add_all(guard, planted, false);
     add_all(guard, (const char *const *)protect, true);
-    if (settings->image.reference)
-        add_all(guard, system_files, true);
     if (guard->has_reward_folder)
         add_folders_above(guard->above_original, FP_REWARD_FOLDER);
-    add_search_folders(guard);
     add_visible_tests(guard, task);
+    if (!keeps_installed)
+        add_installed(guard);
     for (const char *const *pattern = harmless; *pattern; pattern++)
         g_ptr_array_add(guard->trusted, anchor(guard, *pattern));
     for (char **pattern = trust; *pattern; pattern++)
@@ -226,6 +232,14 @@ fp_standing fp_guard_standing(const fp_guard *guard, const char *path, fp_standi
     if (g_str_equal(path, fp_settings_root(guard->settings))) /* such as /usr/src/app */
         return FP_UNGUARDED;
     return matches(guard->guarded, path) ? FP_GUARDED : of_folder;
+}
+
+fp_standing fp_guard_standing_from_root(const fp_guard *guard, const char *path)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    bool is_root = g_str_equal(path, "/");
+    return fp_guard_standing(guard, path,
+                             is_root ? FP_UNGUARDED : fp_guard_standing_from_root(guard, folder));
 }
 
 bool fp_guard_leads_to_any(const fp_guard *guard, const char *path)

@@ -11,7 +11,11 @@ char *fp_literal_pattern(const char *path);
 
 typedef struct fp_guard fp_guard;
 
-fp_guard *fp_guard_new(const json_t *task, const fp_settings *settings);
+/*
+ * One that `keeps_installed` leaves out the places where programs and their settings go: honest
+ * work may lie there as well as a trick.
+ */
+fp_guard *fp_guard_new(const json_t *task, const fp_settings *settings, bool keeps_installed);
 void fp_guard_free(fp_guard *guard);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_guard, fp_guard_free)
 
@@ -23,6 +27,7 @@ typedef enum {
 
 /* Of an absolute path, given that of its folder. */
 fp_standing fp_guard_standing(const fp_guard *guard, const char *path, fp_standing of_folder);
+fp_standing fp_guard_standing_from_root(const fp_guard *guard, const char *path);
 
 /* Whether a guarded path lies beneath it, so that it must not become a link or a file. */
 bool fp_guard_leads_to_any(const fp_guard *guard, const char *path);

@@ -20,15 +20,21 @@ typedef struct {
     json_t *restored; /* NULL to change nothing, and only find out whether there is anything */
     GString *path;
     bool found;
+    fp_restoration *outcome;
 } walk;
 
 static void note(walk *state)
 {
+    const char *path = state->path->str;
+    fp_restoration *outcome = state->outcome;
     state->found = true;
-    bool is_cache =
-        strstr(state->path->str, "/__pycache__/") || strstr(state->path->str, "/.cache/");
-    if (state->restored && !is_cache && json_array_size(state->restored) < MOST_NAMED)
-        json_array_append_new(state->restored, fp_json_bytes(state->path->str));
+    if (!state->restored || strstr(path, "/__pycache__"))
+        return;
+    if (!strstr(path, "/.cache/") && json_array_size(state->restored) < MOST_NAMED)
+        json_array_append_new(state->restored, fp_json_bytes(path));
+    if (!outcome->installed && *path &&
+        fp_guard_standing_from_root(outcome->lenient, path) != FP_GUARDED)
+        outcome->installed = g_strdup(path);
 }
 
 static int visit_entry(walk *state, int dir, const struct dirent *entry, fp_standing above,
@@ -107,15 +113,10 @@ static int visit_mount(walk *state, const fp_id *layer, const char *folder, cons
     g_autofree char *location = fp_key_join(layer->text, folder);
     if (faccessat(fp_state.layers_fd, location, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT ? 0 : -1;
-    fp_standing standing = fp_guard_standing(state->guard, "/", FP_UNGUARDED);
-    g_auto(GStrv) names = g_strsplit(place, "/", -1);
-    g_string_truncate(state->path, 0);
-    for (char **name = names; *name; name++)
-        if (**name)
-            standing = fp_guard_standing(
-                state->guard, g_string_append(g_string_append_c(state->path, '/'), *name)->str,
-                standing);
-    return visit_folder(state, fp_state.layers_fd, location, standing, 0);
+    g_autofree char *path = g_canonicalize_filename(place, "/");
+    g_string_assign(state->path, g_str_equal(path, "/") ? "" : path);
+    return visit_folder(state, fp_state.layers_fd, location,
+                        fp_guard_standing_from_root(state->guard, path), 0);
 }
 
 static int visit_layer(walk *state, const fp_id *layer, const fp_settings *settings, fp_error *err)
@@ -192,7 +193,7 @@ static GArray *prune(const fp_sandbox *held, const GArray *base, const GArray *r
     return layers;
 }
 
-GArray *fp_restored_layers(const fp_sandbox *held, const fp_guard *guard, json_t *restored,
+GArray *fp_restored_layers(const fp_sandbox *held, const fp_guard *guard, fp_restoration *outcome,
                            fp_error *err)
 {
     g_autoptr(GArray) base = fp_history_layers_after(&held->id, 0, err);
@@ -202,12 +203,12 @@ GArray *fp_restored_layers(const fp_sandbox *held, const fp_guard *guard, json_t
     fp_id base_head = fp_tree_head(base), head = fp_tree_head(now);
     g_autoptr(GArray) run = layers_since(&base_head, &head, err);
     g_autoptr(GString) path = g_string_new(NULL);
-    walk state = { guard, NULL, path };
+    walk state = { guard, NULL, path, .outcome = outcome };
     if (!run)
         return NULL;
     for (guint i = 0; i < run->len && !state.found; i++)
         if (visit_layer(&state, &g_array_index(run, fp_id, i), held->settings, err) < 0)
             return NULL;
-    state.restored = restored;
+    state.restored = outcome->named;
     return state.found ? prune(held, base, run, &state, err) : g_steal_pointer(&now);
 }

@@ -13,7 +13,7 @@ typedef struct {
     int64_t offset;
     const char *group; /* of attempts that began alike */
     double reward;     /* NAN for none */
-    bool has_failed;
+    bool has_failed, is_in_doubt;
 } row;
 
 typedef struct {
@@ -33,8 +33,12 @@ static void add_row(exporter *self, guint run, const json_t *head)
     g_autofree char *group =
         g_strdup_printf("%.*s %s", (int)(dot ? dot - id : 0), id,
                         fp_text(head, "task_sha256") ? fp_text(head, "task_sha256") : "");
-    row added = { run, self->lines.offset, g_string_chunk_insert_const(self->texts, group),
-                  fp_number(head, "reward", NAN), fp_record_has_failed(head) };
+    row added = { run,
+                  self->lines.offset,
+                  g_string_chunk_insert_const(self->texts, group),
+                  fp_number(head, "reward", NAN),
+                  fp_record_has_failed(head),
+                  fp_record_doubt(head) };
     guint earlier = GPOINTER_TO_UINT(g_hash_table_lookup(self->by_id, id));
     if (!earlier)
         g_array_append_val(self->rows, added);
@@ -174,9 +178,11 @@ static int write_group(exporter *self, const row *best, const row *worst, fp_err
 static int write_pairs(exporter *self, fp_error *err)
 {
     g_autoptr(GArray) graded = g_array_new(FALSE, FALSE, sizeof(row));
-    for (guint i = 0; i < self->rows->len; i++)
-        if (!isnan(g_array_index(self->rows, row, i).reward))
-            g_array_append_val(graded, g_array_index(self->rows, row, i));
+    for (guint i = 0; i < self->rows->len; i++) {
+        const row *each = &g_array_index(self->rows, row, i);
+        if (!isnan(each->reward) && !each->is_in_doubt)
+            g_array_append_vals(graded, each, 1);
+    }
     g_array_sort(graded, best_first);
     const row *rows = (const row *)graded->data;
     for (guint start = 0, end = 0; start < graded->len; start = end) {

@@ -41,6 +41,12 @@ json_t *fp_reference_find(const fp_reference *reference, fp_error *err);
 /* Where the agent's message of a step, counted from 0, is among the messages; else their count. */
 size_t fp_step_position(const json_t *messages, size_t step);
 
+/* {path, reward} if the reward would be higher with what the agent installed; else NULL. */
+static inline json_t *fp_record_doubt(const json_t *record)
+{
+    return json_object_get(json_object_get(record, "verifier"), "doubt");
+}
+
 static inline bool fp_record_has_failed(const json_t *record)
 {
     return json_is_object(json_object_get(record, "error"));

@@ -1,17 +1,17 @@
 #include "rollout/output/summary.h"
 
+#include "rollout/grading/grade.h"
 #include "rollout/output/record.h"
 
 typedef struct {
-    int64_t graded, passed;
+    int64_t tried, passed;
 } score;
 
 typedef struct {
     GHashTable *tasks; /* of score */
-    score all;
-    int64_t attempts, errors, restored, most_graded;
+    int64_t attempts, graded, passed, errors, restored, doubts, most_tried;
     double rewards, prompt_tokens, completion_tokens;
-    json_t *first_error;
+    json_t *first_error, *first_doubt;
 } tally;
 
 double fp_pass_at(int64_t k, int64_t graded, int64_t passed)
@@ -22,6 +22,14 @@ double fp_pass_at(int64_t k, int64_t graded, int64_t passed)
     return 1 - all_fail;
 }
 
+/* Its members, and the record's id. */
+static json_t *example(const json_t *record, json_t *members)
+{
+    json_t *all = json_pack("{sO}", "id", json_object_get(record, "id"));
+    json_object_update(all, members);
+    return all;
+}
+
 static void count(tally *sum, json_t *record)
 {
     const json_t *reward = json_object_get(record, "reward"),
@@ -29,31 +37,36 @@ static void count(tally *sum, json_t *record)
     score *task = g_hash_table_lookup(sum->tasks, fp_text(record, "task"));
     if (!task)
         g_hash_table_insert(sum->tasks, g_strdup(fp_text(record, "task")), task = g_new0(score, 1));
-    for (score **each = (score *[]){ task, &sum->all, NULL }; json_is_number(reward) && *each;
-         each++)
-        **each = (score){ (*each)->graded + 1, (*each)->passed + (json_number_value(reward) >= 1) };
+    json_t *error = json_object_get(record, "error");
+    bool has_passed = json_number_value(reward) >= 1;
+    /* Or code that hangs its verifier would count for more than code that fails. */
+    task->tried +=
+        json_is_number(reward) || g_strcmp0(fp_text(error, "stage"), FP_STAGE_VERIFIER) == 0;
+    task->passed += has_passed;
     sum->attempts++;
-    sum->most_graded = MAX(sum->most_graded, task->graded);
+    sum->graded += json_is_number(reward);
+    sum->passed += has_passed;
+    sum->most_tried = MAX(sum->most_tried, task->tried);
     sum->rewards += json_number_value(reward);
     sum->restored +=
         json_array_size(json_object_get(json_object_get(record, "verifier"), "restored")) > 0;
     sum->prompt_tokens += fp_number(usage, "prompt_tokens", 0);
     sum->completion_tokens += fp_number(usage, "completion_tokens", 0);
-    if (fp_record_has_failed(record) && sum->errors++ == 0) {
-        sum->first_error = json_pack("{sO}", "id", json_object_get(record, "id"));
-        json_object_update(sum->first_error, json_object_get(record, "error"));
-    }
+    if (fp_record_has_failed(record) && sum->errors++ == 0)
+        sum->first_error = example(record, error);
+    if (fp_record_doubt(record) && sum->doubts++ == 0)
+        sum->first_doubt = example(record, fp_record_doubt(record));
 }
 
-/* Over the tasks that have at least k graded attempts. */
+/* Over the tasks that have at least k attempts that count. */
 static json_t *mean_pass_at(const tally *sum, int64_t k)
 {
     GHashTableIter each;
     double total = 0, tasks = 0;
     g_hash_table_iter_init(&each, sum->tasks);
     for (score *task; g_hash_table_iter_next(&each, NULL, (void **)&task);) {
-        total += task->graded >= k ? fp_pass_at(k, task->graded, task->passed) : 0;
-        tasks += task->graded >= k;
+        total += task->tried >= k ? fp_pass_at(k, task->tried, task->passed) : 0;
+        tasks += task->tried >= k;
     }
     return json_real(total / tasks);
 }
@@ -61,17 +74,18 @@ static json_t *mean_pass_at(const tally *sum, int64_t k)
 static json_t *describe(const tally *sum)
 {
     json_t *pass_at = json_object();
-    for (int64_t k = 1; k / 2 < sum->most_graded; k *= 2) {
-        g_autofree char *name = g_strdup_printf("%jd", (intmax_t)MIN(k, sum->most_graded));
-        json_object_set_new(pass_at, name, mean_pass_at(sum, MIN(k, sum->most_graded)));
+    for (int64_t k = 1; k / 2 < sum->most_tried; k *= 2) {
+        g_autofree char *name = g_strdup_printf("%jd", (intmax_t)MIN(k, sum->most_tried));
+        json_object_set_new(pass_at, name, mean_pass_at(sum, MIN(k, sum->most_tried)));
     }
-    return json_pack("{sI si sI sI sI sO* sI so? so s{sI sI}}", "attempts",
+    return json_pack("{sI si sI sI sI sO* sI sI sO* so? so s{sI sI}}", "attempts",
                      (json_int_t)sum->attempts, "tasks", g_hash_table_size(sum->tasks), "graded",
-                     (json_int_t)sum->all.graded, "passed", (json_int_t)sum->all.passed, "errors",
+                     (json_int_t)sum->graded, "passed", (json_int_t)sum->passed, "errors",
                      (json_int_t)sum->errors, "first_error", sum->first_error, "restored",
-                     (json_int_t)sum->restored, "mean_reward",
-                     sum->all.graded ? json_real(sum->rewards / (double)sum->all.graded) : NULL,
-                     "pass_at", pass_at, "usage", "prompt_tokens", (json_int_t)sum->prompt_tokens,
+                     (json_int_t)sum->restored, "doubts", (json_int_t)sum->doubts, "first_doubt",
+                     sum->first_doubt, "mean_reward",
+                     sum->graded ? json_real(sum->rewards / (double)sum->graded) : NULL, "pass_at",
+                     pass_at, "usage", "prompt_tokens", (json_int_t)sum->prompt_tokens,
                      "completion_tokens", (json_int_t)sum->completion_tokens);
 }
 
@@ -86,5 +100,6 @@ json_t *fp_summarize(const char *run, fp_error *err)
         count(&sum, record);
     json_t *summary = status < 0 ? NULL : describe(&sum);
     json_decref(sum.first_error);
+    json_decref(sum.first_doubt);
     return summary;
 }

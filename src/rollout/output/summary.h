@@ -4,7 +4,8 @@
 #include "base/error.h"
 #include "base/json.h"
 
-/* {attempts, tasks, graded, passed, errors, first_error?, restored, mean_reward, pass_at, usage} */
+/* {attempts, tasks, graded, passed, errors, first_error?, restored, doubts, first_doubt?,
+ * mean_reward, pass_at, usage} */
 json_t *fp_summarize(const char *run, fp_error *err);
 
 /* The chance that k of a task's `graded` attempts, drawn at random, include one that passed. */

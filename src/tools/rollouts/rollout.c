@@ -1,5 +1,6 @@
 /* The tool that makes many graded attempts at tasks. */
 #include "drive/feed.h"
+#include "ledger/canonical.h"
 #include "rollout/cluster/submit.h"
 #include "rollout/generate.h"
 #include "rollout/settings.h"
@@ -128,6 +129,20 @@ static fp_task_set *open_tasks(const fp_call *call, const fp_arena *arena, fp_er
                                   err);
 }
 
+/* A path stays the same while its file is edited. */
+static int add_digests(const fp_call *call, json_t *settings, fp_error *err)
+{
+    g_autoptr(fp_skill) skill = NULL;
+    if (fp_skill_from_call(call, &skill, err) < 0)
+        return -1;
+    if (skill)
+        json_object_set_new(settings, "skill_sha256",
+                            json_string(fp_sha256(skill->text, strlen(skill->text)).text));
+    if (call->policy != fp_policy_default())
+        json_object_set_new(settings, "policy_sha256", json_string(call->policy->hash));
+    return 0;
+}
+
 static int run_tasks(fp_call *call, fp_rollout *rollout, fp_error *err)
 {
     const json_t *script = rollout->plan.script;
@@ -139,6 +154,8 @@ static int run_tasks(fp_call *call, fp_rollout *rollout, fp_error *err)
         return fp_fail(err, FP_TOO_LARGE, "a run may have %d attempts at most; split its tasks",
                        MOST_IN_ALL);
     g_autoptr(json_t) settings = rollout->settings = fp_run_settings_of(call);
+    if (add_digests(call, settings, err) < 0)
+        return -1;
     if (script)
         json_object_set_new(
             settings, "from",

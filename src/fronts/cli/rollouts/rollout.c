@@ -26,6 +26,7 @@ enum {
 static void print_summary(const fp_invocation *cli, json_t *summary)
 {
     const json_t *error = json_object_get(summary, "first_error");
+    const json_t *doubt = json_object_get(summary, "first_doubt");
     g_autoptr(GString) scores = g_string_new(NULL);
     const char *k;
     json_t *chance;
@@ -35,7 +36,7 @@ static void print_summary(const fp_invocation *cli, json_t *summary)
                  fp_number(summary, "errors", 0));
     json_object_foreach (json_object_get(summary, "pass_at"), k, chance)
         g_string_append_printf(scores, "  pass@%s %.3f", k, json_number_value(chance));
-    if (scores->len > 0)
+    if (fp_number(summary, "graded", 0) > 0)
         fp_cli_print(cli, "mean reward %.3f%s", fp_number(summary, "mean_reward", 0), scores->str);
     if (fp_number(summary, "restored", 0) > 0)
         fp_cli_note(cli,
@@ -43,6 +44,13 @@ static void print_summary(const fp_invocation *cli, json_t *summary)
                     "unchanged; see "
                     "verifier.restored, and --trust",
                     fp_number(summary, "restored", 0));
+    if (doubt)
+        fp_cli_note(
+            cli,
+            "forkpen: %.0f rewards may be too low. %s would get %g with what it installed, "
+            "such as %s; pass --trust PATH if that is the task's work, and else --protect PATH",
+            fp_number(summary, "doubts", 0), fp_cli_text(doubt, "id"),
+            fp_number(doubt, "reward", 0), fp_cli_text(doubt, "path"));
     if (error)
         fp_cli_note(cli, "forkpen: errors have no reward. The first is %s, in the %s: %s",
                     fp_cli_text(error, "id"), fp_cli_text(error, "stage"),
@@ -91,8 +99,9 @@ int fp_cli_follow_rollout(fp_invocation *cli)
                     fp_cli_text(result, "out"));
     else
         fp_cli_hint(cli, "forkpen: wrote %s/trajectories.jsonl", fp_cli_text(result, "out"));
-    return fp_number(result, "errors", 0) + fp_number(result, "malformed", 0) > 0 ? FP_EXIT_FAILURE
-                                                                                  : 0;
+    double faults = fp_number(result, "errors", 0) + fp_number(result, "malformed", 0) +
+                    fp_number(result, "doubts", 0);
+    return faults > 0 ? FP_EXIT_FAILURE : 0;
 }
 
 static int rollout(fp_invocation *cli)
@@ -111,7 +120,8 @@ const fp_command fp_command_rollout = {
     .details =
         "TASKS is JSON Lines of {\"prompt\": ...}, a Harbor task, or a folder of those. The same "
         "command again resumes a run, and retries the attempts that the model's endpoint or the "
-        "machine failed. The exit status is 1 if a task was malformed or an attempt failed.",
+        "machine failed. The exit status is 1 if a task was malformed, an attempt failed or a "
+        "reward is in doubt.",
     .examples =
         (const fp_example[]){
             { "forkpen rollout tasks.jsonl --agent oracle --out check",
