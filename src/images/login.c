@@ -1,10 +1,7 @@
 #include "images/login.h"
 
-#include "base/files.h"
-
 enum {
-    LARGEST_FILE = 1 << 20,
-    ATTEMPTS = 3,
+    ATTEMPTS = 3
 };
 
 bool fp_image_is_loopback(const char *url)
@@ -22,56 +19,16 @@ bool fp_image_may_follow(const fp_image_login *login, const char *url)
            (login->is_plain && g_str_has_prefix(url, "http://") && fp_image_is_loopback(url));
 }
 
-/* A key is a host, or a URL or repository on it. The longest that covers the image counts. */
-static char *find_in_file(const char *path, const fp_image_reference *image)
-{
-    g_autoptr(GString) text = fp_read_file(AT_FDCWD, path, LARGEST_FILE);
-    g_autoptr(json_t) file = text ? json_loadb(text->str, text->len, 0, NULL) : NULL;
-    g_autofree char *whole = g_strconcat(image->host, "/", image->repository, NULL);
-    const char *key, *found = NULL;
-    size_t longest = 0;
-    json_t *entry;
-    json_object_foreach (json_object_get(file, "auths"), key, entry) {
-        const char *scheme_end = strstr(key, "://"), *start = scheme_end ? scheme_end + 3 : key;
-        g_autofree char *place = g_strndup(start, strcspn(start, scheme_end ? "/" : ""));
-        const char *covered = g_str_equal(place, "index.docker.io") ? "docker.io" : place;
-        const char *secret = json_string_value(json_object_get(entry, "auth"));
-        if (secret && *secret && strlen(covered) > longest && fp_path_within(whole, covered)) {
-            found = secret;
-            longest = strlen(covered);
-        }
-    }
-    return g_strdup(found);
-}
-
-/* USER:PASSWORD in base64, or NULL. */
-static char *find_credentials(const fp_image_login *login)
-{
-    static const char *const places[][2] = { { "REGISTRY_AUTH_FILE", NULL },
-                                             { "XDG_RUNTIME_DIR", "containers/auth.json" },
-                                             { "DOCKER_CONFIG", "config.json" },
-                                             { "HOME", ".docker/config.json" } };
-    char *found = NULL;
-    for (size_t i = 0; !found && i < G_N_ELEMENTS(places); i++) {
-        const char *start = g_environ_getenv(login->environment, places[i][0]);
-        if (!start || *start != '/')
-            continue;
-        g_autofree char *path = g_build_filename(start, places[i][1], NULL);
-        found = find_in_file(path, login->image);
-        if (g_str_equal(places[i][0], "DOCKER_CONFIG")) /* It replaces the last. */
-            break;
-    }
-    return found;
-}
-
 int fp_image_fail_refused(const fp_image_login *login, fp_error *err)
 {
-    g_autofree char *credentials = find_credentials(login);
-    return fp_fail(err, FP_DENIED,
-                   credentials ? "%s refused your credentials, or has no such image; log in again"
-                               : "%s has no such image for those who are not logged in; `docker "
-                                 "login` stores credentials, unless it hands them to a helper",
-                   login->image->host);
+    const fp_image_credentials *found = &login->credentials;
+    const char *host = login->image->host;
+    if (found->basic || found->refresh_token)
+        return fp_fail(err, FP_DENIED,
+                       "%s refused your credentials, or has no such image; log in again", host);
+    return fp_fail(err, FP_DENIED, "%s has no such image for those who are not logged in; %.100s%s",
+                   host, found->failed_helper ? found->failed_helper : "use `docker login`",
+                   found->failed_helper ? " failed, or is not on PATH" : "");
 }
 
 static char *parameter(const char *challenge, const char *name)
@@ -82,37 +39,71 @@ static char *parameter(const char *challenge, const char *name)
     return g_regex_match(regex, challenge, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
 }
 
-static char *token_url(const fp_image_login *login, const char *challenge, fp_error *err)
+static void add_member(GString *form, const char *name, const char *value)
+{
+    if (!value)
+        return;
+    g_string_append_printf(form, "%s%s=", form->len ? "&" : "", name);
+    g_string_append_uri_escaped(form, value, ":/", FALSE);
+}
+
+/* A registry may have a name of its own for what is wanted, which it gives in the challenge. */
+static GString *describe_wish(const fp_image_login *login, const char *challenge)
+{
+    const char *refresh_token = login->credentials.refresh_token;
+    g_autofree char *service = parameter(challenge, "service");
+    g_autofree char *scope = parameter(challenge, "scope");
+    g_autofree char *usual = g_strdup_printf("repository:%s:pull", login->image->repository);
+    GString *form = g_string_new(NULL);
+    /* Several are one member of a form, and a member each in a query. */
+    g_auto(GStrv) scopes = g_strsplit(scope && *scope ? scope : usual, " ", refresh_token ? 1 : -1);
+    for (char **each = scopes; *each; each++)
+        add_member(form, "scope", *each);
+    add_member(form, "service", service);
+    if (refresh_token) {
+        add_member(form, "client_id", "forkpen");
+        add_member(form, "grant_type", "refresh_token");
+        add_member(form, "refresh_token", refresh_token);
+    }
+    return form;
+}
+
+static int ask_for_token(const fp_image_login *login, const char *challenge, const char *basic,
+                         fp_http_request request, fp_http_reply *reply, fp_error *err)
 {
     g_autofree char *realm = parameter(challenge, "realm");
-    g_autofree char *service = parameter(challenge, "service");
-    if (!realm || !fp_image_may_follow(login, realm)) {
-        fp_error_set(err, FP_DENIED, "%s wants a login at an address that is not https",
-                     login->image->host);
-        return NULL;
+    if (!realm || !fp_image_may_follow(login, realm))
+        return fp_fail(err, FP_DENIED, "%s wants a login at an address that is not https",
+                       login->image->host);
+    bool posts = login->credentials.refresh_token;
+    g_autoptr(GString) wish = describe_wish(login, challenge);
+    g_autofree char *url = g_strconcat(realm,
+                                       posts                ? NULL
+                                       : strchr(realm, '?') ? "&"
+                                                            : "?",
+                                       wish->str, NULL);
+    request.url = url;
+    request.headers =
+        (const char *const[]){ posts ? "Content-Type: application/x-www-form-urlencoded" : basic,
+                               NULL };
+    request.write = NULL;
+    if (posts) {
+        request.method = "POST";
+        request.body = wish->str;
+        request.body_size = (int64_t)wish->len;
     }
-    GString *url = g_string_new(realm);
-    g_string_append_printf(url, "%cscope=repository:%s:pull", strchr(realm, '?') ? '&' : '?',
-                           login->image->repository);
-    if (service)
-        g_string_append_uri_escaped(g_string_append(url, "&service="), service, NULL, FALSE);
-    return g_string_free(url, FALSE);
+    return fp_http_send_patiently(NULL, &request, ATTEMPTS, reply, err);
 }
 
 static char *fetch_token(const fp_image_login *login, const char *challenge, const char *basic,
                          const fp_http_request *like, fp_error *err)
 {
-    g_autofree char *url = token_url(login, challenge, err);
     g_auto(fp_http_reply) reply = { 0 };
-    fp_http_request request = *like;
-    request.url = url;
-    request.headers = (const char *const[]){ basic, NULL };
-    request.write = NULL;
-    if (!url || fp_http_send_patiently(NULL, &request, ATTEMPTS, &reply, err) < 0)
+    if (ask_for_token(login, challenge, basic, *like, &reply, err) < 0)
         return NULL;
     g_autoptr(json_t) answer = json_loadb(reply.body->str, reply.body->len, 0, NULL);
     const char *token = json_string_value(json_object_get(answer, "token"));
-    token = token ? token : json_string_value(json_object_get(answer, "access_token"));
+    token = token && *token ? token : json_string_value(json_object_get(answer, "access_token"));
     if (fp_http_succeeded(&reply) && token)
         return g_strconcat("Authorization: Bearer ", token, NULL);
     if (reply.status == 401 || reply.status == 403)
@@ -123,10 +114,12 @@ static char *fetch_token(const fp_image_login *login, const char *challenge, con
     return NULL;
 }
 
-char *fp_image_log_in(const fp_image_login *login, const char *challenge,
-                      const fp_http_request *like, fp_error *err)
+char *fp_image_log_in(fp_image_login *login, const char *challenge, const fp_http_request *like,
+                      fp_error *err)
 {
-    g_autofree char *credentials = find_credentials(login);
+    fp_image_credentials_clear(&login->credentials);
+    login->credentials = fp_image_credentials_find(login->image, login->environment);
+    const char *credentials = login->credentials.basic;
     g_autofree char *basic =
         credentials ? g_strconcat("Authorization: Basic ", credentials, NULL) : NULL;
     if (challenge && g_ascii_strncasecmp(challenge, "Bearer ", strlen("Bearer ")) == 0)

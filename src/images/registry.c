@@ -9,6 +9,7 @@ enum {
     ATTEMPTS = 3,
     MOST_REDIRECTS = 5,
     STALL_S = 60,
+    LONGEST_WAIT_S = 30, /* a quota of pulls may be gone for hours */
 };
 
 static const char accepted[] = "Accept: application/vnd.oci.image.index.v1+json, "
@@ -149,15 +150,16 @@ static int open_blob(fp_image_origin *self, const fp_image_blob *blob, const cha
                                        blob->digest ? blob->digest : image->version, NULL);
     fp_autoclose int file = fp_scratch_file(err);
     download load = { from, blob, doing, file, .err = err };
-    for (int attempt = 1; file >= 0; attempt++) {
+    for (unsigned attempt = 1; file >= 0; attempt++) {
         g_auto(fp_http_reply) reply = { 0 };
         if (get_logged_in(&load, url, &reply, err) == 0 && judge(&load, &reply, err) == 0)
             return lseek(file, 0, SEEK_SET) < 0 ? fp_fail_errno(err, "read it") : fp_take_fd(&file);
         /* Where nothing answered, trying again would only delay the message. */
         bool has_answered = reply.status || reply.may_have_arrived;
-        if (err->code != FP_UNAVAILABLE || attempt == ATTEMPTS || !has_answered)
+        fp_http_request like = request_for(&load);
+        if (err->code != FP_UNAVAILABLE || attempt == ATTEMPTS || !has_answered ||
+            fp_http_retry_after(&reply) > LONGEST_WAIT_S || !fp_http_pause(&like, attempt, &reply))
             break;
-        g_usleep((gulong)attempt * G_USEC_PER_SEC / 4);
     }
     return -1;
 }
@@ -168,6 +170,7 @@ static void close_registry(fp_image_origin *self)
     fp_http_client_free(from->client);
     g_free(from->base);
     g_free(from->authorization);
+    fp_image_credentials_clear(&from->login.credentials);
     g_free(from);
 }
 

@@ -12,6 +12,8 @@ import shutil
 import subprocess
 import tarfile
 import threading
+import time
+import urllib.parse
 from pathlib import Path
 
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
@@ -112,6 +114,8 @@ class Registry(http.server.ThreadingHTTPServer):
         self.login = login and base64.b64encode(login.encode()).decode()
         self.store, self.content, self.requests = store, {}, []
         self.cut_short, self.stalled = set(), set()
+        self.scope = "repository:app:pull"
+        self.is_public, self.busy_until = False, 0
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -145,15 +149,27 @@ class RegistryHandler(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
+    def do_POST(self):
+        form = dict(urllib.parse.parse_qsl(self.rfile.read(int(self.headers["Content-Length"]))
+                                           .decode()))
+        is_good = "urlencoded" in self.headers["Content-Type"] and form == {
+            "grant_type": "refresh_token", "refresh_token": "long+lived", "service": "the test",
+            "scope": self.server.scope, "client_id": "forkpen"}
+        self.answer(200 if is_good else 401, b'{"access_token": "ticket"}')
+
     def do_GET(self):
         registry, shown = self.server, self.headers["Authorization"]
         name = self.path.rsplit("/", 1)[1]
         registry.requests.append((self.path, shown))
-        if self.path == "/token?scope=repository:app:pull&service=the%20test":
-            self.answer(200 if shown == f"Basic {registry.login}" else 401, b'{"token": "ticket"}')
+        if self.path == f"/token?scope={registry.scope}&service=the%20test":
+            admitted = registry.is_public or shown == f"Basic {registry.login}"
+            self.answer(200 if admitted else 401, b'{"token": "ticket"}')
         elif registry.login and shown != "Bearer ticket":
             realm = f"http://{registry.host}/token"
-            self.answer(401, WWW_Authenticate=f'Bearer realm="{realm}",service="the test"')
+            scope = f',scope="{registry.scope}"' if registry.scope != "repository:app:pull" else ""
+            self.answer(401, WWW_Authenticate=f'Bearer realm="{realm}",service="the test"{scope}')
+        elif name and time.time() < registry.busy_until:
+            self.answer(429, Retry_After=int(registry.busy_until - time.time()) + 1)
         elif registry.store and "/blobs/" in self.path:
             self.answer(307, Location=f"{registry.store}/{name}")
         elif name in registry.stalled:

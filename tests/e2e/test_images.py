@@ -6,6 +6,7 @@ import random
 import signal
 import subprocess
 import tarfile
+import time
 
 import pytest
 
@@ -92,6 +93,55 @@ def test_credentials_go_to_the_registry_alone(pen):
         registry.store = f"file://{pen.folder}"
         assert "not https" in refusal(pen, reference)
     assert registry.login not in pen("ledger", "export").stdout
+
+
+def configure_docker(pen, **config):
+    (pen.home / ".docker").mkdir(exist_ok=True)
+    (pen.home / ".docker/config.json").write_text(json.dumps(config))
+
+
+def test_a_credential_helper_is_asked_and_a_broken_one_stops_no_public_pull(pen):
+    image, folder = Image({"a": "private"}), pen.folder / "helpers"
+    folder.mkdir()
+    pen.env["PATH"] = f"{folder}:{pen.env['PATH']}"
+    with Registry("me:secret") as registry, Registry("any:one") as public:
+        public.is_public = True
+        reference = registry.push("v", image)
+        for name, script in {
+                "password": """echo '{"Username": "me", "Secret": "secret"}'""",
+                "token": """echo '{"Username": "<token>", "Secret": "long+lived"}'""",
+                "empty": "echo credentials not found in native keychain; exit 1"}.items():
+            helper = folder / f"docker-credential-{name}"
+            helper.write_text(f'#!/bin/sh\n[ "$* $(cat)" = "get {registry.host}" ] && {script}')
+            helper.chmod(0o755)
+        configure_docker(pen, credsStore="empty", credHelpers={"other.example": "password"})
+        assert "use `docker login`" in refusal(pen, reference)
+        configure_docker(pen, credsStore="absent")
+        assert "docker-credential-absent failed" in refusal(pen, reference)
+        assert pull(pen, public.push("v", image)) == image.digest
+        for config in ({"credsStore": "password"},
+                       {"credsStore": "empty", "credHelpers": {registry.host: "token"}}):
+            configure_docker(pen, auths={registry.host: {}}, **config)
+            assert pull(pen, reference) == image.digest
+
+
+def test_an_identity_token_and_a_scope_of_the_registrys_own(pen):
+    image = Image({"a": "private"})
+    with Registry("me:secret") as registry:
+        registry.scope = "repository:mirror/app:pull"
+        for entry in {"auth": "MDAwMDo=", "identitytoken": "long+lived"}, {"auth": registry.login}:
+            configure_docker(pen, auths={registry.host: entry})
+            assert pull(pen, registry.push("v", image)) == image.digest
+
+
+def test_a_registry_that_limits_pulls_is_waited_for_but_not_for_hours(pen):
+    image = Image({"a": "1"})
+    with Registry() as registry:
+        reference = registry.push("v", image)
+        registry.busy_until = time.time() + 6 * 3600
+        assert "limiting your pulls" in refusal(pen, reference)
+        registry.busy_until = time.time() + 1.5
+        assert pull(pen, reference) == image.digest
 
 
 @pytest.mark.parametrize("victim", ["pull", "run", "server"])
