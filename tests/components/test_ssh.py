@@ -3,7 +3,9 @@
 import os
 import signal
 import socket
+import socketserver
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -128,6 +130,25 @@ def test_throttling(pen, sshd):
         assert waiting.recv(3) == b"SSH"
         error = refusal(pen)
     assert error.startswith("full") and "throttling" in error
+
+
+class HangsUp(socketserver.StreamRequestHandler):
+    """After the greeting, so that any version of ssh says what a later one says of throttling."""
+
+    def handle(self):
+        self.server.tries += 1
+        self.wfile.write(b"SSH-2.0-busy\r\n")
+        self.connection.shutdown(socket.SHUT_WR)
+        self.rfile.read()
+
+
+def test_a_machine_that_hangs_up_early_is_tried_again(pen, sshd):
+    with socketserver.TCPServer(("127.0.0.1", 0), HangsUp) as busy:
+        busy.tries = 0
+        threading.Thread(target=busy.serve_forever, args=[0.01], daemon=True).start()
+        add(pen, sshd, host=f"127.0.0.1:{busy.server_address[1]}")
+        assert "throttling" in refusal(pen) and busy.tries == 3
+        busy.shutdown()
 
 
 def test_a_failed_start_says_why_and_leaves_nothing(pen, sshd):

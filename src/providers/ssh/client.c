@@ -11,6 +11,7 @@
 #include "base/state.h"
 
 #define SSH "/usr/bin/ssh"
+#define HUNG_UP "hung up before the sign-in, as sshd does when it is throttling; try again later"
 
 enum {
     SSH_FAILED = 255, /* any other status is the remote script's */
@@ -97,8 +98,8 @@ static const struct {
       "refused the credentials; check user, and add the key to its authorized_keys" },
     { "Too many authentication failures", FP_DENIED,
       "refused the credentials: the agent offers too many keys, so name one as key_file" },
-    { "kex_exchange_identification", FP_FULL,
-      "hung up before the sign-in, as sshd does when it is throttling; try again later" },
+    { "kex_exchange_identification", FP_FULL, HUNG_UP },
+    { "Connection closed by ", FP_FULL, HUNG_UP }, /* since August 2023, ssh says only this */
 };
 
 void fp_ssh_client_explain(const fp_ssh_login *login, const fp_ssh_client *client, fp_error *err)

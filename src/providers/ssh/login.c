@@ -13,7 +13,7 @@ static const char *const fixed_options[] = {
     "-Fnone",
     "-T",
     "-oBatchMode=yes",
-    "-oLogLevel=ERROR",
+    "-oLogLevel=INFO", /* below this, ssh does not say why a connection ended */
     "-oStrictHostKeyChecking=yes",
     "-oGlobalKnownHostsFile=none",
     "-oUpdateHostKeys=no",
