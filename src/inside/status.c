@@ -17,7 +17,7 @@ char *fp_resolve_folder_of(const char *path)
 
 int fp_send_status(fp_link *link, const char *path, fp_file_event event, fp_error *err)
 {
-    struct stat st;
+    struct stat st, end;
     if (lstat(path, &st) < 0)
         st = (struct stat){ 0 };
     g_autofree char *target = S_ISLNK(st.st_mode) ? g_file_read_link(path, NULL) : NULL;
@@ -28,7 +28,8 @@ int fp_send_status(fp_link *link, const char *path, fp_file_event event, fp_erro
                                seconds * G_USEC_PER_SEC + st.st_mtim.tv_nsec / 1000,
                                st.st_uid == geteuid(),
                                st.st_gid == getegid(),
-                               event };
+                               event,
+                               target && stat(path, &end) == 0 ? end.st_mode : 0 };
     return fp_link_send(link, FP_FRAME_STATUS, &status, sizeof status,
                         FP_FRAME_STRINGS(path, target ? target : "", reached ? reached : ""), err);
 }

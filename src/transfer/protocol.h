@@ -154,6 +154,7 @@ typedef struct {
     int64_t size, modified_us;
     int64_t is_own, has_own_group;
     int64_t event;
+    int64_t reached_mode; /* of what a link leads to; 0 for nothing */
 } fp_status_frame;
 
 /*

@@ -67,6 +67,14 @@ def test_a_watcher_that_is_polled(account):
     box.rpc(f"{FILES}/CreateWatcher", path="/tmp")  # the server has to end this one itself
 
 
+def test_a_link_has_the_type_of_what_it_leads_to(account):
+    box = account.create()
+    box.run("mkdir d; cd d; ln -s /usr a; ln -s /usr/bin/env b; ln -s absent c")
+    assert [(each["type"], each["isSymlink"])
+            for each in box.rpc(f"{FILES}/ListDir", path="d")["entries"]] == [
+        ("FILE_TYPE_DIRECTORY", True), ("FILE_TYPE_FILE", True), ("FILE_TYPE_SYMLINK", True)]
+
+
 def test_tags_sigterm_keepalives_and_input_that_is_open_by_default(account):
     box, tagged = account.create(), {"tag": "mine"}
     events = box.start("trap 'exit 7' TERM; read line; echo $line; sleep 300 & wait",

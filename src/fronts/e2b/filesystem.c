@@ -20,6 +20,16 @@ static const char *owner(const fp_e2b_visit *visit, const json_t *status, const 
     return json_is_true(json_object_get(status, name)) ? visit->settings->user : other;
 }
 
+/* As in E2B's daemon, a link has its target's type. Older SDKs list no entry of another. */
+static const char *type_of(const json_t *status)
+{
+    const char *reached = fp_e2b_text(status, "leads_to_type");
+    const char *type = reached ? reached : fp_e2b_text(status, "type");
+    return g_strcmp0(type, "folder") == 0 ? "FILE_TYPE_DIRECTORY"
+           : g_strcmp0(type, "link") == 0 ? "FILE_TYPE_SYMLINK"
+                                          : "FILE_TYPE_FILE";
+}
+
 json_t *fp_envd_entry(const fp_e2b_visit *visit, const json_t *status)
 {
     bool is_folder = fp_e2b_text_is(status, "type", "folder"),
@@ -27,22 +37,19 @@ json_t *fp_envd_entry(const fp_e2b_visit *visit, const json_t *status)
     int mode = (int)json_integer_value(json_object_get(status, "mode"));
     int64_t modified_ms = json_integer_value(json_object_get(status, "modified_ms"));
     g_autofree char *name = g_path_get_basename(fp_e2b_text(status, "path"));
-    return json_pack(
-        "{so sO ss so si so ss ss so sO* sO*}", "name", fp_json_bytes(name), "path",
-        json_object_get(status, "path"), "type",
-        is_folder ? "FILE_TYPE_DIRECTORY"
-        : is_link ? "FILE_TYPE_SYMLINK"
-                  : "FILE_TYPE_FILE",
-        "size", json_sprintf("%lld", json_integer_value(json_object_get(status, "size"))), "mode",
-        mode & 0777, "permissions",
-        permissions(is_folder ? 'd'
-                    : is_link ? 'L'
-                              : '-',
-                    mode),
-        "owner", owner(visit, status, "own", "nobody"), "group",
-        owner(visit, status, "own_group", "nogroup"), "modifiedTime",
-        fp_e2b_time(MIN(modified_ms, G_MAXINT64 / 1000) * 1000), "symlinkTarget",
-        json_object_get(status, "leads_to"), "isSymlink", is_link ? json_true() : NULL);
+    return json_pack("{so sO ss so si so ss ss so sO* sO*}", "name", fp_json_bytes(name), "path",
+                     json_object_get(status, "path"), "type", type_of(status), "size",
+                     json_sprintf("%lld", json_integer_value(json_object_get(status, "size"))),
+                     "mode", mode & 0777, "permissions",
+                     permissions(is_folder ? 'd'
+                                 : is_link ? 'L'
+                                           : '-',
+                                 mode),
+                     "owner", owner(visit, status, "own", "nobody"), "group",
+                     owner(visit, status, "own_group", "nogroup"), "modifiedTime",
+                     fp_e2b_time(MIN(modified_ms, G_MAXINT64 / 1000) * 1000), "symlinkTarget",
+                     json_object_get(status, "leads_to"), "isSymlink",
+                     is_link ? json_true() : NULL);
 }
 
 json_t *fp_envd_path(const fp_e2b_visit *visit, const json_t *message, const char *name)

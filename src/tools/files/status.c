@@ -39,8 +39,10 @@ json_t *fp_file_status(const fp_frame *frame, fp_error *err)
                               "modified_ms", (json_int_t)fp_plausible(st.modified_us / 1000), "own",
                               st.is_own != 0, "own_group", st.has_own_group != 0));
     if (S_ISLNK(mode))
-        json_object_update_new(status, json_pack("{so so}", "target", fp_json_bytes(strings[1]),
-                                                 "leads_to", fp_json_bytes(strings[2])));
+        json_object_update_new(
+            status, json_pack("{so so ss*}", "target", fp_json_bytes(strings[1]), "leads_to",
+                              fp_json_bytes(strings[2]), "leads_to_type",
+                              st.reached_mode ? fp_file_type_name((mode_t)st.reached_mode) : NULL));
     return status;
 }
 
