@@ -348,6 +348,11 @@ class Engine(http.server.BaseHTTPRequestHandler):
             self.close_connection = True
             return
         refused = self.server.refuses in self.path
+        if self.path.startswith("/images/") and self.server.pull:
+            status, body = (200, self.server.pull) if self.command == "POST" else (404, b"{}")
+            self.wfile.write(b"HTTP/1.1 %d X\r\nContent-Length: %d\r\n\r\n%s"
+                             % (status, len(body), body))
+            return
         found = [body for start, body in self.ANSWERS.items() if self.path.startswith(start)]
         answer = {"message": "out of order"} if refused else found[0] if found else {}
         body = json.dumps(answer).encode()
@@ -361,6 +366,7 @@ class Engine(http.server.BaseHTTPRequestHandler):
 def engine(pen):
     with socketserver.ThreadingUnixStreamServer(str(pen.folder / "d.sock"), Engine) as server:
         server.seen, server.refuses, server.output = [], "nothing", (2, b"exec format error")
+        server.pull = None
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         pen.env["DOCKER_HOST"] = f"unix://{server.server_address}"
         yield server
@@ -379,6 +385,11 @@ def test_a_failed_start_removes_its_container(pen, engine, fault, cause):
     assert cause in pen("create", "s", "--provider", "docker", status=1).stderr
     (name,) = [path.split("=")[1] for _, path in engine.seen if "/create" in path]
     assert engine.seen[-1] == ("DELETE", f"/containers/{name}?force=1&v=1")
+
+
+def test_a_pull_that_fails_after_its_200_says_why(pen, engine):
+    engine.pull = b'{"status": "Pulling"}\r\n{"errorDetail": {"message": "no space left"}}\r\n'
+    assert "no space left" in pen("create", "s", "--provider", "docker", status=1).stderr
 
 
 def test_an_engine_that_cannot_be_used_is_named(pen, engine):

@@ -104,7 +104,8 @@ int fp_engine_follow(const char *socket, fp_http_request request, const char *ac
     for (char **line = lines; *line; line++) {
         g_autoptr(json_t) news = json_loads(*line, 0, NULL);
         const char *printed = json_string_value(json_object_get(news, "stream"));
-        const char *error = json_string_value(json_object_get(news, "error"));
+        const char *error =
+            json_string_value(json_object_get(json_object_get(news, "errorDetail"), "message"));
         g_string_append(output, printed ? printed : "");
         if (!error)
             continue;
