@@ -35,7 +35,8 @@ def test_claude_gets_forkpen_in_place_of_its_own_tools(pen, install):
     assert (folder, token) == (str(pen.project), "login")
     assert args[-5:] == ["--no-chrome", "--strict-mcp-config", "-p", "a b", ""]
     flags = dict(zip(args[:-5:2], args[1:-5:2]))
-    assert flags["--tools"] == "AskUserQuestion,TodoWrite,WebSearch"
+    assert flags["--tools"].split(",") == ["AskUserQuestion", "TaskCreate", "TaskGet", "TaskList",
+                                           "TaskUpdate", "TodoWrite", "WebSearch"]
     assert flags["--setting-sources"] == "user"
     assert json.loads(flags["--settings"])["disableAllHooks"] is True
     assert "hush" not in done.stdout

@@ -5,7 +5,7 @@
 #define OLDEST_VERSION "2.1.186"
 
 /* Of its own tools, these touch no file and start no process. Sub-agents can bring their own. */
-#define HARMLESS_TOOLS "AskUserQuestion,TodoWrite"
+#define HARMLESS_TOOLS "AskUserQuestion,TaskCreate,TaskGet,TaskList,TaskUpdate,TodoWrite"
 
 static const char *const escaping_flags[] = {
     "--tools",      "--settings",   "--setting-sources", "--agent",  "--agents",
