@@ -210,7 +210,9 @@ def test_search_through_searxng(pen):
     assert "forkpen search set" in search_failure(pen)
     hits = [{"url": f"https://example.org/{n}", "title": "T", "content": "C"} for n in range(5)]
     with service({"results": hits, "unresponsive_engines": []}) as site:
-        pen("search", "set", "searxng", "--url", site.url + "/search")
+        for path in "", "/", "/search":
+            chosen = pen.call("search_set", kind="searxng", url=site.url + path)
+            assert chosen["url"] == site.url + "/search"
         results = agent(pen, "web_search", query="a&b=\u00e9 #", count=2, page=3)["results"]
         assert results[1:] == [{"title": "T", "url": "https://example.org/1", "snippet": "C"}]
         assert site.asked[0].query == {"q": "a&b=\u00e9 #", "format": "json", "pageno": "3"}

@@ -1,5 +1,6 @@
 /* Searching the web through the engine that the administrator chose. */
 #include "history/query.h"
+#include "net/io/http.h"
 #include "tools/service.h"
 #include "tools/tools.h"
 
@@ -51,6 +52,16 @@ static int find_engine(const fp_caller *caller, engine *chosen, fp_error *err)
         (engine){ g_strdup(fp_query_text(query, 1)), g_strdup(fp_query_text(query, 2)),
                   g_str_equal(fp_query_text(query, 0), "brave"), sqlite3_column_int(query, 3) };
     return 0;
+}
+
+/* An instance's front page only redirects a query, and no redirect is followed. */
+static char *search_page_of(const char *url)
+{
+    fp_error ignored;
+    fp_url parsed;
+    bool is_front = fp_url_parse(url, &parsed, &ignored) == 0 &&
+                    (!*parsed.rest || g_str_equal(parsed.rest, "/"));
+    return g_strconcat(url, !is_front ? NULL : *parsed.rest ? "search" : "/search", NULL);
 }
 
 static char *address_of(const engine *chosen, const char *query, int64_t count, int64_t page)
@@ -162,7 +173,8 @@ static int set(fp_call *call, fp_error *err)
             is_brave
                 ? "brave needs its key: store it with `forkpen secret set`, and name it as secret"
                 : "searxng needs the url of an instance");
-    url = url ? url : BRAVE_URL;
+    g_autofree char *page = is_brave ? g_strdup(url ? url : BRAVE_URL) : search_page_of(url);
+    url = page;
     fp_service service = service_at(url, secret, is_brave);
     if (fp_service_check(&service, err) < 0 || fp_call_require_started(call, err) < 0 ||
         fp_execute(err, "INSERT OR REPLACE INTO search_engine VALUES (1, ?, ?, ?, ?, ?)", "tttff",
