@@ -17,9 +17,8 @@ bool fp_api_should_retry(const fp_http_request *request, bool repeatable, unsign
                         : reply->status == 429 || (repeatable && reply->status >= 500);
     if (!may_pass || attempt >= MOST_ATTEMPTS)
         return false;
-    const char *asked = g_hash_table_lookup(reply->headers, "retry-after");
-    double pause_s = MAX(asked ? g_ascii_strtod(asked, NULL) : 0,
-                         0.05 * (1U << attempt) * g_random_double_range(1, 1.5));
+    double pause_s =
+        MAX(fp_http_retry_after(reply), 0.05 * (1U << attempt) * g_random_double_range(1, 1.5));
     struct pollfd leaving = { fp_stopping_fd(), POLLIN };
     gint64 end = fp_deadline(g_get_monotonic_time(), MIN(pause_s, LONGEST_PAUSE_S));
     return fp_poll_until(&leaving, 1, end) == 0 &&
