@@ -7,9 +7,8 @@
 #include "client/terminal.h"
 
 enum {
-    PAGE = 4096,
     /* Past this a command is clearly reading on, and a page at a time would only slow it. */
-    LENT_AT_MOST = 16 * PAGE,
+    LENT_AT_MOST = 64 << 10,
     BULK_PIPE = 1 << 20,
 };
 
@@ -42,7 +41,7 @@ void fp_input_start(int to, bool is_terminal)
                                     : FROM_STREAM;
     fcntl(sink, F_SETFL, O_NONBLOCK);
     /* A pipe of one page is writable only once it is empty, which says that the page was read. */
-    if (source == FROM_PIPE && fcntl(sink, F_SETPIPE_SZ, PAGE) != PAGE)
+    if (source == FROM_PIPE && fcntl(sink, F_SETPIPE_SZ, getpagesize()) < 0)
         source = FROM_STREAM;
     if (source == FROM_FILE)
         kept_sink = open(fp_name_of_fd(sink).text, O_RDONLY | O_NONBLOCK);
@@ -80,7 +79,7 @@ static void settle_loan(void)
 
 static void lend(void)
 {
-    ssize_t size = tee(0, sink, PAGE, SPLICE_F_NONBLOCK);
+    ssize_t size = tee(0, sink, (size_t)getpagesize(), SPLICE_F_NONBLOCK);
     if (size > 0)
         lent = (size_t)size;
     else if (size == 0 || errno != EAGAIN)
