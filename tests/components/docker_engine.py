@@ -29,7 +29,7 @@ class Engine:
                 ["dockerd", "-H", self.host, "--data-root", folder / "data", "--exec-root",
                  folder / "run", "--pidfile", folder / "pid", "--containerd-namespace", self.cgroup,
                  "--bridge=none", "--iptables=false", "--ip-forward=false", "--cgroup-parent",
-                 self.cgroup, "--add-runtime", "other=runc"],
+                 self.cgroup, "--add-runtime", "other=runc", "--add-runtime", "runsc=runc"],
                 env=self.env, stdout=log, stderr=log)
         deadline = time.monotonic() + 60
         while self("info", check=False).returncode:

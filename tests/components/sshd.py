@@ -23,7 +23,7 @@ def public(key):
 
 
 class Sshd:
-    def __init__(self, folder, address="127.0.0.1", under=()):
+    def __init__(self, folder, address="127.0.0.1", under=(), port=0, user=None):
         """`under` is a command that sshd is run with, such as one that enters a namespace."""
         require_box()
         folder.chmod(0o755)
@@ -32,12 +32,12 @@ class Sshd:
         (self.home / ".ssh").mkdir(parents=True)
         self.key, self.host_key = make_key(self.folder / "key"), make_key(self.folder / "host")
         (self.home / ".ssh/authorized_keys").write_text(public(self.key))
-        self.user = f"far{os.urandom(4).hex()}"
+        self.user = user or f"far{os.urandom(4).hex()}"
         subprocess.run(["useradd", "-Md", self.home, "-s", "/bin/bash", "-p", "*", self.user],
                        check=True)
         for path in self.home, self.home / ".ssh":
             shutil.chown(path, self.user)
-        with socket.create_server(("127.0.0.1", 0)) as free:
+        with socket.create_server(("127.0.0.1", port)) as free:
             self.port = free.getsockname()[1]
         self.settings = {"host": f"{address}:{self.port}", "user": self.user,
                          "key": self.key.read_text(), "host_key": public(self.host_key)}

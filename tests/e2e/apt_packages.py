@@ -11,8 +11,10 @@ PROGRAMS = """/usr/bin/apt-get /usr/bin/dpkg /usr/bin/dpkg-deb /usr/bin/dpkg-spl
     /usr/lib/apt/methods/http /usr/lib/apt/methods/store /usr/lib/apt/methods/copy""".split()
 
 
-def apt_image(repository):
-    libraries = re.findall(r"(/\S+) \(0x", subprocess.check_output(["ldd", *PROGRAMS], text=True))
+def apt_image(repository, *others):
+    """It also has the libraries of the other programs."""
+    linked = subprocess.check_output(["ldd", *PROGRAMS, *others], text=True)
+    libraries = re.findall(r"(/\S+) \(0x", linked)
     tables = Path("/usr/share/dpkg").glob("*table")
     folders = """etc/apt/apt.conf.d etc/apt/preferences.d var/lib/dpkg/info var/lib/dpkg/updates
         var/lib/apt/lists/partial var/cache/apt/archives/partial var/log/apt""".split()
