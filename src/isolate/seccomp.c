@@ -1,12 +1,16 @@
 #include "isolate/seccomp.h"
 
+#include <errno.h>
 #include <linux/filter.h>
+#include <stddef.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "isolate/failure.h"
+#include "isolate/filters/pass.h"
 
 #include "filters.inc"
 
@@ -33,6 +37,49 @@ void fp_seccomp_install_shared(void)
 void fp_seccomp_pretend(void)
 {
     INSTALL(pretending_filter, 0);
+}
+
+static const struct {
+    unsigned number;
+    char arguments[5]; /* u for a user, g for a group */
+} naming_ids[] = {
+    { SYS_setuid, "u" },   { SYS_setreuid, "uu" },   { SYS_setresuid, "uuu" },
+    { SYS_setgid, "g" },   { SYS_setregid, "gg" },   { SYS_setresgid, "ggg" },
+    { SYS_fchown, "-ug" }, { SYS_fchownat, "--ug" },
+#ifdef SYS_chown
+    { SYS_chown, "-ug" },  { SYS_lchown, "-ug" },
+#endif
+};
+
+/* Of an argument this is the lower half, which is all of an id. */
+#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
+#define SKIP_IF(value, count) BPF_JUMP(BPF_JMP | BPF_JEQ, value, count, 0)
+#define SKIP_UNLESS(value, count) BPF_JUMP(BPF_JMP | BPF_JEQ, value, 0, count)
+#define ANSWER(action) BPF_STMT(BPF_RET, action)
+
+/* Not from filters/: the ids come late, and libseccomp compares an argument only once in a rule. */
+void fp_seccomp_refuse_other_ids(unsigned uid, unsigned gid)
+{
+    struct sock_filter filter[256] = { LOAD(arch), SKIP_IF(native_arch, 1),
+                                       ANSWER(SECCOMP_RET_ALLOW) };
+    unsigned short length = 3;
+    for (size_t call = 0; call < sizeof naming_ids / sizeof *naming_ids; call++) {
+        for (unsigned i = 0; i < sizeof naming_ids->arguments; i++) {
+            char kind = naming_ids[call].arguments[i];
+            if (kind != 'u' && kind != 'g')
+                continue;
+            const struct sock_filter rule[] = {
+                LOAD(nr),        SKIP_UNLESS(naming_ids[call].number, 6),
+                LOAD(args[5]),   SKIP_IF(FP_PASS, 4),
+                LOAD(args[i]),   SKIP_IF(kind == 'u' ? uid : gid, 2),
+                SKIP_IF(-1U, 1), ANSWER(SECCOMP_RET_ERRNO | EPERM),
+            };
+            memcpy(filter + length, rule, sizeof rule);
+            length += sizeof rule / sizeof *rule;
+        }
+    }
+    filter[length++] = (struct sock_filter)ANSWER(SECCOMP_RET_ALLOW);
+    install(filter, length, 0);
 }
 
 /* Once a call has been heard of, a signal must not make the caller try it a second time. */

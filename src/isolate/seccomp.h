@@ -10,6 +10,12 @@ void fp_seccomp_install_shared(void);
 /* For an image: changing a file's owner, or one's own user or groups, succeeds and does nothing. */
 void fp_seccomp_pretend(void);
 
+/*
+ * For the others: naming any user or group but these fails with EPERM, as it does outside. The user
+ * namespace would answer EINVAL, which programs that copy a file's owner take for a real error.
+ */
+void fp_seccomp_refuse_other_ids(unsigned uid, unsigned gid);
+
 /* Takes away the calls that set-up needed. Returns the listener that hears of renames and links. */
 int fp_seccomp_seal(void);
 

@@ -69,6 +69,8 @@ int main(int argc, char **argv)
     fp_seccomp_install_shared();
     if (plan.head.has_image)
         fp_seccomp_pretend();
+    else
+        fp_seccomp_refuse_other_ids(plan.head.uid, plan.head.gid);
     if (argc > 1)
         fp_warm_become(&plan, argv + 1);
     fp_spawner_serve(&plan);

@@ -39,6 +39,29 @@ def test_it_has_no_privileges(pen):
     assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
 
 
+def test_another_users_id_is_refused_as_it_is_outside(pen):
+    """With EPERM, which programs forgive. A user namespace alone would answer EINVAL."""
+    code = """if True:
+        import os
+        file = os.open("f", os.O_CREAT)
+        calls = {os.setuid: "u", os.setreuid: "uu", os.setresuid: "uuu",
+                 os.setgid: "g", os.setregid: "gg", os.setresgid: "ggg",
+                 lambda *ids: os.chown("f", *ids): "ug", lambda *ids: os.lchown("f", *ids): "ug",
+                 lambda *ids: os.fchown(file, *ids): "ug",
+                 lambda *ids: os.chown("f", *ids, dir_fd=os.open(".", 0)): "ug"}
+        for call, kinds in calls.items():
+            own = [os.getuid() if kind == "u" else os.getgid() for kind in kinds]
+            call(*own)
+            if len(own) > 1:
+                call(*[-1] * len(own))
+            for i in range(len(own)):
+                try:
+                    call(*own[:i], own[i] + 1, *own[i + 1:])
+                except OSError as error:
+                    print(error.errno)"""
+    assert python(pen, code).stdout.split() == [str(errno.EPERM)] * 20
+
+
 def test_it_is_never_root_on_the_host(pen):
     marker = f"id-{os.getpid()}"
     with pen.start("run", "--", "sh", "-c", "id -u; read _", marker, stdin=subprocess.PIPE) as run:
