@@ -7,28 +7,24 @@
     "iif(substr(?1, 1, 1) = CAST('@' AS BLOB), (1 << 32) + (random() & (1 << 48) - 1), NULL)"
 #define IN_FORCE "(expires_us IS NULL OR expires_us > ?3)"
 
-bool fp_standing_allows(const char *realm, const char *rule)
+char *fp_standing_on_account(const char *account, const char *rule)
+{
+    return account ? g_strconcat("on ", account, ": ", rule, NULL) : g_strdup(rule);
+}
+
+bool fp_standing_allows(const char *rule, void *place)
 {
     fp_error ignored;
+    const fp_standing_place *where = place;
+    g_autofree char *stored = fp_standing_on_account(where->account, rule);
     g_autoptr(fp_query) query = fp_query_new(
         "SELECT 1 FROM standing_rules WHERE realm = ?1 AND rule = ?2 AND " IN_FORCE, &ignored);
     if (!query)
         return false;
-    fp_query_bind_bytes(query, 1, realm);
-    fp_query_bind_bytes(query, 2, rule);
+    fp_query_bind_bytes(query, 1, where->realm);
+    fp_query_bind_bytes(query, 2, stored);
     sqlite3_bind_int64(query, 3, g_get_real_time());
     return fp_query_step(query, &ignored) > 0;
-}
-
-char *fp_standing_unisolated(const char *rule)
-{
-    return g_strconcat("unisolated ", rule, NULL);
-}
-
-bool fp_standing_allows_unisolated(const char *realm, const char *rule)
-{
-    g_autofree char *stored = fp_standing_unisolated(rule);
-    return fp_standing_allows(realm, stored);
 }
 
 int fp_standing_add(const char *realm, const json_t *rules, double lasts_s, fp_error *err)

@@ -7,15 +7,17 @@
 #include "base/error.h"
 #include "base/json.h"
 
-/* False also if the database cannot be read. */
-bool fp_standing_allows(const char *realm, const char *rule);
+/* An answer holds on one real account, or else in sandboxes that are isolated. */
+typedef struct {
+    const char *realm;
+    const char *account; /* or NULL */
+} fp_standing_place;
 
-/*
- * An answer that counted on a sandbox must not let a command loose on a real account, so what is
- * allowed where nothing isolates is stored in other words. To g_free.
- */
-char *fp_standing_unisolated(const char *rule);
-bool fp_standing_allows_unisolated(const char *realm, const char *rule);
+/* The rule as it is stored for that account, to g_free. */
+char *fp_standing_on_account(const char *account, const char *rule);
+
+/* `place` is an fp_standing_place. False also if the database cannot be read. */
+bool fp_standing_allows(const char *rule, void *place);
 
 /* `rules` is an array of strings. They last `lasts_s`, or until they are revoked if that is 0. */
 int fp_standing_add(const char *realm, const json_t *rules, double lasts_s, fp_error *err);

@@ -109,9 +109,12 @@ static void set_pin(CURL *curl, const char *key)
 }
 
 /* libcurl's own would be inherited by a program that the server starts. */
-static curl_socket_t open_socket(G_GNUC_UNUSED void *context, G_GNUC_UNUSED curlsocktype purpose,
+static curl_socket_t open_socket(void *context, G_GNUC_UNUSED curlsocktype purpose,
                                  struct curl_sockaddr *to)
 {
+    const fp_http_request *request = context;
+    if (request->may_connect && !request->may_connect(&to->addr))
+        return CURL_SOCKET_BAD;
     return socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
 }
 
@@ -120,9 +123,10 @@ static void set_route(CURL *curl, const fp_http_request *request)
     curl_easy_setopt(curl, CURLOPT_URL, request->url);
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, request);
     curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
-    if (request->unix_socket)
+    if (request->unix_socket || request->may_connect)
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "forkpen/" FP_VERSION);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);

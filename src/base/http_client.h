@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/socket.h>
 
 #include "base/error.h"
 #include "base/json.h"
@@ -16,6 +17,8 @@ typedef struct fp_http_client fp_http_client;
 fp_http_client *fp_http_client_new(void);
 void fp_http_client_free(fp_http_client *client);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_http_client, fp_http_client_free)
+
+typedef bool fp_address_filter(const struct sockaddr *to);
 
 typedef struct {
     const char *service; /* for messages, such as "the Docker engine". They never show the URL */
@@ -42,6 +45,8 @@ typedef struct {
     double stall_s;   /* with no byte moving; 0 for none */
     /* For a server close by, known only by its key: "sha256//BASE64". No proxy is used. */
     const char *pinned_key;
+    /* Or NULL: asked about each address just before it is connected to. No proxy is used. */
+    fp_address_filter *may_connect;
 } fp_http_request;
 
 typedef struct {

@@ -8,7 +8,7 @@
 
 enum {
     TIMEOUT_S = 5,
-    LARGEST_DOCUMENT = 8 << 20,
+    LARGEST_DOCUMENT = 64 << 20, /* far above what shared.c admits, which members do at once */
 };
 
 void fp_document_clear(fp_document *document)
@@ -25,6 +25,7 @@ static int send_request(const char *method, const char *key, const char *conditi
                              .headers = (const char *[]){ condition, NULL },
                              .body = body ? g_bytes_get_data(body, NULL) : NULL,
                              .body_size = body ? (int64_t)g_bytes_get_size(body) : 0,
+                             .max_reply = LARGEST_DOCUMENT,
                              .timeout_s = TIMEOUT_S };
     return fp_s3_send(fp_self.bucket, client, (fp_s3_request){ key, NULL, http }, reply, err);
 }
@@ -86,7 +87,7 @@ int fp_document_write(const char *key, fp_document *document, json_t *value, fp_
     if (!sealed)
         return -1;
     if (g_bytes_get_size(sealed) > LARGEST_DOCUMENT)
-        return fp_fail(err, FP_TOO_LARGE, "%s in %s would be larger than 8 MiB", key,
+        return fp_fail(err, FP_TOO_LARGE, "%s in %s would be larger than 64 MiB", key,
                        fp_self.bucket->name);
     g_autofree char *condition = document->etag ? g_strconcat("If-Match: ", document->etag, NULL)
                                                 : g_strdup("If-None-Match: *");

@@ -54,6 +54,8 @@ static char *identify(const fp_petition *petition)
                         : json_null());
     g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA256);
     add_value(hash, whole);
+    if (petition->target->account)
+        add_text(hash, petition->target->account, strlen(petition->target->account));
     /* A review shows its effect, and adopting that may move the shell before it is collected. */
     const char *shell_folder = petition->prepare ? NULL : petition->target->shell_folder;
     if (shell_folder && !g_str_equal(shell_folder, fp_settings_root(petition->target->settings)))

@@ -151,16 +151,6 @@ fp_verdict fp_rule_on_tool(const fp_policy *policy, fp_role role, const fp_tool 
     return MAX(named, is_asked ? FP_VERDICT_ASK : FP_VERDICT_ALLOW);
 }
 
-static bool is_approved(const char *rule, void *realm)
-{
-    return fp_standing_allows(realm, rule);
-}
-
-static bool is_approved_unisolated(const char *rule, void *realm)
-{
-    return fp_standing_allows_unisolated(realm, rule);
-}
-
 static bool names_paths(const fp_tool *tool)
 {
     return fp_tool_arg_meaning(tool, FP_IS_READ_PATH) ||
@@ -208,7 +198,7 @@ static void hear(fp_ruling *ruling, const fp_policy *policy, const fp_call *call
     const fp_settings *settings = target->settings;
     const fp_tool *tool = call->tool;
     /* Where the provider isolates, the default has nothing to say of commands and paths. */
-    if (policy == fp_policy_default() && !target->unconfined &&
+    if (policy == fp_policy_default() && !target->account &&
         fp_rule_on_tool(policy, fp_caller_judged_as(call->caller, tool), tool) == FP_VERDICT_ALLOW)
         return;
     g_autofree char *realm = fp_target_realm(target, call->caller);
@@ -217,14 +207,12 @@ static void hear(fp_ruling *ruling, const fp_policy *policy, const fp_call *call
         ruling,
         call,
         { .policy = policy,
-          .isolates = !target->unconfined,
+          .isolates = !target->account,
           .project = root ? root : FP_EMPTY_WORKSPACE,
           .cwd = target->shell_folder ? target->shell_folder : fp_target_folder(target, call),
           .home = settings ? settings->home : g_environ_getenv(call->caller->environment, "HOME"),
-          .is_approved = !heeds_approvals     ? NULL
-                         : target->unconfined ? is_approved_unisolated
-                                              : is_approved,
-          .data = realm }
+          .is_approved = heeds_approvals ? fp_standing_allows : NULL,
+          .data = &(fp_standing_place){ realm, target->account } }
     };
     weigh_tool(&court);
     weigh_mounts(&court, settings);
@@ -239,9 +227,9 @@ void fp_rule_on_call(fp_ruling *ruling, const fp_policy *policy, const fp_call *
 {
     size_t earlier = json_array_size(ruling->rules);
     hear(ruling, policy, call, target, true);
-    for (size_t i = earlier; target->unconfined && i < json_array_size(ruling->rules); i++) {
-        g_autofree char *rule =
-            fp_standing_unisolated(json_string_value(json_array_get(ruling->rules, i)));
+    for (size_t i = earlier; target->account && i < json_array_size(ruling->rules); i++) {
+        g_autofree char *rule = fp_standing_on_account(
+            target->account, json_string_value(json_array_get(ruling->rules, i)));
         json_array_set_new(ruling->rules, i, fp_json_bytes(rule));
     }
 }

@@ -12,6 +12,7 @@ void fp_target_clear(fp_target *target)
     g_clear_pointer(&target->settings, fp_settings_unref);
     fp_policy_cleanup(&target->policy);
     fp_project_clear(&target->project);
+    g_free(target->account);
     g_free(target->start);
     g_free(target->shell_folder);
 }
@@ -124,14 +125,14 @@ static int find_provider(fp_target *target, const fp_call *call, fp_error *err)
     if (fp_provider_choose(call->caller->tenant, fp_arg_string(call, "provider"),
                            call->caller->environment, &choice, err) < 0)
         return -1;
-    target->unconfined = choice.provider->unconfined;
-    return target->unconfined ? fp_call_project(call, &target->project, &target->start, err) : 0;
+    target->account = fp_provider_account(&choice);
+    return target->account ? fp_call_project(call, &target->project, &target->start, err) : 0;
 }
 
 static void find_shell(fp_target *target, const fp_call *call)
 {
     const fp_scope *scope = call->caller->scope;
-    bool is_judged = target->unconfined || target->policy != fp_policy_default() ||
+    bool is_judged = target->account || target->policy != fp_policy_default() ||
                      (scope && scope->policy != fp_policy_default()) ||
                      fp_grant_limits(&target->settings->skill.grant);
     if (is_judged && fp_arg_meaning(call, FP_IS_SCRIPT))
@@ -148,7 +149,7 @@ int fp_target_find(fp_target *target, fp_call *call, fp_error *err)
                        "a sandbox keeps the policy that it was made with; leave out policy");
     if (target->settings) {
         target->policy = fp_policy_ref(target->settings->policy);
-        target->unconfined = fp_provider_of(target->settings)->unconfined;
+        target->account = fp_provider_account_of(target->settings);
         find_shell(target, call);
         return 0;
     }

@@ -8,7 +8,7 @@ typedef struct {
     fp_settings *settings; /* NULL unless it is a sandbox that exists */
     fp_id sandbox;
     const fp_policy *policy; /* NULL for a call of the operator's that no policy is about */
-    bool unconfined;         /* its provider isolates nothing */
+    char *account;           /* where its provider isolates nothing: see fp_provider_account */
     /* For a new sandbox; found only if the policy is not the default. */
     fp_project project;
     char *start;

@@ -39,12 +39,13 @@ int fp_ask_about(fp_passage *passage, const fp_settings *settings, const fp_dest
                              .pending_s = settings->policy->approvals.pending_s,
                              .always_s = settings->policy->approvals.always_s };
     g_auto(fp_answer) answer = { 0 };
-    if (fp_standing_allows(settings->realm, rule))
+    fp_standing_place place = { settings->realm };
+    if (fp_standing_allows(rule, &place))
         return 0;
     if (ask_and_wait(passage, &question, &answer, err) < 0)
         return -1;
     /* Of several connections that waited, one takes the answer; "always" serves them all. */
-    if (answer.state == FP_APPROVAL_APPROVED || fp_standing_allows(settings->realm, rule))
+    if (answer.state == FP_APPROVAL_APPROVED || fp_standing_allows(rule, &place))
         return 0;
     if (answer.state != FP_APPROVAL_PENDING)
         return fp_fail(err, FP_DENIED, "the operator did not approve this connection to %s%s%s",

@@ -85,6 +85,26 @@ int fp_provider_recall(const fp_settings *settings, fp_provider_choice *choice, 
     return 0;
 }
 
+char *fp_provider_account(const fp_provider_choice *choice)
+{
+    if (!choice->provider->unconfined)
+        return NULL;
+    const char *user = fp_provider_setting(choice->service->values, "user"),
+               *host = fp_provider_setting(choice->service->values, "host");
+    return user && host ? g_strconcat(user, "@", host, NULL) : g_strdup(choice->provider->name);
+}
+
+char *fp_provider_account_of(const fp_settings *settings)
+{
+    fp_error ignored;
+    g_auto(fp_provider_choice) choice = { 0 };
+    if (!fp_provider_of(settings)->unconfined)
+        return NULL;
+    /* With its provider gone, it can still be read and removed. */
+    return fp_provider_recall(settings, &choice, &ignored) < 0 ? g_strdup("nowhere")
+                                                               : fp_provider_account(&choice);
+}
+
 static bool has_any(char *const *list)
 {
     return list && *list;

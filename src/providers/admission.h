@@ -20,6 +20,13 @@ int fp_provider_assign(fp_settings *settings, const char *name, const json_t *op
 /* The choice again, with the configuration as it is now. */
 int fp_provider_recall(const fp_settings *settings, fp_provider_choice *choice, fp_error *err);
 
+/*
+ * Whose account commands act on, such as "host" or "me@build:22", to g_free; NULL where they are
+ * isolated.
+ */
+char *fp_provider_account(const fp_provider_choice *choice);
+char *fp_provider_account_of(const fp_settings *settings);
+
 /* Fails as unsupported if the settings ask for anything that the provider cannot enforce. */
 int fp_provider_admit(const fp_settings *settings, fp_error *err);
 

@@ -9,10 +9,27 @@ enum {
     LOOKUP_S = 15
 };
 
+static bool is_outside(const fp_address *address)
+{
+    return fp_address_classify(address) == FP_ADDRESS_PUBLIC && !fp_address_is_this_hosts(address);
+}
+
+static bool leads_outside(const struct sockaddr *to)
+{
+    fp_address address = to->sa_family == AF_INET
+                             ? fp_address_of_ipv4(&((const struct sockaddr_in *)to)->sin_addr)
+                             : ((const struct sockaddr_in6 *)to)->sin6_addr;
+    return is_outside(&address);
+}
+
+fp_address_filter *fp_service_filter(const fp_service *service)
+{
+    return service->is_trusted ? NULL : leads_outside;
+}
+
 int fp_service_check_address(const fp_service *service, const fp_address *address, fp_error *err)
 {
-    if (service->is_trusted ||
-        (fp_address_classify(address) == FP_ADDRESS_PUBLIC && !fp_address_is_this_hosts(address)))
+    if (service->is_trusted || is_outside(address))
         return 0;
     return fp_fail(err, FP_DENIED,
                    "%s leads to a private address, so only the administrator may set it up",

@@ -168,7 +168,8 @@ static int send_once(const fp_service *target, fp_http_client *client, fp_s3_req
     http->url = url;
     http->headers = (const char *const *)headers;
     http->stall_s = 60;
-    http->max_reply = 8 << 20;
+    http->max_reply = MAX(http->max_reply, 8 << 20);
+    http->may_connect = fp_service_filter(target);
     if (fp_http_send(client, http, reply, err) < 0)
         return -1;
     bool failed_late = g_str_equal(http->method, "POST") && strstr(reply->body->str, "<Error>");

@@ -89,7 +89,8 @@ static int ask(const fp_aws_session *session, const char *method, const char *pa
                                 .is_cancelled = session->is_cancelled,
                                 .context = session->context,
                                 .max_reply = LARGEST_REPLY,
-                                .stall_s = PATIENCE_S };
+                                .stall_s = PATIENCE_S,
+                                .may_connect = fp_service_filter(service) };
     if (!session_header && fp_service_check_url(service, url, err) < 0)
         return -1;
     int status;

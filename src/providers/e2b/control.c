@@ -25,7 +25,8 @@ static int ask(const fp_service *service, const char *method, const char *path, 
                                 .headers = (const char *[]){ key, NULL },
                                 .json = body,
                                 .max_reply = LARGEST_REPLY,
-                                .timeout_s = PATIENCE_S };
+                                .timeout_s = PATIENCE_S,
+                                .may_connect = fp_service_filter(service) };
     if (fp_service_check_url(service, url, err) < 0)
         return -1;
     int status;

@@ -1,20 +1,9 @@
 #include "approvals/standing.h"
 #include "core/target.h"
 #include "policy/judge.h"
-#include "providers/admission.h"
 #include "tools/tools.h"
 
 static const char *const not_isolating[] = { "host", "ssh", NULL };
-
-static bool is_approved(const char *rule, void *realm)
-{
-    return fp_standing_allows(realm, rule);
-}
-
-static bool is_approved_unisolated(const char *rule, void *realm)
-{
-    return fp_standing_allows_unisolated(realm, rule);
-}
 
 static fp_judgement judge_call(const fp_call *call, fp_judge judge, const fp_policy *policy)
 {
@@ -61,9 +50,12 @@ static int check_in_sandbox(fp_call *call, fp_judge judge, fp_error *err)
     g_autofree char *realm = fp_target_realm(&target, call->caller);
     judge.project = fp_settings_root(target.settings);
     judge.home = target.settings->home;
-    judge.isolates &= !fp_provider_of(target.settings)->unconfined;
-    judge.is_approved = judge.isolates ? is_approved : is_approved_unisolated;
-    judge.data = realm;
+    fp_standing_place place = { realm, target.account || judge.isolates
+                                           ? target.account
+                                           : fp_arg_string(call, "provider") };
+    judge.isolates = !place.account;
+    judge.is_approved = fp_standing_allows;
+    judge.data = &place;
     return report(call, judge);
 }
 
