@@ -61,10 +61,6 @@ int fp_approval_ask(const fp_question *question, fp_answer *answer, fp_error *er
  */
 fp_approval_state fp_approval_wait(const char *id, gint64 deadline, int fd, short events);
 
-/* Asks, waits up to `wait_s` unless `connection` hangs up, and takes the answer if there is one. */
-int fp_approval_ask_and_wait(const fp_question *question, double wait_s, int connection,
-                             fp_answer *answer, fp_error *err);
-
 /* Fails, as asking would, if the realm has its fill of pending questions. */
 int fp_approvals_check_room(const char *realm, fp_error *err);
 

@@ -45,15 +45,3 @@ fp_approval_state fp_approval_wait(const char *id, gint64 deadline, int fd, shor
     set_listening(&bell, false);
     return state;
 }
-
-int fp_approval_ask_and_wait(const fp_question *question, double wait_s, int connection,
-                             fp_answer *answer, fp_error *err)
-{
-    gint64 deadline = fp_deadline(g_get_monotonic_time(), wait_s);
-    do {
-        if (fp_approval_ask(question, answer, err) < 0)
-            return -1;
-    } while (answer->state == FP_APPROVAL_PENDING && wait_s > 0 &&
-             fp_approval_wait(answer->id, deadline, connection, 0) > FP_APPROVAL_PENDING);
-    return 0;
-}

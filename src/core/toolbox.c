@@ -12,16 +12,11 @@ static bool belongs(const fp_call *call, const fp_grant *grant, const fp_tool *t
            fp_gate_tool_verdict(call, tool) != FP_VERDICT_DENY;
 }
 
-static fp_caller agent_of(const fp_settings *settings)
-{
-    return (fp_caller){ .role = FP_AGENT, .tenant = settings->owner.tenant };
-}
-
 GPtrArray *fp_toolbox(const fp_settings *settings)
 {
     fp_error ignored;
     g_auto(fp_tenant) tenant = { 0 };
-    fp_caller agent = agent_of(settings);
+    fp_caller agent = { .role = FP_AGENT, .tenant = settings->owner.tenant };
     bool has_ceiling = agent.tenant && fp_tenant_find(agent.tenant, &tenant, &ignored) == 0;
     fp_call call = { .caller = &agent,
                      .policy = settings->policy,
@@ -31,30 +26,6 @@ GPtrArray *fp_toolbox(const fp_settings *settings)
         if (!belongs(&call, &settings->skill.grant, tools->pdata[i]))
             g_ptr_array_remove_index(tools, i);
     return tools;
-}
-
-static json_t *schema_without_sandbox(const fp_caller *agent, const fp_tool *tool)
-{
-    json_t *schema = fp_caller_schema(agent, tool), *required = json_object_get(schema, "required");
-    json_object_del(json_object_get(schema, "properties"), "sandbox");
-    for (size_t i = json_array_size(required); i-- > 0;)
-        if (g_str_equal(json_string_value(json_array_get(required, i)), "sandbox"))
-            json_array_remove(required, i);
-    return schema;
-}
-
-json_t *fp_toolbox_describe(const fp_settings *settings)
-{
-    fp_caller agent = agent_of(settings);
-    g_autoptr(GPtrArray) tools = fp_toolbox(settings);
-    json_t *described = json_array();
-    for (guint i = 0; i < tools->len; i++) {
-        const fp_tool *tool = tools->pdata[i];
-        json_array_append_new(described,
-                              json_pack("{ss ss so}", "name", tool->name, "description", tool->help,
-                                        "input_schema", schema_without_sandbox(&agent, tool)));
-    }
-    return described;
 }
 
 static bool gives_any(const char *entry, const GPtrArray *tools)

@@ -7,9 +7,6 @@
 /* Of const fp_tool. Those for managing sandboxes are among them only if the skill declares them. */
 GPtrArray *fp_toolbox(const fp_settings *settings);
 
-/* The same for a model: [{name, description, input_schema}], where no schema has `sandbox`. */
-json_t *fp_toolbox_describe(const fp_settings *settings);
-
 /* The declared entries that give no tool of this server. */
 json_t *fp_toolbox_unknown(const fp_grant *grant, const char *tenant);
 

@@ -71,7 +71,10 @@ static void *is_approved(void *question)
 {
     fp_error err;
     g_auto(fp_answer) answer = { 0 };
-    fp_approval_ask_and_wait(question, 0.2, -1, &answer, &err);
+    if (fp_approval_ask(question, &answer, &err) == 0 && answer.state == FP_APPROVAL_PENDING) {
+        fp_approval_wait(answer.id, g_get_monotonic_time() + G_USEC_PER_SEC / 5, -1, 0);
+        fp_approval_take(question, &answer, &err);
+    }
     return GINT_TO_POINTER(answer.state == FP_APPROVAL_APPROVED);
 }
 
