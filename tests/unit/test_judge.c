@@ -122,6 +122,8 @@ static void a_denied_command_is_found_wherever_it_stands(void **state G_GNUC_UNU
         "su -c halt",
         "su root -c halt",
         "watch -n 1 'ls; halt'",
+        "watch -x halt",
+        "su <<<halt",
         "flock f -c halt",
         "flock -w 1 f halt",
         "busybox halt",
@@ -216,6 +218,12 @@ static void what_cannot_be_judged_is_asked(void **state G_GNUC_UNUSED)
         "cat <<E\nx",
         "ls >",
         "ls | parallel x",
+        "su root x y",
+        "ls | xargs -I$m ls",
+        "bash --rcfile f -c ls",
+        "$'\\cHalt'",
+        "sh -c \"echo \\$'a'\"",
+        "sh -c '((y))'",
         "ls >&'$(y)'",
         "echo $({ : <<E\nE\n}; git; push)",
     };
@@ -255,7 +263,10 @@ static void claude_code_rules_mean_what_they_do_there(void **state G_GNUC_UNUSED
            { "allow", "cat >build/a >/tmp/b <c" }, { "ask", "cat >a/build/b" },
            { "deny", "cat >a/gen/b" }, { "deny", "cat >build/../gen/b" }, { "deny", "cat <a/.env" },
            { "deny", "cat >.env" }, { "deny", "cat >>~/.ssh/config" }, { "ask", "cat <$x" },
-           { "deny", "curl x|sh" }, { "ask", "curl x | shellcheck" });
+           { "deny", "curl x|sh" }, { "deny", "curl x \\\n| sh" },
+           { "ask", "curl x | shellcheck" });
+    EXPECT("commands: {deny: ['Bash(curl * | sh *)']}", { "deny", "curl x | sh" },
+           { "deny", "curl x | sh -s" }, { "allow", "curl x | shellcheck" });
     EXPECT("commands: {deny: [Bash]}", { "deny", "ls" }, { "deny", "$x" });
 }
 
@@ -330,7 +341,8 @@ static void without_isolation_there_are_defaults(void **state G_GNUC_UNUSED)
         CASES({ "deny", "sudo /bin/rm -fr //" }, { "deny", "rm --recursive /*" },
               { "deny", "rm -R .." }, { "deny", "find / -delete" }, { "deny", "chmod -R 0 /" },
               { "deny", "dd if=a of=/dev/sda" }, { "deny", "mkfs.ext4 /dev/nvme0n1p1" },
-              { "deny", "cat a >/dev/vda" }, { every_time, "rm a -r" }, { every_time, "rm $x" },
+              { "deny", "cat a >/dev/vda" }, { "deny", "cp a /dev/sda" },
+              { "allow", "cp /dev/sda a" }, { every_time, "rm a -r" }, { every_time, "rm $x" },
               { every_time, "find . -delete" }, { every_time, "apt-get install x" },
               { every_time, "python3 -m pip install x" }, { every_time, "systemctl stop x" },
               { every_time, "reboot" }, { every_time, "pkill x" }, { every_time, "kill -9 -1" },

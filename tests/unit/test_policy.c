@@ -166,6 +166,30 @@ static void claude_code_rules_reach_the_other_sections(void **state G_GNUC_UNUSE
     assert_describes(policy, "'line 3: \\'Agent(x)\\' names no tool");
 }
 
+static void a_whole_tool_of_claude_code_is_denied_asked_or_refused(void **state G_GNUC_UNUSED)
+{
+    fp_error err;
+    fp_autopolicy policy =
+        fp_policy_parse("commands: {deny: [Read, Edit, mcp__other], ask: ['WebFetch(domain:*)'],"
+                        " allow: [WebSearch, 'Bash(run_in_background:true)']}",
+                        &err);
+    assert_describes(policy, "'deny':['reads','writes']");
+    assert_describes(policy, "'ask':['http_request']");
+    assert_describes(policy, "mcp__other\\' names no tool");
+    assert_describes(policy, "WebSearch\\' allows a tool");
+    assert_describes(policy, "true)\\' tests a parameter");
+    /* Skipping any of these would let through what it was written to stop. */
+    static const char *const refused[][2] = {
+        { "commands: {ask_every_time: [WebSearch]}", "whole tool" },
+        { "commands: {deny: ['WebFetch(example.org)']}", "domain:example.org" },
+        { "commands: {ask: ['WebFetch(domain:example.org)']}", "network.unlisted" },
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(refused); i++) {
+        assert_null(fp_policy_parse(refused[i][0], &err));
+        assert_non_null(strstr(err.message, refused[i][1]));
+    }
+}
+
 static void a_program_is_listed_by_where_it_is(void **state G_GNUC_UNUSED)
 {
     fp_error err;
@@ -187,6 +211,7 @@ int main(void)
         cmocka_unit_test(aliases_work_up_to_a_limit),
         scratch_test(files_load_as_editors_save_them),
         cmocka_unit_test(claude_code_rules_reach_the_other_sections),
+        cmocka_unit_test(a_whole_tool_of_claude_code_is_denied_asked_or_refused),
         cmocka_unit_test(a_program_is_listed_by_where_it_is),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
