@@ -108,6 +108,14 @@ def test_permission_is_an_approval(pen):
     assert states(task) == ["completed", "completed", "failed", "skipped"]
 
 
+def test_a_summary_leads_to_all_that_a_permission_allows(pen):
+    box_under(pen, ASK)
+    task = start(pen, "uname -s" + " " * 1000 + "; touch hidden", sandbox="box")
+    said = pen("task", "wait", task["task_id"], status=3).stderr
+    assert "hidden" not in said
+    assert "touch hidden" in pen(*said.split("`")[1].split()[1:]).stdout
+
+
 def test_a_cancelled_task_leaves_no_request_and_a_lapsed_one_is_renewed(pen):
     box_under(pen, ASK)
     first, second = (start(pen, "uname", sandbox="box") for _ in range(2))

@@ -75,6 +75,9 @@ static void print_question(const fp_invocation *cli, const json_t *question)
     if (fp_member_count(question, "failed_attempts"))
         fp_cli_note(cli, "  the last password was wrong (failed attempts: %d)",
                     (int)fp_member_count(question, "failed_attempts"));
+    if (fp_member_text(question, "approval_id"))
+        fp_cli_note(cli, "  that is a summary; `forkpen approvals %s` shows all that it allows",
+                    fp_cli_text(question, "approval_id"));
     if (diagnosis)
         fp_cli_note(cli, "  %s: %s", fp_cli_text(diagnosis, "kind"),
                     fp_cli_text(diagnosis, "message"));
