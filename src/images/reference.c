@@ -128,5 +128,5 @@ void fp_image_reference_clear(fp_image_reference *reference)
 const char *fp_image_short_name(const char *name)
 {
     const char *official = after(name, HUB "/library/");
-    return strchr(official, '/') ? name : official;
+    return strchr(official, '/') || *as_path(official) ? name : official;
 }

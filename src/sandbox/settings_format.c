@@ -178,12 +178,25 @@ static void set_member(fp_settings *settings, const field *which, const json_t *
     }
 }
 
+/* Not a list that is merely shorter, which might hide less. */
+static bool is_damaged(const json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (!json_is_string(json_array_get(list, i)))
+            return true;
+    return false;
+}
+
 fp_settings *fp_settings_decode(const char *text)
 {
     g_autoptr(json_t) object = json_loads(text, 0, NULL);
     g_autoptr(fp_settings) settings = g_atomic_rc_box_new0(fp_settings);
-    for (const field *which = fields; which < fields + G_N_ELEMENTS(fields); which++)
-        set_member(settings, which, json_object_get(object, which->key));
+    for (const field *which = fields; which < fields + G_N_ELEMENTS(fields); which++) {
+        const json_t *value = json_object_get(object, which->key);
+        if (is_damaged(value))
+            return NULL;
+        set_member(settings, which, value);
+    }
     bool is_whole = settings->home && settings->user && settings->realm && settings->policy;
     return is_whole ? g_steal_pointer(&settings) : NULL;
 }

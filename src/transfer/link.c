@@ -79,6 +79,8 @@ static int adopt_failure(const fp_frame *frame, fp_error *err)
     const char *message;
     if (fp_frame_open(frame, FP_FRAME_FAILED, &code, sizeof code, &message, 1, err) < 0)
         return -1;
+    if (!*message)
+        return fp_fail_garbled(err);
     bool is_plausible = code >= FP_INVALID_ARGS && code <= FP_UNAVAILABLE;
     return fp_fail(err, is_plausible ? (fp_code)code : FP_UNAVAILABLE, "%s", message);
 }

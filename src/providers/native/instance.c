@@ -70,7 +70,7 @@ int fp_instance_await_ready(fp_instance *instance, fp_error *err)
     for (;; fp_message_clear(&ready)) {
         if (fp_channel_await(instance->socket, &ready, NULL, err) < 0)
             return -1;
-        if (ready.type != FP_ISOLATE_OVERLAY)
+        if (ready.type != FP_ISOLATE_OVERLAY || ready.fd_count != 2)
             break;
         fp_overlay overlay = { .context = fp_take_fd(&ready.fds[0]),
                                .spare = fp_take_fd(&ready.fds[1]) };
