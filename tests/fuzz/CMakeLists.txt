@@ -1,0 +1,37 @@
+# The targets are built twice: into a unit suite that replays their seeds, and with FORKPEN_FUZZ
+# and clang into the fuzzer.
+file(GLOB targets CONFIGURE_DEPENDS targets/*.c)
+set(parts call/request inside/globs inside/scanner lora/adapter lora/config lora/numbers
+  lora/safetensors)
+list(TRANSFORM parts REPLACE ".+" "${CMAKE_SOURCE_DIR}/src/\\0.c")
+add_library(fuzz_parts OBJECT ${parts})
+target_link_libraries(fuzz_parts PUBLIC forkpen_server ${INSIDE_LDFLAGS})
+add_library(fuzz_targets OBJECT ${targets} files.c input.c properties.c runner.c seeds.c stand_in.c)
+target_include_directories(fuzz_targets PUBLIC .)
+target_link_libraries(fuzz_targets PUBLIC fuzz_parts $<TARGET_OBJECTS:fuzz_parts>)
+
+# See stand_in.h.
+foreach(name connect getaddrinfo posix_spawn SSL_get_servername fp_authority_accept
+    fp_db_transaction fp_dial fp_dial_secure fp_dispatch_text fp_file_call fp_http_send
+    fp_http_send_patiently fp_mcp_peer_receive fp_secrets_concern fp_secrets_insert fp_site_order)
+  target_link_options(fuzz_targets PUBLIC -Wl,--wrap=${name})
+endforeach()
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+add_library(fuzz_engine OBJECT EXCLUDE_FROM_ALL main.c mutate.c)
+target_link_libraries(fuzz_engine PUBLIC forkpen_server)
+if(FORKPEN_FUZZ)
+  target_compile_options(forkpen_server PUBLIC -O1 -gline-tables-only -fsanitize=fuzzer-no-link)
+  # The edges that are counted are the product's alone.
+  foreach(own fuzz_targets fuzz_engine)
+    get_target_property(sources ${own} SOURCES)
+    set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
+  endforeach()
+  add_executable(forkpen-fuzz)
+  target_link_libraries(forkpen-fuzz fuzz_engine fuzz_targets)
+  target_link_options(forkpen-fuzz PRIVATE -fsanitize=fuzzer)
+else()
+  add_executable(test_fuzz test_fuzz.c)
+  target_link_libraries(test_fuzz fuzz_targets test_support)
+  add_test(NAME test_fuzz COMMAND test_fuzz)
+endif()

@@ -1,0 +1,38 @@
+/* No input can make a target connect anywhere, look up a name or start a program. */
+#include "stand_in.h"
+
+#include <netdb.h>
+#include <spawn.h>
+#include <sys/socket.h>
+
+#include "fuzz.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
+
+static int server = -1;
+
+void stand_in_for_server(int socket)
+{
+    server = socket;
+}
+
+STAND_IN(int, connect, int socket, __CONST_SOCKADDR_ARG address, socklen_t size)
+{
+    MUST(dup3(fp_take_fd(&server), socket, O_CLOEXEC) == socket);
+    return fcntl(socket, F_SETFL, 0);
+}
+
+STAND_IN(int, getaddrinfo, const char *name, const char *service, const struct addrinfo *hints,
+         struct addrinfo **found)
+{
+    fuzz_fail("no name is looked up", __FILE__, __LINE__);
+}
+
+STAND_IN(int, posix_spawn, pid_t *pid, const char *path, const posix_spawn_file_actions_t *files,
+         const posix_spawnattr_t *attributes, char *const argv[], char *const environment[])
+{
+    fuzz_fail("no program is started", __FILE__, __LINE__);
+}
+
+/* NOLINTEND(misc-unused-parameters) */

@@ -1,0 +1,166 @@
+/* What outside services answer. */
+#include <sys/socket.h>
+#include <zlib.h>
+
+#include "fuzz.h"
+#include "model/completion.h"
+#include "providers/aws/eventstream.h"
+#include "providers/docker/attach.h"
+#include "providers/e2b/envd.h"
+#include "stand_in.h"
+#include "storage/s3_request.h"
+
+static void append_number(GString *out, size_t number)
+{
+    g_string_append_len(out, (const char *)&(guint32){ GUINT32_TO_BE(number) }, sizeof(guint32));
+}
+
+static void append_checksum(GString *out)
+{
+    append_number(out, crc32_z(0, (const Bytef *)out->str, out->len));
+}
+
+/* The input is a message's two lengths and its middle. The checksums are made to fit. */
+FUZZ(aws_events)
+{
+    g_autoptr(GString) message = g_string_new(NULL);
+    append_number(message, take_byte());
+    append_number(message, take_byte());
+    append_checksum(message);
+    fuzz_bytes middle = take_rest();
+    append_checksum(g_string_append_len(message, middle.data, (gssize)middle.size));
+    g_autofree char *stream = g_memdup2(message->str, message->len);
+    fp_stream_event event;
+    size_t offset = 0;
+    int status;
+    while ((status = fp_event_stream_next(stream, message->len, &offset, &event, fuzz_err)) > 0)
+        MUST(event.payload + event.payload_size < stream + offset && offset <= message->len);
+    return succeeded(status == 0);
+}
+
+SEEDS(aws_events)
+{
+    SEED_BYTES("\74\52\15:message-type\7\0\5event\13:event-type\7\0\1a\1b\2\1{}");
+}
+
+FUZZ(docker_attach)
+{
+    fp_autoclose int stream = -1;
+    fuzz_bytes said = take_rest();
+    stand_in_for_server(socket_with(said, NULL));
+    fp_attached *attached = fp_attach("engine", "container", &stream, fuzz_err);
+    if (!succeeded(attached))
+        return false;
+    g_autoptr(GString) output = fp_read_all(stream, said.size);
+    g_autofree char *errors = fp_attached_errors(attached);
+    MUST(output && output->len + strlen(errors) < said.size);
+    fp_attached_free(attached);
+    return true;
+}
+
+SEEDS(docker_attach)
+{
+    SEED_BYTES("HTTP/1.1 101 UPGRADED\r\n\r\n\1\0\0\0\0\0\0\3out\2\0\0\0\0\0\0\3err");
+}
+
+static struct {
+    fuzz_bytes rest;
+    uint8_t pace;
+} body;
+
+STAND_IN(int, fp_http_send, G_GNUC_UNUSED fp_http_client *client, const fp_http_request *request,
+         fp_http_reply *reply, G_GNUC_UNUSED fp_error *err)
+{
+    for (bool is_wanted = true; is_wanted && body.rest.size > 0;) {
+        fuzz_bytes piece = next_piece(&body.rest, body.pace);
+        is_wanted = request->write(request->context, piece.data, piece.size);
+    }
+    reply->status = 200;
+    return 0;
+}
+
+static GString *hear_envd(fuzz_bytes frames, uint8_t pace)
+{
+    int file = file_with((fuzz_bytes){ "" });
+    fp_envd envd = { .sandbox = { "id", "url" }, .bridge.socket = file };
+    body.rest = frames;
+    body.pace = pace;
+    fp_envd_pump_output(&envd);
+    MUST(*envd.bridge.loss.message && lseek(file, 0, SEEK_SET) == 0);
+    return g_string_append(fp_read_all(file, frames.size), envd.bridge.loss.message);
+}
+
+FUZZ(e2b_events)
+{
+    uint8_t pace = take_byte();
+    g_autoptr(GString) frames = g_string_new(NULL);
+    while (input_remains()) {
+        const char *text = take_text();
+        append_number(g_string_append_c(frames, *text), strlen(text) - (*text != '\0'));
+        g_string_append(frames, text + (*text != '\0'));
+    }
+    g_string_truncate(frames, frames->len - MIN(frames->len, pace >> 7));
+    g_autoptr(GString) whole = hear_envd(bytes_of(frames), 0);
+    g_autoptr(GString) pieces = hear_envd(bytes_of(frames), pace);
+    MUST(g_string_equal(whole, pieces));
+    return g_str_has_prefix(whole->str, "out");
+}
+
+SEEDS(e2b_events)
+{
+    SEED_JSON("\5\1{'event': {'start': {'pid': 7}}}", "\1{'event': {'data': {'stdout': 'b3V0'}}}",
+              "\1{'event': {'data': {'stderr': 'ZXJy'}}}", "\1{'event': {'end': {}}}");
+    SEED_JSON("\1\2{'error': {'message': 'gone'}}");
+}
+
+FUZZ(model)
+{
+    const char *text = take_text();
+    g_autoptr(json_t) completion =
+        *text == '{' ? json_loads(text, JSON_ALLOW_NUL, NULL) : fp_completion_join(text);
+    g_autoptr(json_t) messages = json_pack("[{ss}]", "tool_call_id", "call_2");
+    g_auto(fp_model_reply) reply = { 0 };
+    if (!succeeded(fp_completion_read(completion, messages, &reply, fuzz_err) == 0))
+        return false;
+    must_be_json(reply.message);
+    must_be_json(reply.metrics);
+    g_autoptr(json_t) ids = json_pack("{sn}", "call_2");
+    size_t index;
+    json_t *call;
+    json_array_foreach (json_object_get(reply.message, "tool_calls"), index, call) {
+        const char *id = json_string_value(json_object_get(call, "id"));
+        MUST(id && !json_object_get(ids, id) && json_object_set(ids, id, call) == 0);
+        MUST(json_is_string(json_object_get(json_object_get(call, "function"), "arguments")));
+    }
+    return true;
+}
+
+SEEDS(model)
+{
+    SEED_JSON("data: {'choices': [{'delta': {'content': 'a', 'reasoning': 'b', 'tool_calls': ["
+              "{'index': 1, 'id': 'c', 'function': {'name': 'd', 'arguments': '{'}}]},"
+              "'token_ids': [1], 'logprobs': {'content': [{'logprob': -1}]}}]}\r\n\n"
+              "data: {'choices': [{'finish_reason': 'stop'}], 'usage': {'prompt_tokens': 1}}\n\n"
+              "data: [DONE]\n");
+    SEED_JSON(
+        "{'choices': [{'message': {'content': [{'text': 'a'}], 'refusal': 'b', 'tool_calls': ["
+        "{'id': 'call_2', 'function': {'name': 'c', 'arguments': {'d': 1}}}]}}],"
+        "'usage': {'prompt_tokens_details': {'cached_tokens': 1}}, 'error': {'message': 'e'}}");
+}
+
+FUZZ(s3_xml)
+{
+    fuzz_bytes text = take_rest();
+    g_autoptr(GString) xml = g_string_new_len(text.data, (gssize)text.size);
+    g_autoptr(json_t) parsed = fp_s3_parse(xml);
+    must_be_json(parsed);
+    json_t *contents = json_object_get(parsed, "Contents");
+    MUST(json_is_array(contents));
+    return *fp_s3_text(json_array_get(contents, 0), "Key");
+}
+
+SEEDS(s3_xml)
+{
+    SEED("<?xml version='1.0'?>\n<List xmlns='a'><IsTruncated>true</IsTruncated><Contents>"
+         "<Key>a&amp;&#x62;</Key><Owner><ID/></Owner></Contents><!-- c --></List>");
+}
