@@ -23,7 +23,7 @@ import remotes  # noqa: F401
 import rollouts  # noqa: F401
 import shells  # noqa: F401
 import skills  # noqa: F401
-from projects import CHECKOUT, sh
+from projects import live_in, sh
 from report import HEADER
 from suites import SUITES
 
@@ -37,10 +37,7 @@ def main(names: list[str]) -> None:
     # Not in /tmp, which is often a tmpfs and would flatter everything that writes.
     with tempfile.TemporaryDirectory(prefix="forkpen-bench-", dir="/var/tmp") as folder:
         home = Path(folder)
-        (home / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.org\n")
-        os.environ.clear()
-        os.environ.update(HOME=folder, LANG="C.UTF-8",
-                          PATH=f"{CHECKOUT}/build/bin:/usr/bin:/bin:/usr/local/bin")
+        live_in(home)
         try:
             for name in names or SUITES:
                 for row in SUITES[name](home):

@@ -1,5 +1,6 @@
 """The projects that the benchmarks work on."""
 
+import os
 import shutil
 import subprocess
 import time
@@ -11,6 +12,14 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 def sh(folder: Path, script: str) -> None:
     subprocess.run(["sh", "-ec", script], cwd=folder, check=True, stdin=subprocess.DEVNULL,
                    stdout=subprocess.DEVNULL)
+
+
+def live_in(home: Path) -> None:
+    """Gives this process a home, and so a server, of its own."""
+    (home / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.org\n")
+    os.environ.clear()
+    os.environ.update(HOME=str(home), LANG="C.UTF-8",
+                      PATH=f"{CHECKOUT}/build/bin:/usr/bin:/bin:/usr/local/bin")
 
 
 def commit(folder: Path) -> Path:
