@@ -1,6 +1,7 @@
 #include "client/relay.h"
 
 #include <limits.h>
+#include <sys/ioctl.h>
 #include <time.h>
 
 #include "base/client_protocol.h"
@@ -12,13 +13,14 @@
 enum {
     FULL_PIPE = 1 << 16,
     BULK_PIPE = 1 << 20,
+    GATHER_US = 20,
     OUTPUT_COUNT = 3,
 };
 
 typedef struct {
     int from, to;
     bool spliced; /* only into a pipe: into a file, splice would race with its other writers */
-    bool enlarged;
+    bool enlarged, gathers;
 } output;
 
 static int server_socket = -1, master = -1;
@@ -50,13 +52,39 @@ int fp_relay_write(int fd, const char *data, size_t size)
     return 0;
 }
 
+static bool has_waiting_data(int pipe)
+{
+    int size;
+    return ioctl(pipe, FIONREAD, &size) == 0 && size > 0;
+}
+
+static ssize_t splice_some(const output *out)
+{
+    struct pollfd room = { out->to, POLLOUT };
+    ssize_t size;
+    do
+        size = splice(out->from, NULL, out->to, NULL, BULK_PIPE, 0);
+    while (size < 0 && errno == EAGAIN && has_waiting_data(out->from) && poll(&room, 1, -1) > 0);
+    /* In a flood, a pause lets the command write many times for each time that this wakes. */
+    if (out->gathers && size >= PIPE_BUF && size < 2 * FULL_PIPE)
+        usleep(GATHER_US);
+    return size;
+}
+
+static void enlarge(output *out)
+{
+    int size = fcntl(out->to, F_GETPIPE_SZ);
+    out->enlarged = true;
+    out->spliced = size > 0;
+    out->gathers = fcntl(out->from, F_SETPIPE_SZ, BULK_PIPE) > 0 && out->spliced &&
+                   (size >= BULK_PIPE || fcntl(out->to, F_SETPIPE_SZ, BULK_PIPE) > 0);
+}
+
 /* Returns how much it moved: 0 when there is nothing more for now, or ever. */
 static ssize_t move_some(output *out)
 {
     static char buffer[1 << 17];
-    ssize_t size = out->spliced && !fp_signals_asked_to_end()
-                       ? splice(out->from, NULL, out->to, NULL, BULK_PIPE, 0)
-                       : -1;
+    ssize_t size = out->spliced && !fp_signals_asked_to_end() ? splice_some(out) : -1;
     if (size <= 0) {
         size = read(out->from, buffer, sizeof buffer);
         if (size < 0 && errno == EAGAIN)
@@ -73,12 +101,8 @@ static ssize_t move_some(output *out)
         out->from = -1;
         return 0;
     }
-    if (size >= FULL_PIPE && !out->enlarged) {
-        struct stat st;
-        out->enlarged = true;
-        out->spliced = fstat(out->to, &st) == 0 && S_ISFIFO(st.st_mode);
-        fcntl(out->from, F_SETPIPE_SZ, BULK_PIPE);
-    }
+    if (size >= FULL_PIPE && !out->enlarged)
+        enlarge(out);
     return size;
 }
 
