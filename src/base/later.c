@@ -1,5 +1,6 @@
 #include "base/later.h"
 
+#include "base/files.h"
 #include "base/threads.h"
 
 typedef struct {
@@ -12,6 +13,22 @@ static _Thread_local GQueue queued;
 void fp_later(void (*work)(void *context), void *context)
 {
     g_queue_push_tail(&queued, g_memdup2(&(task){ work, context }, sizeof(task)));
+}
+
+typedef struct {
+    int dir;
+    fp_id name;
+} removal;
+
+static void remove_folder(void *context)
+{
+    g_autofree removal *folder = context;
+    fp_remove_tree(folder->dir, folder->name.text);
+}
+
+void fp_later_remove(int dir, const fp_id *name)
+{
+    fp_later(remove_folder, g_memdup2(&(removal){ dir, *name }, sizeof(removal)));
 }
 
 void fp_later_run(void)

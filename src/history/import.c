@@ -103,7 +103,7 @@ static int copy_folder(importer *import, const char *key, fp_error *err)
         return fp_fail_errno(err, "import the folder %s", key);
     fp_autoclose int target = fp_open_beneath(import->layer_fd, key, O_PATH, 0);
     for (const struct dirent *entry; listing && (entry = fp_next_entry(listing));) {
-        if (request->is_cancelled(request->context))
+        if (request->is_cancelled && request->is_cancelled(request->context))
             return fp_fail(err, FP_INTERRUPTED, "the import of the project was cancelled");
         if (take_entry(import, key, dirfd(listing), target, entry) < 0)
             return fp_fail_errno(err, "import %s/%s", key, entry->d_name);

@@ -7,7 +7,7 @@
 typedef struct {
     const char *roots[FP_TREE_COUNT]; /* NULL where there is none, as is its watch */
     fp_watch *watches[FP_TREE_COUNT];
-    bool (*is_cancelled)(void *context);
+    bool (*is_cancelled)(void *context); /* or NULL */
     void *context;
 } fp_import_request;
 

@@ -4,6 +4,7 @@
 #include "base/archive.h"
 #include "base/files.h"
 #include "base/id.h"
+#include "base/later.h"
 #include "base/state.h"
 #include "images/origin.h"
 
@@ -33,7 +34,7 @@ static void close_layout(fp_image_origin *self)
     layout *from = (layout *)self;
     fp_close(&from->folder);
     if (*from->unpacked.text)
-        fp_remove_tree(fp_state.scratch_fd, from->unpacked.text);
+        fp_later_remove(fp_state.scratch_fd, &from->unpacked);
     g_free(from);
 }
 

@@ -1,6 +1,7 @@
 #include "storage/workspace.h"
 
 #include "base/archive.h"
+#include "base/later.h"
 #include "base/scratch.h"
 #include "base/state.h"
 #include "history/history.h"
@@ -103,7 +104,7 @@ int fp_workspace_pack(const fp_sandbox *held, fp_error *err)
     fp_stack stack = fp_sandbox_stack(held);
     fp_autoclose int archive = fp_scratch_file(err);
     int status = archive < 0 ? -1 : pack_flat(&stack, &flat, archive, err);
-    fp_remove_tree(fp_state.layers_fd, flat.text);
+    fp_later_remove(fp_state.layers_fd, &flat);
     return status < 0 ? -1 : fp_take_fd(&archive);
 }
 

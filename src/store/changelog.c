@@ -28,7 +28,7 @@ typedef struct {
 
 struct fp_changelog {
     const fp_id *layer;
-    GMappedFile *file;
+    GBytes *bytes;
     header head;
     const stored_change *changes;
     const char *keys;
@@ -182,15 +182,26 @@ static int refuse_torn(fp_error *err)
                    "stopped; remove it with `forkpen rm`");
 }
 
-static int map_record(fp_changelog *record, fp_error *err)
+/* Most records are of a few changes, and mapping costs ten times as much as reading those. */
+static GBytes *read_or_map(int fd)
+{
+    char start[16 << 10];
+    ssize_t size = read(fd, start, sizeof start);
+    if (size < (ssize_t)sizeof start)
+        return size < 0 ? NULL : g_bytes_new(start, (size_t)size);
+    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(fd, FALSE, NULL);
+    return file ? g_mapped_file_get_bytes(file) : NULL;
+}
+
+static int load_record(fp_changelog *record, fp_error *err)
 {
     fp_autoclose int fd = open_in_layer(record->layer, "changes", O_RDONLY);
     if (fd < 0 && errno == ENOENT)
         return refuse_torn(err);
-    if (fd < 0 || !(record->file = g_mapped_file_new_from_fd(fd, FALSE, NULL)))
+    if (fd < 0 || !(record->bytes = read_or_map(fd)))
         return fp_fail_errno(err, "read the record of the sandbox's changes");
-    const char *bytes = g_mapped_file_get_contents(record->file);
-    size_t size = g_mapped_file_get_length(record->file);
+    size_t size;
+    const char *bytes = g_bytes_get_data(record->bytes, &size);
     header *head = &record->head;
     if (size < sizeof *head || !g_str_has_prefix(memcpy(head, bytes, sizeof *head), "forkpen"))
         return refuse_torn(err);
@@ -212,13 +223,13 @@ fp_changelog *fp_changelog_open(const fp_id *layer, fp_error *err)
 {
     g_autoptr(fp_changelog) record = g_new0(fp_changelog, 1);
     record->layer = layer;
-    return map_record(record, err) < 0 ? NULL : g_steal_pointer(&record);
+    return load_record(record, err) < 0 ? NULL : g_steal_pointer(&record);
 }
 
 void fp_changelog_free(fp_changelog *record)
 {
-    if (record && record->file)
-        g_mapped_file_unref(record->file);
+    if (record)
+        g_bytes_unref(record->bytes);
     g_free(record);
 }
 

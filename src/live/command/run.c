@@ -111,12 +111,6 @@ static int import(fp_sandbox *sandbox, const fp_attachment *caller, int cancel, 
     return 0;
 }
 
-static void remove_import(void *layer)
-{
-    fp_remove_tree(fp_state.layers_fd, ((fp_id *)layer)->text);
-    g_free(layer);
-}
-
 static int run_mounted(fp_sandbox *sandbox, const fp_run_request *request, int cancel,
                        fp_run_result *result, fp_error *err)
 {
@@ -147,6 +141,6 @@ int fp_sandbox_run(const fp_run_request *request, fp_run_result *result, fp_erro
         return -1;
     int status = run_mounted(sandbox, request, cancel, result, err);
     if (frozen && !result->kept_as)
-        fp_later(remove_import, g_memdup2(sandbox->layers->data, sizeof(fp_id)));
+        fp_later_remove(fp_state.layers_fd, &g_array_index(sandbox->layers, fp_id, 0));
     return status;
 }

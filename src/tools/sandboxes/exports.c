@@ -1,6 +1,7 @@
 /* Tools that move a sandbox with its history. */
 #include "base/draft.h"
 #include "base/files.h"
+#include "base/later.h"
 #include "base/state.h"
 #include "live/branch.h"
 #include "live/frozen.h"
@@ -9,20 +10,15 @@
 #include "tools/sandboxes/sandboxes.h"
 #include "tools/tools.h"
 
-static bool never(G_GNUC_UNUSED void *context)
-{
-    return false;
-}
-
 static int write_with_base(const fp_sandbox *held, int archive, fp_error *err)
 {
     fp_id base = fp_id_new();
     if (!held->settings->project.path || held->settings->frozen)
         return fp_export_write(held, NULL, archive, err);
-    int status = fp_frozen_import(held->settings, never, NULL, &base, err) < 0
+    int status = fp_frozen_import(held->settings, NULL, NULL, &base, err) < 0
                      ? -1
                      : fp_export_write(held, &base, archive, err);
-    fp_remove_tree(fp_state.layers_fd, base.text);
+    fp_later_remove(fp_state.layers_fd, &base);
     return status;
 }
 
