@@ -1,8 +1,8 @@
 #include "code/language.h"
 
+#include "base/programs.h"
 #include "code/drivers.h"
 #include "code/protocol.h"
-#include "transfer/protocol.h"
 
 #define WORDS(...)        \
     (const char *const[]) \

@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/programs.h"
 #include "code/drivers.h"
 #include "code/language.h"
 #include "providers/admission.h"
-#include "transfer/protocol.h"
 
 enum {
     /* Then another takes over, with a new hash seed and layout, and any upgrade of the host's. */

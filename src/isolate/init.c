@@ -16,6 +16,7 @@
 #include <sys/syscall.h>
 
 #include "base/fd.h"
+#include "base/programs.h"
 #include "isolate/dispatch.h"
 #include "isolate/failure.h"
 #include "isolate/image.h"
@@ -26,7 +27,6 @@
 #include "isolate/seccomp.h"
 #include "isolate/shell/porter.h"
 #include "isolate/sockets.h"
-#include "transfer/protocol.h"
 
 static void enter_namespaces(void)
 {

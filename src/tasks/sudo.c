@@ -2,12 +2,12 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/programs.h"
 #include "far/askpass.h"
 #include "live/away.h"
 #include "live/command/captured.h"
 #include "live/command/command.h"
 #include "live/visit.h"
-#include "transfer/protocol.h"
 
 /* No folder that the account could write to: a `sudo` there would get the password. */
 #define SYSTEM_PATH "PATH=/usr/bin:/bin:/run/wrappers/bin"

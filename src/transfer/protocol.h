@@ -30,11 +30,7 @@
 
 #include <stdint.h>
 
-#define FP_FILES_PROGRAM "/run/forkpen/files"
 #define FP_FILES_PROTOCOL "1" /* the program's only argument */
-/* What lies beside it in a sandbox, for run_code. */
-#define FP_LUA_PROGRAM "/run/forkpen/lua"
-#define FP_WARM_LIBRARY "/run/forkpen/warm.so"
 
 typedef enum {
     FP_FRAME_READ = 1,

@@ -4,9 +4,9 @@
 
 #include "base/files.h"
 #include "base/id.h"
+#include "base/programs.h"
 #include "base/state.h"
 #include "call/protocol.h"
-#include "transfer/protocol.h"
 #include "view/places.h"
 #include "view/shipped.h"
 #include "view/system/plan.h"

@@ -1,7 +1,7 @@
 /* What differs between a native sandbox's paths and variables and a place's. */
 #include "base/path.h"
+#include "base/programs.h"
 #include "providers/site/inner.h"
-#include "transfer/protocol.h"
 
 const char *fp_site_folder(const fp_site *site)
 {

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/files.h"
+#include "base/programs.h"
 #include "base/state.h"
 #include "base/text.h"
 #include "providers/site/inner.h"

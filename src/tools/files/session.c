@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/programs.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "live/away.h"
