@@ -4,7 +4,7 @@
 
 #include "base/archive.h"
 #include "base/archive_locale.h"
-#include "base/order.h"
+#include "base/listing.h"
 #include "base/overlay.h"
 
 enum {
@@ -196,21 +196,9 @@ static int add_entry(walk *tree, int dir, const char *name, fp_error *err)
     }
 }
 
-static GPtrArray *sorted_names(int dir)
-{
-    g_autoptr(DIR) listing = fp_open_listing(dir, "");
-    if (!listing)
-        return NULL;
-    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    for (const struct dirent *entry; (entry = fp_next_entry(listing));)
-        g_ptr_array_add(names, g_strdup(entry->d_name));
-    g_ptr_array_sort(names, fp_order_strings);
-    return names;
-}
-
 static int add_children(walk *tree, int dir, fp_error *err)
 {
-    g_autoptr(GPtrArray) names = sorted_names(dir);
+    g_autoptr(GPtrArray) names = fp_sorted_names(fp_open_listing(dir, ""));
     size_t length = tree->name->len;
     if (!names)
         return fp_fail_errno(err, "list %s", length ? tree->name->str : "the folder");

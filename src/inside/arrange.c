@@ -1,5 +1,6 @@
 /* Making folders, and moving and removing entries. */
 #include "base/files.h"
+#include "base/listing.h"
 #include "inside/open.h"
 #include "inside/requests.h"
 #include "inside/status.h"
@@ -51,7 +52,7 @@ static int copy_file(const char *from, const char *to)
 
 static int copy_folder(const char *from, const char *to)
 {
-    g_autoptr(GPtrArray) names = mkdir(to, S_IRWXU) < 0 ? NULL : fp_names_in(from);
+    g_autoptr(GPtrArray) names = mkdir(to, S_IRWXU) < 0 ? NULL : fp_sorted_names(opendir(from));
     for (guint i = 0; names && i < names->len; i++) {
         g_autofree char *source = g_build_filename(from, names->pdata[i], NULL);
         g_autofree char *copy = g_build_filename(to, names->pdata[i], NULL);

@@ -1,7 +1,7 @@
 #include "inside/status.h"
 
 #include "base/files.h"
-#include "base/order.h"
+#include "base/listing.h"
 #include "inside/open.h"
 #include "inside/requests.h"
 
@@ -34,18 +34,6 @@ int fp_send_status(fp_link *link, const char *path, fp_file_event event, fp_erro
                         FP_FRAME_STRINGS(path, target ? target : "", reached ? reached : ""), err);
 }
 
-GPtrArray *fp_names_in(const char *folder)
-{
-    g_autoptr(DIR) listing = opendir(folder);
-    if (!listing)
-        return NULL;
-    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    for (const struct dirent *entry; (entry = fp_next_entry(listing));)
-        g_ptr_array_add(names, g_strdup(entry->d_name));
-    g_ptr_array_sort(names, fp_order_strings);
-    return names;
-}
-
 bool fp_is_folder(const char *path)
 {
     struct stat st;
@@ -62,7 +50,7 @@ int fp_require_folder(const char *path, fp_error *err)
 
 int fp_send_status_below(fp_link *link, const char *folder, int64_t depth, fp_error *err)
 {
-    g_autoptr(GPtrArray) names = fp_names_in(folder);
+    g_autoptr(GPtrArray) names = fp_sorted_names(opendir(folder));
     if (!names)
         return errno == ENOENT ? 0 : fp_fail_errno(err, "list %s", folder);
     for (guint i = 0; i < names->len; i++) {

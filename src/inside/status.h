@@ -12,9 +12,6 @@ int fp_send_status(fp_link *link, const char *path, fp_file_event event, fp_erro
 /* The same for what is below a folder, each folder's entries sorted by bytes. */
 int fp_send_status_below(fp_link *link, const char *folder, int64_t depth, fp_error *err);
 
-/* The names in a folder, sorted; NULL with errno set. */
-GPtrArray *fp_names_in(const char *folder);
-
 /* Not through a link. */
 bool fp_is_folder(const char *path);
 

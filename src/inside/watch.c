@@ -4,6 +4,7 @@
 #include <sys/inotify.h>
 
 #include "base/files.h"
+#include "base/listing.h"
 #include "inside/requests.h"
 #include "inside/status.h"
 #include "transfer/tree.h"
@@ -38,7 +39,7 @@ static int add_folder(watcher *self, const char *folder, bool is_new, fp_error *
     if (watch < 0)
         return errno == ENOENT || errno == ENOTDIR ? 0 : fp_fail_errno(err, "watch %s", folder);
     g_hash_table_insert(self->folders, GINT_TO_POINTER(watch), g_strdup(folder));
-    g_autoptr(GPtrArray) names = fp_names_in(folder);
+    g_autoptr(GPtrArray) names = fp_sorted_names(opendir(folder));
     for (guint i = 0; names && i < names->len; i++) {
         g_autofree char *path = g_build_filename(folder, names->pdata[i], NULL);
         if (!g_str_has_prefix(names->pdata[i], FP_SPARE_PREFIX) &&

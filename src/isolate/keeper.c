@@ -72,23 +72,29 @@ static void forward_signal(pid_t child, int number)
         kill(0, number == SIGTSTP ? SIGSTOP : number);
 }
 
-/* Returns false if the command is to be killed, and true if it has ended. */
-static bool supervise(const fp_keeper_events *events, pid_t child, fp_exit_report *report)
+fp_keeper_news fp_keeper_await(fp_keeper_events *events)
 {
     struct pollfd sources[] = { { events->children, POLLIN },
-                                { events->renames, POLLIN },
                                 { fp_server_socket, POLLIN },
-                                { events->sockets, POLLIN } };
+                                { events->sockets, POLLIN },
+                                { events->renames, POLLIN } };
+    if (poll(sources, 4, -1) < 0 && errno != EINTR)
+        _exit(1);
+    if (sources[2].revents)
+        events->sockets = fp_sockets_answer(events->sockets);
+    if (sources[3].revents)
+        fp_rename_answer(events->renames);
+    return (fp_keeper_news){ sources[0].revents, sources[1].revents };
+}
+
+/* Returns false if the command is to be killed, and true if it has ended. */
+static bool supervise(fp_keeper_events events, pid_t child, fp_exit_report *report)
+{
     for (;;) {
-        if (poll(sources, 4, -1) < 0 && errno != EINTR)
-            _exit(1);
-        if (sources[3].revents)
-            sources[3].fd = fp_sockets_answer(events->sockets);
-        if (sources[0].revents && reap(events->children, child, report))
+        fp_keeper_news news = fp_keeper_await(&events);
+        if (news.of_children && reap(events.children, child, report))
             return true;
-        if (sources[1].revents)
-            fp_rename_answer(events->renames);
-        int number = sources[2].revents ? fp_hear_signal(fp_server_socket) : 0;
+        int number = news.of_server ? fp_hear_signal(fp_server_socket) : 0;
         if (number == SIGKILL)
             return false;
         if (number)
@@ -127,7 +133,7 @@ void fp_keeper_serve(const fp_keeper_events *events, fp_request *spawn)
     fp_exit_report report = { 0 };
     pid_t child = fp_spawn_start(&cmd, &report);
     fp_spawn_clear(&cmd);
-    bool killed = child > 0 && !supervise(events, child, &report);
+    bool killed = child > 0 && !supervise(*events, child, &report);
     if (killed)
         report.wait_status = SIGKILL;
     if (killed || getpid() == 1)

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "isolate/request.h"
 
 typedef struct {
@@ -11,6 +13,13 @@ typedef struct {
     int renames;  /* the seccomp listener in init; otherwise -1 */
     int sockets;  /* the channel for them in init; otherwise -1 */
 } fp_keeper_events;
+
+typedef struct {
+    bool of_children, of_server;
+} fp_keeper_news;
+
+/* Waits, and answers renames and requests for a socket. `sockets` becomes -1 once it has ended. */
+fp_keeper_news fp_keeper_await(fp_keeper_events *events);
 
 /*
  * Runs the command that `spawn` asks for, and reports its end. Init kills what the command leaves

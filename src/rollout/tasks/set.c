@@ -1,6 +1,6 @@
 #include "rollout/tasks/set.h"
 
-#include "base/order.h"
+#include "base/listing.h"
 #include "base/units.h"
 
 typedef struct {
@@ -106,16 +106,14 @@ static int index_folders(const indexing *index, const char *path, fp_error *err)
         add_folder(index, path);
         return 0;
     }
-    g_autoptr(DIR) listing = opendir(path);
-    g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
-    if (!listing)
+    g_autoptr(GPtrArray) names = fp_sorted_names(opendir(path));
+    if (!names)
         return fp_fail_errno(err, "list %s", path);
-    for (const struct dirent *entry; (entry = fp_next_entry(listing));)
-        g_ptr_array_add(folders, g_build_filename(path, entry->d_name, NULL));
-    g_ptr_array_sort(folders, fp_order_strings);
-    for (guint i = 0; i < folders->len; i++)
-        if (looks_like_task(folders->pdata[i]))
-            add_folder(index, folders->pdata[i]);
+    for (guint i = 0; i < names->len; i++) {
+        g_autofree char *folder = g_build_filename(path, names->pdata[i], NULL);
+        if (looks_like_task(folder))
+            add_folder(index, folder);
+    }
     return 0;
 }
 

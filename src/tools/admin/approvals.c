@@ -4,6 +4,7 @@
 #include "core/effects.h"
 #include "core/record.h"
 #include "core/scope.h"
+#include "tools/page.h"
 #include "tools/tools.h"
 
 enum {
@@ -17,8 +18,7 @@ enum {
     }
 
 static const fp_arg page_args[] = {
-    { "offset", FP_INTEGER, "Where to start: the previous page's next_offset",
-      .for_tenants = true },
+    FP_OFFSET_ARG,
     { 0 },
 };
 

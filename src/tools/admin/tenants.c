@@ -5,6 +5,7 @@
 #include "quota/quota.h"
 #include "sandbox/names.h"
 #include "tenants/erase.h"
+#include "tools/page.h"
 #include "tools/tools.h"
 
 #define TENANT_ARG                                                 \
@@ -176,9 +177,7 @@ const fp_tool fp_tool_tenant_list = {
     .name = "tenant_list",
     .help = "List the tenants by name, with their quotas and usage.",
     .role = FP_OPERATOR,
-    .args =
-        (const fp_arg[]){
-            { "offset", FP_INTEGER, "Where to start: the previous page's next_offset" }, { 0 } },
+    .args = (const fp_arg[]){ FP_OFFSET_ARG, { 0 } },
     .run = list,
 };
 

@@ -2,6 +2,7 @@
 #include "tenants/tokens.h"
 #include "core/record.h"
 #include "sandbox/names.h"
+#include "tools/page.h"
 #include "tools/tools.h"
 
 enum {
@@ -108,8 +109,7 @@ const fp_tool fp_tool_token_list = {
     .args =
         (const fp_arg[]){
             { "tenant", FP_STRING, "Only this tenant's" },
-            { "offset", FP_INTEGER, "Where to start: the previous page's next_offset",
-              .for_tenants = true },
+            FP_OFFSET_ARG,
             { 0 },
         },
     .run = list,

@@ -2,6 +2,7 @@
 #include "core/args.h"
 #include "history/query.h"
 #include "tools/custom/custom.h"
+#include "tools/page.h"
 #include "tools/tools.h"
 
 /* A tenant's own tool comes before a shared one that was later given the same name. */
@@ -184,8 +185,7 @@ const fp_tool fp_tool_tool_list = {
     .args =
         (const fp_arg[]){
             { "tenant", FP_STRING, "Those that this tenant has" },
-            { "offset", FP_INTEGER, "Where to start: the previous page's next_offset",
-              .for_tenants = true },
+            FP_OFFSET_ARG,
             { "limit", FP_INTEGER, "How many to return: 100", .for_tenants = true },
             { 0 },
         },

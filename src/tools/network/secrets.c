@@ -58,9 +58,7 @@ const fp_tool fp_tool_secret_list = {
     .for_tenants = true,
     .args =
         (const fp_arg[]){
-            { "offset", FP_INTEGER, "Where to start: the previous page's next_offset",
-              .for_tenants = true },
-            { "limit", FP_INTEGER, "How many to return: 100, up to 1,000", .for_tenants = true },
+            FP_PAGE_ARGS,
             { 0 },
         },
     .run = list,

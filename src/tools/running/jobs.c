@@ -359,8 +359,7 @@ const fp_tool fp_tool_job_list = {
     .args =
         (const fp_arg[]){
             { "sandbox", FP_STRING, "Only those of this sandbox" },
-            { "offset", FP_INTEGER, "Where to start: the previous page's next_offset" },
-            { "limit", FP_INTEGER, "How many to return: 100, up to 1,000" },
+            FP_PAGE_ARGS,
             { 0 },
         },
     .run = list,

@@ -205,8 +205,7 @@ const fp_tool fp_tool_dashboard = {
     .for_tenants = true,
     .args =
         (const fp_arg[]){
-            { "offset", FP_INTEGER, "Where to start: the previous page's next_offset",
-              .for_tenants = true },
+            FP_OFFSET_ARG,
             { "limit", FP_INTEGER, "How many sandboxes to list: 100, up to 1,000",
               .for_tenants = true },
             { 0 },

@@ -141,9 +141,7 @@ const fp_tool fp_tool_workspace_files = {
         (const fp_arg[]){
             WORKSPACE_ARGS,
             { "path", FP_STRING, "The folder; by default the top", .for_tenants = true },
-            { "offset", FP_INTEGER, "Where to start: the previous page's next_offset",
-              .for_tenants = true },
-            { "limit", FP_INTEGER, "How many to return: 100, up to 1,000", .for_tenants = true },
+            FP_PAGE_ARGS,
             { 0 },
         },
     .run = list_files,

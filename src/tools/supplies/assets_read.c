@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "tools/files/content.h"
 #include "tools/host_file.h"
+#include "tools/page.h"
 #include "tools/supplies/shelf_option.h"
 #include "tools/tools.h"
 
@@ -47,7 +48,7 @@ static int list(fp_call *call, fp_error *err)
 const fp_tool fp_tool_asset_list = {
     .name = "asset_list",
     .help = "List the stored assets and skills, or the files of one.",
-    .args = (const fp_arg[]){ PUBLISHED_ARG, FP_TENANTS_PAGE_ARGS, { 0 } },
+    .args = (const fp_arg[]){ PUBLISHED_ARG, FP_PAGE_ARGS, { 0 } },
     .run = list,
     READS,
 };

@@ -4,6 +4,7 @@
 #include "environments/lock.h"
 #include "environments/sources.h"
 #include "tools/host_file.h"
+#include "tools/page.h"
 #include "tools/sandboxes/sandbox_options.h"
 #include "tools/supplies/furnish.h"
 #include "tools/supplies/shelf_option.h"
@@ -157,7 +158,7 @@ const fp_tool fp_tool_environment_list = {
     .help = "List the cached environments, skills and assets, the latest used first.",
     .role = FP_OPERATOR,
     .for_tenants = true,
-    .args = (const fp_arg[]){ FP_TENANTS_PAGE_ARGS, { 0 } },
+    .args = (const fp_arg[]){ FP_PAGE_ARGS, { 0 } },
     .run = list,
 };
 

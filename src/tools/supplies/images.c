@@ -2,6 +2,7 @@
 #include "tools/supplies/images.h"
 
 #include "images/reference.h"
+#include "tools/page.h"
 #include "tools/tools.h"
 
 enum {
@@ -85,9 +86,7 @@ const fp_tool fp_tool_image_list = {
     .name = "image_list",
     .help = "List the images that are here, newest first, and the disk that all of them take.",
     .role = FP_OPERATOR,
-    .args =
-        (const fp_arg[]){
-            { "offset", FP_INTEGER, "Where to start: the previous page's next_offset" }, { 0 } },
+    .args = (const fp_arg[]){ FP_OFFSET_ARG, { 0 } },
     .run = list,
 };
 

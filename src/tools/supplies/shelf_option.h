@@ -19,10 +19,3 @@ fp_discretion fp_call_discretion(const fp_call *call);
 
 /* Puts one page of `all` in the result, as the call's `offset` and `limit` say. */
 int fp_report_page(fp_call *call, const char *name, const json_t *all);
-
-/* clang-format off */
-#define FP_TENANTS_PAGE_ARGS                                                                   \
-    { "offset", FP_INTEGER, "Where to start: the previous page's next_offset",                 \
-      .for_tenants = true },                                                                   \
-    { "limit", FP_INTEGER, "How many to return: 100, up to 1,000", .for_tenants = true }
-/* clang-format on */

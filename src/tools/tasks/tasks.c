@@ -4,6 +4,7 @@
 #include "tasks/answers.h"
 #include "tasks/claims.h"
 #include "tasks/records.h"
+#include "tools/page.h"
 #include "tools/tools.h"
 
 enum {
@@ -155,7 +156,7 @@ const fp_tool fp_tool_task_list = {
         (const fp_arg[]){
             { "sandbox", FP_STRING, "Only this sandbox's" },
             { "state", FP_STRING, "Only those in this state", .choices = fp_task_states },
-            { "offset", FP_INTEGER, "Where to start: the previous page's next_offset" },
+            FP_OFFSET_ARG,
             { 0 },
         },
     .run = list,

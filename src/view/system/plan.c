@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/files.h"
-#include "base/order.h"
+#include "base/listing.h"
 #include "view/stamp.h"
 
 typedef struct {
@@ -149,11 +149,6 @@ bool fp_system_view_is_current(const fp_system_view *view)
 
 GStrv fp_plan_list(const char *folder)
 {
-    GPtrArray *names = g_ptr_array_new();
-    g_autoptr(DIR) listing = opendir(folder);
-    for (const struct dirent *entry; listing && (entry = fp_next_entry(listing));)
-        g_ptr_array_add(names, g_strdup(entry->d_name));
-    g_ptr_array_sort(names, fp_order_strings);
-    g_ptr_array_add(names, NULL);
-    return (GStrv)g_ptr_array_free(names, FALSE);
+    GPtrArray *names = fp_sorted_names(opendir(folder));
+    return names ? (GStrv)g_ptr_array_free(names, FALSE) : g_new0(char *, 1);
 }
