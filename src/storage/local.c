@@ -21,10 +21,11 @@ static char *entry_name(const fp_service *target, const char *name)
 /* The lock lasts as long as the descriptor, and holds against other servers too. */
 static int open_locked(const fp_service *target, int lock, fp_error *err)
 {
-    const char *path = fp_service_text(target, "path");
-    fp_autoclose int dir = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    fp_autoclose int dir =
+        open(fp_service_text(target, "path"), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (dir < 0 || flock(dir, lock) < 0) {
-        fp_error_set_errno(err, "open %s, the folder of %s", path, target->name);
+        /* The caller may be a tenant, who is not told the host's paths. */
+        fp_error_set_errno(err, "open the folder of the storage %s", target->name);
         err->code = FP_UNAVAILABLE; /* a disk that is not mounted must not pass for a new name */
         return -1;
     }

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from mock_service import Service
+from served import Served
 from workspaces import KeepsWorkspaces, saved_with
 
 
@@ -22,6 +23,15 @@ class TestLocal(KeepsWorkspaces):
     @pytest.fixture(params=["archive", "folder"])
     def shelf(self, pen, request):
         return add_shelf(pen, request.param)
+
+
+def test_a_tenant_is_not_told_the_path_of_a_missing_folder(pen):
+    pen("tenant", "add", "acme")
+    pen("provider", "add", "shelf", "archive", f"path={pen.folder}/gone", "--tenant", "acme")
+    with Served(pen) as served:
+        error = served.call("sandbox_create", served.new_token("--tenant", "acme"), 503,
+                            workspace="notes", storage="shelf")
+    assert "shelf: No such file" in error["message"] and "gone" not in error["message"]
 
 
 def test_a_failed_save_keeps_the_sandbox_and_the_earlier_archive(pen):
