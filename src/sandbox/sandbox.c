@@ -202,9 +202,11 @@ static char *choose_name(const char *tenant, const char *wanted, fp_error *err)
         if (taken == 0)
             return g_steal_pointer(&name);
         if (taken > 0 && wanted)
-            fp_error_set(err, FP_ALREADY_EXISTS,
-                         "a sandbox is already named '%s'; choose another name or `forkpen rm %s`",
-                         name, name);
+            fp_error_set(
+                err, FP_ALREADY_EXISTS,
+                "a sandbox is already named '%s'; go on in it with `forkpen exec`, remove it, "
+                "or choose another name",
+                name);
         if (taken < 0 || wanted)
             return NULL;
     }

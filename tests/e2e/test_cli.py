@@ -39,7 +39,10 @@ def test_the_reference_is_current(pen):
 
 @pytest.mark.parametrize("line, status, message", [
     ("rnu", 2, "did you mean 'run'"),
-    ("server", 2, "did you mean 'server stop'"),
+    ("server", 2, "after 'server' comes one of: stop"),
+    ("tenant create acme", 2, "after 'tenant' comes one of: add, set,"),
+    ("diff box main.c", 2, "usage: forkpen diff [NAME[@STEP]] [-- PATH...]"),
+    ("run -it sh", 125, "'-it'; see `forkpen run --help`"),
     ("ledger exprot", 2, "did you mean 'ledger export'"),
     ("help nothing-like-it", 2, "unknown command"),
     ("--frobnicate", 2, "see `forkpen --help`"),
@@ -105,7 +108,9 @@ def test_ls_info_and_rm(pen):
     assert re.search(r"^one .* 3 +1 .* sh -c 'touch a; exit 3'$", pen("ls").stdout, re.M)
     assert pen("ls", "--here", "-q").stdout == "one\n"
     assert len(json.loads(pen("ls", "--json").stdout)["sandboxes"]) == 2
-    assert re.search(f"^project +{pen.project}$", pen("info", "one").stdout, re.M)
+    fields = dict(line.split(None, 1) for line in pen("info", "one").stdout.splitlines())
+    assert fields["project"] == str(pen.project) and fields["memory"].endswith("iB")
+    assert not {"created_us", "tools"} & set(fields)
     assert pen("rm", "one", "missing", "two", status=1).stderr.count("\n") == 1
     assert pen("ls", "-q").stdout == ""
 

@@ -295,3 +295,10 @@ def test_a_transfer_that_gets_no_thread_is_refused(served):
         assert get("/v1/sandboxes/none/files?path=f") == 503
         resource.prlimit(server, resource.RLIMIT_NPROC, before)
         assert get("/healthz") == 200
+
+
+def test_a_wrong_method_or_path_is_told_the_right_one(pen):
+    with Served(pen) as server:
+        for path, status, advice in ("/v1/tools/run", 405, "use POST"), ("/v1", 404, "/openapi"):
+            response = server.open("GET", path)
+            assert response.status == status and advice in json.load(response)["error"]["message"]

@@ -134,3 +134,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_table, fp_table_free)
 
 /* An array of objects as a table. `columns` ends with a zeroed entry; "created" shows as an age. */
 void fp_cli_print_rows(const fp_invocation *cli, const fp_column *columns, json_t *rows);
+
+/* An object's members, and those of the objects in it, each on a line. Sizes get their unit. */
+void fp_cli_print_fields(const fp_invocation *cli, json_t *object);

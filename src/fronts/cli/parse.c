@@ -50,25 +50,27 @@ static int words_in_name(const char *name, char *const *given, int count)
     return 0;
 }
 
-static void fail_unknown_command(char *const *given, int count, fp_error *err)
+/* After a family's name, only its own commands are offered. */
+static void fail_unknown_command(const char *word, fp_error *err)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(0, NULL, TRUE);
-    g_autofree char *family = g_strconcat(given[0], " ", NULL);
-    g_autofree char *pair = g_strconcat(family, count > 1 ? given[1] : NULL, NULL);
-    const char *nearest = NULL;
+    g_autoptr(GPtrArray) members = g_ptr_array_new_null_terminated(0, NULL, TRUE);
+    g_autofree char *family = g_strconcat(word, " ", NULL);
     for (const fp_command *const *command = fp_all_commands; *command; command++) {
         g_ptr_array_add(names, (void *)(*command)->name);
-        if (!nearest && g_str_has_prefix((*command)->name, family))
-            nearest = (*command)->name;
+        if (g_str_has_prefix((*command)->name, family))
+            g_ptr_array_add(members, (void *)((*command)->name + strlen(family)));
     }
-    const char *word = nearest && count > 1 ? pair : given[0];
-    const char *closer =
-        nearest && count == 1 ? NULL : fp_nearest(word, (const char *const *)names->pdata);
-    if (closer || nearest)
+    const char *nearest = fp_nearest(word, (const char *const *)names->pdata);
+    if (members->len > 0) {
+        g_autofree char *listed = g_strjoinv(", ", (char **)members->pdata);
+        fp_error_set(err, FP_INVALID_ARGS, "after '%s' comes one of: %s", word, listed);
+    } else if (nearest) {
         fp_error_set(err, FP_INVALID_ARGS, "unknown command '%.64s'; did you mean '%s'?", word,
-                     closer ? closer : nearest);
-    else
+                     nearest);
+    } else {
         fp_error_set(err, FP_INVALID_ARGS, "unknown command '%.64s'; see `forkpen --help`", word);
+    }
 }
 
 const fp_command *fp_command_find(char *const *given, int count, int *used, fp_error *err)
@@ -83,7 +85,7 @@ const fp_command *fp_command_find(char *const *given, int count, int *used, fp_e
         }
     }
     if (!found)
-        fail_unknown_command(given, count, err);
+        fail_unknown_command(given[0], err);
     return found;
 }
 
@@ -99,7 +101,7 @@ static int fail_unknown_option(const fp_command *command, const char *flag, fp_e
     g_autoptr(GPtrArray) flags = g_ptr_array_new_null_terminated(0, NULL, TRUE);
     for (const fp_option *option; (option = fp_command_option_at(command, flags->len));)
         g_ptr_array_add(flags, (void *)option->flag);
-    const char *nearest = strlen(flag) > 2 ? fp_nearest(flag, (const char **)flags->pdata) : NULL;
+    const char *nearest = strlen(flag) > 3 ? fp_nearest(flag, (const char **)flags->pdata) : NULL;
     if (nearest)
         return fp_fail(err, FP_INVALID_ARGS, "unknown option '%.64s'; did you mean '%s'?", flag,
                        nearest);
@@ -218,6 +220,9 @@ static int fail_extra(const fp_command *command, const char *word, fp_error *err
             fp_nearest(word, (const char *[]){ (*other)->name + strlen(family), NULL }))
             return fp_fail(err, FP_INVALID_ARGS, "unexpected '%.64s'; did you mean '%s'?", word,
                            (*other)->name);
+    if (command->rest_arg)
+        return fp_fail(err, FP_INVALID_ARGS, "unexpected '%.64s'; usage: forkpen %s %s", word,
+                       command->name, command->usage);
     return fail_see_help(command, "unexpected", word, err);
 }
 

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "base/units.h"
 #include "fronts/cli/command.h"
 
 enum {
@@ -92,4 +93,34 @@ void fp_table_print(const fp_table *table, const fp_invocation *cli)
 void fp_table_print_whole(const fp_table *table, const fp_invocation *cli)
 {
     print_table(table, cli->session->out, 0);
+}
+
+static bool names_a_size(const char *key)
+{
+    return g_str_has_suffix(key, "memory") || g_str_has_suffix(key, "disk") ||
+           g_str_has_suffix(key, "size");
+}
+
+static void add_fields(fp_table *table, json_t *object)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (object, key, value) {
+        bool is_size = json_is_integer(value) && names_a_size(key);
+        if (json_is_object(value)) {
+            add_fields(table, value);
+        } else if (!json_is_array(value) || json_array_size(value) > 0) {
+            g_autofree char *text = fp_cli_describe(value);
+            fp_table_add(table, "%s", key);
+            fp_table_add(table, "%s",
+                         is_size ? fp_format_size(json_integer_value(value)).text : text);
+        }
+    }
+}
+
+void fp_cli_print_fields(const fp_invocation *cli, json_t *object)
+{
+    g_autoptr(fp_table) table = fp_table_new(2);
+    add_fields(table, object);
+    fp_table_print_whole(table, cli);
 }

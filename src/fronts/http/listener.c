@@ -46,18 +46,21 @@ static bool matches(const fp_http_route *route, fp_http_request *request)
 
 static unsigned find_route(fp_http_request *request, fp_error *err)
 {
-    bool other_method = false;
+    const char *other_method = NULL;
     for (const fp_http_route *const *route = fp_http_routes; *route; route++) {
         if (!matches(*route, request))
             continue;
-        other_method = (*route)->method && !g_str_equal((*route)->method, request->method);
-        if (!other_method) {
+        other_method = (*route)->method;
+        if (!other_method || g_str_equal(other_method, request->method)) {
             request->route = *route;
             return 0;
         }
     }
-    fp_error_set(err, other_method ? FP_UNSUPPORTED : FP_NOT_FOUND,
-                 "nothing answers %.16s at this path", request->method);
+    if (other_method)
+        fp_error_set(err, FP_UNSUPPORTED, "nothing answers %.16s at this path; use %s",
+                     request->method, other_method);
+    else
+        fp_error_set(err, FP_NOT_FOUND, "nothing is at this path; /openapi.json lists the tools");
     return other_method ? 405 : 404;
 }
 

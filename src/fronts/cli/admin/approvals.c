@@ -45,6 +45,8 @@ static int show_all(fp_invocation *cli)
         fp_cli_print_json(cli, result);
     else if (json_array_size(pending) == 0)
         fp_cli_hint(cli, "No request is waiting.");
+    else if (!fp_cli_option(cli, "-q"))
+        fp_cli_hint(cli, "Answer with `forkpen approve ID` or `forkpen deny ID`.");
     return 0;
 }
 

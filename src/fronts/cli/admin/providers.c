@@ -98,19 +98,6 @@ const fp_command fp_command_provider_add = {
     .run = add,
 };
 
-static void print_findings(const fp_invocation *cli, json_t *result)
-{
-    g_autoptr(fp_table) table = fp_table_new(2);
-    const char *key;
-    json_t *value;
-    json_object_foreach (result, key, value) {
-        g_autofree char *text = fp_cli_describe(value);
-        fp_table_add(table, "%s", key);
-        fp_table_add(table, "%s", text);
-    }
-    fp_table_print_whole(table, cli);
-}
-
 const fp_command fp_command_provider_test = {
     .name = "provider test",
     .usage = "NAME",
@@ -124,7 +111,7 @@ const fp_command fp_command_provider_test = {
     .max_operands = 1,
     .operand_arg = "name",
     .reports = true,
-    .show = print_findings,
+    .show = fp_cli_print_fields,
 };
 
 static void add_row(fp_table *table, const json_t *provider)
@@ -157,7 +144,8 @@ static void print_providers(const fp_invocation *cli, json_t *result)
     if (json_array_size(providers) > 0)
         fp_table_print(table, cli);
     else
-        fp_cli_hint(cli, "No providers are stored. `forkpen provider add` stores one.");
+        fp_cli_hint(
+            cli, "No providers. `forkpen provider add` stores one, and --tenant lists a tenant's.");
 }
 
 const fp_command fp_command_provider_ls = {

@@ -96,23 +96,9 @@ const fp_command fp_command_secret_set = {
     .run = set,
 };
 
-static void print_secrets(const fp_invocation *cli, json_t *secrets)
-{
-    g_autoptr(fp_table) table = fp_table_new(2);
-    fp_table_add(table, "NAME");
-    fp_table_add(table, "HOSTS");
-    for (size_t i = 0; i < json_array_size(secrets); i++) {
-        const json_t *secret = json_array_get(secrets, i);
-        g_autofree char *hosts = fp_cli_describe(json_object_get(secret, "hosts"));
-        fp_table_add(table, "%s", fp_cli_text(secret, "name"));
-        fp_table_add(table, "%s", hosts);
-    }
-    fp_table_print(table, cli);
-}
-
 static const fp_listing listing = {
     "secrets",
-    .print = print_secrets,
+    .columns = (const fp_column[]){ { "NAME", "name" }, { "HOSTS", "hosts" }, { 0 } },
     .none = "No secrets. `forkpen secret set` stores one.",
 };
 

@@ -94,31 +94,15 @@ const fp_command fp_command_ls = {
     .run = list,
 };
 
-static void add_fields(fp_table *table, json_t *object)
-{
-    const char *key;
-    json_t *value;
-    json_object_foreach (object, key, value) {
-        if (json_is_object(value)) {
-            add_fields(table, value);
-        } else if (g_str_has_suffix(key, "memory") || g_str_has_suffix(key, "disk")) {
-            fp_table_add(table, "%s", key);
-            fp_table_add(table, "%s", fp_format_size(json_integer_value(value)).text);
-        } else if (!json_is_array(value) || json_array_size(value) > 0) {
-            fp_table_add(table, "%s", key);
-            add_value(table, value);
-        }
-    }
-}
-
 static void print_sandbox(const fp_invocation *cli, json_t *sandbox)
 {
+    json_object_del(sandbox, "created_us");
+    if (!json_is_object(json_object_get(sandbox, "skill")))
+        json_object_del(sandbox, "tools");
     json_object_set(sandbox, "skill", json_object_get(json_object_get(sandbox, "skill"), "name"));
     if (json_object_get(sandbox, "install_output"))
         json_object_set_new(sandbox, "install_output", json_string("--json has it"));
-    g_autoptr(fp_table) table = fp_table_new(2);
-    add_fields(table, sandbox);
-    fp_table_print_whole(table, cli);
+    fp_cli_print_fields(cli, sandbox);
 }
 
 const fp_command fp_command_info = {

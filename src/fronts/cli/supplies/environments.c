@@ -41,21 +41,6 @@ const fp_command fp_command_skill_lock = {
     .show = print_lock,
 };
 
-static void print_settings(const fp_invocation *cli, json_t *settings)
-{
-    g_autoptr(fp_table) table = fp_table_new(2);
-    const char *name;
-    json_t *value;
-    json_object_foreach (settings, name, value) {
-        g_autofree char *text = fp_cli_describe(value);
-        fp_table_add(table, "%s", name);
-        fp_table_add(table, "%s",
-                     json_is_integer(value) ? fp_format_size(json_integer_value(value)).text
-                                            : text);
-    }
-    fp_table_print_whole(table, cli);
-}
-
 const fp_command fp_command_env_set = {
     .name = "env set",
     .summary = "Choose where skills get their packages",
@@ -77,7 +62,7 @@ const fp_command fp_command_env_set = {
                                     { 0 } },
     .tool = &fp_tool_environment_configure,
     .reports = true,
-    .show = print_settings,
+    .show = fp_cli_print_fields,
 };
 
 static int list(fp_invocation *cli)
