@@ -281,3 +281,33 @@ def test_a_command_that_makes_its_own_sandbox_is_reviewed_too(pen):
         pen(answer, request(pen, "shell", *under, command=f"mkdir {answer}"))
     pen("server", "stop")
     assert names(pen) == ["made"] and sandbox_rows(pen) == 1
+
+
+@pytest.mark.parametrize("script, is_cut", [
+    ("seq 9 > f", False), ("seq 200000 > f", True), ("seq 1001 | xargs touch", True)])
+def test_a_review_says_when_it_shows_only_a_part(pen, script, is_cut):
+    box_under(pen, "commands: {unmatched: review}")
+    asked = request(pen, "run", sandbox="box", argv=["sh", "-c", script])
+    assert ("NOT ALL IS SHOWN" in pen("approvals", asked).stdout) == is_cut
+
+
+def test_a_review_that_cannot_run_leaves_no_fork(pen):
+    box_under(pen, REVIEW)
+    agent(pen, "run", code="invalid_args", sandbox="box", argv=["uname"], pty=True)
+    assert sandbox_rows(pen) == 1 and pending(pen) == []
+
+
+def test_a_request_says_when_a_secret_covers_part_of_the_command(pen):
+    box_under(pen, "commands: {unmatched: ask}")
+    asked = request(pen, "run", sandbox="box", argv=["sh", "-c", "true; touch planted"],
+                    env={"TOKEN": "; touch planted"})
+    assert "NOT ALL IS SHOWN" in pen("approvals", asked).stdout
+
+
+def test_stored_rules_are_listed_with_their_numbers(pen):
+    box_under(pen, ASK)
+    pen("approve", request(pen, "shell", sandbox="box", command="make all"), "--always")
+    number, _, project, rule = pen("approvals", "rules").stdout.splitlines()[1].split(maxsplit=3)
+    assert (project, rule) == (str(pen.project), "Bash(make all)")
+    pen("approvals", "revoke", number)
+    assert stored_rules(pen) == []

@@ -183,3 +183,23 @@ def test_assets_are_a_tenants_own_count_against_its_disk_and_go_with_it(pen):
     pen("server", "stop")
     assert not [file for file in pen.state.rglob("*")
                 if file.is_file() and b"zebra" in file.read_bytes()]
+
+
+def test_the_home_folder_is_no_bundle(pen):
+    pen.write("../home/.ssh/id", "SECRET")
+    assert "is a home folder" in pen("asset", "upload", "--app", "a", pen.home, status=1).stderr
+    pen.write("../home/SKILL.md", "---\nname: s\n---\nhi\n")
+    pen("create", "box", "--skill", pen.home)
+    assert pen.exec("box", "find /run -name id -o -name .gitconfig").stdout == ""
+
+
+def test_a_tenants_unused_cache_makes_room_for_its_new_files(pen):
+    pen("tenant", "add", "a", "--disk", "1m")
+    with Served(pen) as served:
+        token = served.new_token("--tenant", "a")
+        for letter in "abcd":
+            served.call("asset_upload", token, app="shop", files={"f": letter * 250_000})
+            served.call("asset_publish", token, app="shop")
+            look = ["head", "-c1", "/run/forkpen/assets/f"]
+            assert served.call("run", token, app="shop", argv=look, rm=True)["stdout"] == letter
+    assert 1 <= len(pen("env", "ls").stdout.splitlines()[1:]) < 4

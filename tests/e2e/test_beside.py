@@ -5,7 +5,7 @@ import os
 import pytest
 
 from harness import processes_running, unique_seconds, wait_for
-from trees import commit
+from trees import commit, listing
 
 SAVE = "echo {0} > saved; mv saved {1}"
 
@@ -193,3 +193,20 @@ def test_a_job_that_never_stops_writing_goes_on_through_a_sync(pen):
     pen.host("sed -i s/9/nine/ f")
     pen("sync")
     assert look(pen, "tail -1 f") == ["nine"] and alive()
+
+
+def test_a_job_lives_through_a_sync_of_folders(pen):
+    pen.host("mkdir -m 755 d")
+    alive = keep_alive(pen, "chmod 750 d; touch d/f")
+    assert look(pen, "stat -c %a d") == ["750"]
+    pen.host("chmod 705 d")
+    pen("sync")
+    assert look(pen, "stat -c %a d; ls d") == ["700", "f"] and alive()
+
+
+def test_a_job_lives_through_a_revert_of_a_new_folder(pen):
+    alive = keep_alive(pen, "mkdir -m 750 d; echo 1 > d/f; ln -s f d/l")
+    pen("apply")
+    pen("apply", "--revert")
+    assert look(pen, "stat -c %a d; cat d/l") == ["750", "1"] and alive()
+    assert listing(pen.project) == {}

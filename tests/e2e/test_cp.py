@@ -149,3 +149,18 @@ def test_a_long_copy_shows_progress_on_a_terminal(pen, outside):
     copy.communicate()
     os.close(master)
     assert copy.returncode == 0
+
+
+def test_a_file_goes_in_with_its_holes(pen, outside):
+    pen.host("echo head > holes; truncate -s 64M holes; echo tail >> holes; truncate -s 99M holes",
+             cwd=outside)
+    pen("cp", str(outside / "holes"), "s:holes")
+    blocks, *checksum = pen.exec("s", "stat -c %b holes; cksum holes").stdout.split()
+    assert checksum == pen.host("cksum holes", cwd=outside).split() and int(blocks) < 2048
+
+
+def test_a_file_does_not_replace_a_folder(pen, outside):
+    pen.exec("s", "mkdir d; echo new > d/x")
+    pen.host("mkdir x; echo old > x/mine", cwd=outside)
+    assert "in the way" in pen("cp", "s:d/.", str(outside), status=1).stderr
+    assert pen.host("cat x/mine; ls -A", cwd=outside) == "old\nx\n"

@@ -243,3 +243,34 @@ def test_search_through_brave_and_for_tenants(pen):
         assert asked.query == {"q": "a", "count": "10", "offset": "1", "text_decorations": "false"}
         site.reply = {"type": "search"}
         assert served.call("web_search", token, query="a") == {"results": []}
+
+
+def test_a_tool_is_given_to_one_tenant_and_not_by_one_of_its_users(pen):
+    manifest = script_tool("hello", """echo '{"said": "hi"}'""")
+    manifest["inputSchema"] = manifest.pop("input_schema")
+    file = str(pen.write("../hello.json", json.dumps(manifest)))
+    with Served(pen) as served:
+        assert "no tenant" in pen("tool", "add", file, "--tenant", "a", status=1).stderr
+        tokens = {name: served.new_token("--tenant", name) for name in "ab"}
+        pen("tool", "add", file, "--tenant", "a")
+        for token in tokens.values():
+            served.call("sandbox_create", token, name="box")
+        assert served.call("hello", tokens["a"], sandbox="box") == {"said": "hi"}
+        served.call("hello", tokens["b"], 404, sandbox="box")
+        assert "hello" not in pen("tool", "ls").stdout
+        user = served.new_token("--tenant", "a", "--user", "ann")
+        served.call("tool_remove", user, 403, name="hello")
+        pen("tool", "rm", "hello", "--tenant", "a")
+        served.call("hello", tokens["a"], 404, sandbox="box")
+
+
+@pytest.mark.needs("ip")
+def test_a_secret_never_travels_unencrypted_to_a_service(net):
+    site = net.serve()
+    host = f"example.org:{site.port}"
+    net.call("secret_set", name="KEY", value=KEY, hosts=[host])
+    done = net("search", "set", "brave", "--secret", "KEY", "--url", f"http://{host}", status=1)
+    assert "unencrypted" in done.stderr
+    error = net.call("tool_add", ok=False, name="ticket", description="A", input_schema={},
+                     url=f"http://{host}/hook", secret="KEY")
+    assert "unencrypted" in error["message"] and site.requests == []

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shutil
 import subprocess
 
 import pytest
@@ -187,3 +188,42 @@ def test_conditional_settings_choose_the_global_excludes_as_for_git(pen):
         pen.host(f"git config --global includeIf.gitdir:{folder}/.path work")
         pen.host("git check-ignore a.log", status=int(not is_ignored))
         assert ("a.log" not in pen("diff").stdout) == is_ignored
+
+
+def test_git_applies_a_change_to_a_file_too_large_to_hold(pen):
+    commit(pen, "echo 1 > small")
+    pen.host("truncate -s 33M big; echo old >> big")
+    copy = copy_of(pen, "copy")
+    pen.sh("echo new >> big")
+    assert " big | Bin\n" in pen("diff", "--stat").stdout
+    patch = pen("diff").stdout
+    pen.host("git apply", input=patch, cwd=copy)
+    assert (copy / "big").read_bytes() == bytes(33 << 20) + b"old\nnew\n"
+    pen.host("git apply -R; cmp big ../project/big", input=patch, cwd=copy)
+
+
+def test_an_ignored_file_that_the_host_has_replaced_gets_no_false_patch(pen):
+    commit(pen, "echo out > .gitignore; echo 1 > out")
+    pen.sh("echo 2 >> out")
+    pen.host("echo other > new; mv new out")
+    done = pen("diff", "--ignored")
+    assert "Binary files" in done.stdout and "since changed on the host" in done.stderr
+    assert "out" in pen("apply", "--ignored", status=1).stderr
+    assert pen.host("cat out") == "other\n"
+
+
+def test_the_diff_outlives_the_project(pen):
+    pen.write("f", "1\n")
+    pen.sh("echo 2 > f", "--name", "s")
+    shutil.rmtree(pen.project)
+    assert "is gone" in pen("apply", "s", cwd="/", status=1).stderr
+    assert "-1\n+2\n" in pen("diff", "s", cwd="/").stdout
+    assert not pen.project.exists()
+
+
+def test_the_users_ignore_rules_are_where_xdg_says(pen):
+    commit(pen, "touch f")
+    pen.write("../config/git/ignore", "*.log\n")
+    pen.env["XDG_CONFIG_HOME"] = str(pen.folder / "config")
+    pen.sh("touch a.log b")
+    assert pen("diff", "--name-status").stdout == "A\tb\n"

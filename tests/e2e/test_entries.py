@@ -7,6 +7,7 @@ import pytest
 
 from harness import wait_for
 from policies import agent, box_under, names, rows
+from served import answering
 
 
 @pytest.fixture
@@ -113,3 +114,13 @@ def test_a_request_to_a_port(pen, box):
     for wrong in [{"path": "/ HTTP/1.1\r\n"}, {"path": "http://example.org/"}, {"port": 0},
                   {"headers": {"A": "b\r\nC: d"}}]:
         assert box("port_request", **{"port": 8000, **wrong}, ok=False)["code"] == "invalid_args"
+
+
+def test_a_port_that_leads_out_is_not_the_sandboxs(pen):
+    with answering("from the host") as port:
+        pen("create", "box", "--allow-net", f"localhost:{port}")
+        proxy = int(pen.exec("box", "echo ${http_proxy##*:}").stdout)
+        for each in port, proxy:
+            assert pen.call("port_request", sandbox="box", port=each, ok=False)["code"] == "denied"
+        answer = pen.call("http_request", sandbox="box", url=f"http://localhost:{port}/")
+        assert answer["body"] == "from the host"

@@ -161,3 +161,19 @@ def test_altered_numbers_never_crash_the_server_or_reach_outside(pen, elsewhere)
                 assert elsewhere(command, f"w{attempt}", status=None).returncode in (0, 1)
     assert imported > 5
     assert (elsewhere.project / ".env").read_text() == "KEY=1\n"
+
+
+def test_commits_of_a_linked_worktree_travel_only_to_one(pen, elsewhere):
+    pen.host("git init -q; echo 1 > f; git add f; git commit -qm first; cp -a . ../their-project")
+    pen.host("git worktree add -q ../here/linked")
+    pen.project = pen.folder / "here/linked"
+    pen.sh("echo 2 > f; git commit -qam second", "--name", "w")
+    file = str(pen.folder / "w.tar.zst")
+    pen("export", "w", file)
+    assert "linked git worktree" in elsewhere("import", file, status=1).stderr
+    assert elsewhere("ls", "-q").stdout == ""
+    elsewhere.host("git worktree add -q ../there/linked")
+    elsewhere.project = pen.folder / "there/linked"
+    elsewhere("import", file)
+    elsewhere("apply", "w")
+    assert elsewhere.host("git log --format=%s; git status -s; git fsck") == "second\nfirst\n"

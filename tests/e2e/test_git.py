@@ -205,3 +205,80 @@ def test_other_hard_links_to_objects_are_made(repo):
     repo.sh(f"cp -al .git/objects copy && {linked}")
     repo.sh("git init -q new && git -C new commit -q --allow-empty -m first && "
             f"git clone -q --local new copy && {linked}")
+
+
+@pytest.mark.parametrize("host", ["", "git config core.editor vi"])
+def test_a_setting_that_the_sandbox_changed_or_removed_is_so_on_the_host(repo, host):
+    repo.host("git config user.name Old; git config pull.ff only; git config user.email a@b")
+    both(repo, "git config user.name New; git config --unset pull.ff", host)
+    repo("apply")
+    assert git(repo, "git config --local --get-regexp '^(user|pull)' | sort") == [
+        "user.email a@b", "user.name New"]
+    assert ("editor" in repo.host("cat .git/config")) == bool(host)
+
+
+@pytest.mark.parametrize("lock", ["index", "refs/heads/main"])
+def test_a_lock_of_the_hosts_git_stops_an_apply(repo, lock):
+    both(repo, INSIDE, f"touch .git/{lock}.lock")
+    assert "lock" in repo("apply", status=1).stderr
+    assert git(repo, f"cat f; rm .git/{lock}.lock") == ["1"]
+    assert subjects(repo, "HEAD") == ["first"]
+    repo("apply")
+    assert subjects(repo, "HEAD") == ["inside", "first"]
+    assert git(repo, "git status -s") == []
+
+
+@pytest.mark.parametrize("inside, host", [("a", "a/b"), ("a/b", "a")])
+def test_a_branch_is_not_made_where_a_packed_one_is_in_its_way(repo, inside, host):
+    repo.host("git config core.logAllRefUpdates false")
+    both(repo, f"git checkout -qb {inside}; {INSIDE}; git checkout -q main; git pack-refs --all",
+         f"git branch {host}; git pack-refs --all")
+    repo("apply")
+    assert git(repo, "git branch --format='%(refname:short) %(subject)'") == [
+        f"{host} first", "forkpen/s inside", "main first"]
+
+
+def test_both_sides_may_stage_the_first_files(pen):
+    pen.host("git init -q")
+    both(pen, "echo 1 > a; git add a", "echo 2 > b; git add b")
+    pen("apply")
+    assert pen.host("git status -s") == "A  a\nA  b\n"
+
+
+def test_a_sparse_index_stays_sparse(pen):
+    commit(pen, "mkdir in out; echo 1 | tee in/f in/g > out/f")
+    pen.host("git sparse-checkout set --sparse-index in")
+    both(pen, "echo 2 > in/f; git add in/f", "echo 2 > in/g; git add in/g")
+    pen("apply")
+    assert pen.host("git status -s; git ls-files --sparse").splitlines() == [
+        "M  in/f", "M  in/g", "in/f", "in/g", "out/"]
+
+
+def test_a_damaged_index_never_replaces_the_hosts(repo):
+    both(repo, "echo 2 > f; echo junk > .git/index", "")
+    assert "cannot be checked" in repo("apply", status=1).stderr
+    assert git(repo, "git ls-files") == ["f", "g"]
+
+
+def test_an_ignored_file_arrives_once_it_is_tracked(repo):
+    repo.write("../ignores", "*.log\n")
+    repo.host(f"git config core.excludesFile {repo.folder}/ignores")
+    both(repo, "touch a.log b.log; git add -f a.log", "")
+    repo("apply")
+    assert git(repo, "ls; git status -s") == ["a.log", "f", "g", "A  a.log"]
+
+
+def test_stored_credentials_of_a_repository_are_hidden(repo):
+    repo.host("git branch credentials; echo https://a:SECRET@h > .git/credentials")
+    repo.write("credentials", "open\n")
+    seen = repo.sh("grep -rs SECRET .git; cat credentials; git branch --list 'c*'").stdout
+    assert seen.split() == ["open", "credentials"]
+
+
+def test_a_linked_worktrees_repository_is_listed_in_order(repo):
+    repo.host("git worktree add -q ../linked")
+    hooks = repo.project / ".git/hooks"
+    repo.project = repo.folder / "linked"
+    both(repo, f"echo x | tee {hooks}/b {hooks}/a .a > f", "")
+    assert repo("diff", "--name-status", "--", ".git/hooks", ".a", "f").stdout.split() == (
+        "A .a A .git/hooks/a A .git/hooks/b M f".split())

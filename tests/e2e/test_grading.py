@@ -226,3 +226,9 @@ def test_an_episode_has_the_project_and_the_policy_of_its_own_call(pen):
         policy = str(pen.write("../policy.yaml", f"tools: {{deny: [{denied}]}}\n"))
         sandbox = pen.call("episode_start", task={"prompt": "p"}, policy=policy)["sandbox"]
         pen.call("run", ok=denied != "run", sandbox=sandbox, argv=["true"])
+
+
+def test_a_path_is_protected_at_any_depth(pen):
+    task = {"id": "t", "prompt": "p", "protect": ["**/ci/check"], "verify": "sh a/b/ci/check",
+            "setup": "mkdir -p a/b/ci; echo 'test -f a/check' > a/b/ci/check"}
+    assert graded(pen, task, ["echo > a/b/ci/check", "touch a/check"]) == [0, 1]

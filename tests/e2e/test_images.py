@@ -11,8 +11,8 @@ import time
 import pytest
 
 from harness import wait_for
-from images import (Image, Registry, busybox, digest_of, hard_link, layer, layout, link,
-                    shell_image)
+from images import (Image, Registry, RegistryHandler, busybox, digest_of, hard_link, layer, layout,
+                    link, shell_image)
 from served import Served
 
 pytestmark = pytest.mark.needs("busybox")
@@ -303,3 +303,28 @@ def test_agents_and_tenants_get_only_what_is_shared(pen):
         assert path not in json.dumps(served.call("sandbox_info", tokens[1], sandbox="box"))
         pull(pen, remote, "--name", "base")
         assert refused("base", digest) and registry.requests
+
+
+class Misbehaving(RegistryHandler):
+    def do_GET(self):
+        status, headers = (200, {}) if self.path == "/v2/" else self.server.misbehaviour
+        self.answer(status, **{name: text % self.server.host for name, text in headers.items()})
+
+
+@pytest.mark.parametrize("status, headers, words", [
+    (307, {"Location": "http://%s/v2/app/manifests/v"}, "without end"),
+    (401, {"WWW_Authenticate": 'Bearer realm="ftp://%s/token"'}, "not https"),
+    (401, {"WWW_Authenticate": 'Basic realm="%s"'}, "login"),
+    (418, {}, "418"),
+])
+def test_a_registry_that_misbehaves_gets_one_line(pen, status, headers, words):
+    with Registry() as registry:
+        registry.RequestHandlerClass, registry.misbehaviour = Misbehaving, (status, headers)
+        assert words in refusal(pen, f"{registry.host}/app:v")
+
+
+def test_an_image_for_another_processor_is_refused(pen):
+    with Registry() as registry:
+        foreign = Image({"v": "1"}, architecture="s390x")
+        del foreign.manifest["platform"]
+        assert "not for linux/" in refusal(pen, registry.push("v", foreign))

@@ -100,3 +100,10 @@ def test_the_manual_shows_what_happens(pen):
     pen.write("policy.yaml", re.search(r"```yaml\n(.*?)```", manual, re.S)[1])
     script, shown = re.search(r"\$ forkpen policy check .* -- '(.*)'\n([^`]*)", manual).groups()
     assert check(pen, "--policy", "policy.yaml", "--", script) == shown.splitlines()
+
+
+def test_a_rule_for_the_tool_counts_too(pen):
+    policy = "--policy", pen.write("../tools.yaml", "tools: {deny: [shell], ask: [run]}")
+    lines = check(pen, *policy, "--", "ls")
+    assert lines[0] == "deny" and lines[1].split()[:3] == ["deny", "tool", "shell:"]
+    assert check(pen, *policy, "--", "ls", "x")[0] == "ask"

@@ -174,3 +174,11 @@ def test_a_row_that_was_moved_does_not_open(e2b, pen):
     assert "altered" in pen("provider", "test", "cloud", "--tenant", "acme", status=1).stderr
     assert "altered" in listed(pen, "--tenant", "acme")["cloud"]["problem"]
     pen("provider", "rm", "cloud", "--tenant", "acme")
+
+
+def test_each_kind_lists_the_settings_that_it_asks_for(pen):
+    kinds = [row.split()[0] for row in pen("provider", "kinds").stdout.splitlines()[1:]]
+    assert {"ssh", "s3", "archive"} <= set(kinds)
+    rows = [row.split() for row in pen("provider", "kinds", "archive").stdout.splitlines()[1:]]
+    assert [row[0] for row in rows if row[1] == "true"] == ["path"]
+    assert "path" in pen("provider", "add", "shelf", "archive", status=1).stderr

@@ -11,7 +11,7 @@ import pytest
 
 from harness import processes_running, unique_seconds, wait_for
 from model_server import Model, Raw, call, raw_call, turn_of, turns
-from rollouts import (EXAMPLES, attempt, records, results, rewards, sandboxes, write_tasks)
+from rollouts import EXAMPLES, attempt, lines_of, records, results, rewards, sandboxes, write_tasks
 
 TOUCH = {"id": "t", "prompt": "Make a file named made.", "verify": "test -f made",
          "solution": "touch made"}
@@ -378,3 +378,46 @@ def test_a_terminal_shows_a_progress_bar(pen):
     os.close(near)
     os.close(far)
     assert "-] 0/2" in shown and "#] 2/2" in shown
+
+
+def test_a_key_in_the_wrong_place_is_refused_and_not_recorded(pen):
+    tasks = write_tasks(pen, TOUCH)
+    with Model(turns()) as model:
+        with_password = model.url.replace("//", "//me:sesame-1234@")
+        for flags, env in [(["--endpoint", with_password], {}),
+                           (["--endpoint", model.url, "--api-key-env", "sesame-1234"], {}),
+                           (["--endpoint", model.url], {"OPENAI_API_KEY": "sesame-1234\r\nA: b"})]:
+            done = pen("rollout", tasks, "--out", "out", "--model", "m", *flags, env=env, status=1)
+            assert "key" in done.stderr and "sesame" not in done.stderr
+        assert model.requests == []
+    assert "sesame" not in pen("ledger", "export").stdout
+
+
+def test_a_request_asks_for_no_more_than_the_budget_has_left(pen):
+    with Model(turns(*[call("shell", command="true")] * 9)) as model:
+        pen("rollout", write_tasks(pen, TOUCH), "--out", "out", *model.flags, "--token-budget", "7",
+            "--max-tokens", "5")
+    assert [request["max_tokens"] for request in model.requests] == [5, 4, 1]
+
+
+def test_calls_past_the_agents_time_are_answered_but_not_run(pen):
+    task = {**TOUCH, "agent_timeout_s": 0.2, "verify": "test ! -e late"}
+    record, = attempt(pen, write_tasks(pen, task), turns([
+        call("shell", command="sleep 60"), call("shell", command="touch late")])).values()
+    assert "used up" in json.dumps(results(record)[1]) and record["reward"] == 1
+
+
+def test_more_tasks_than_stay_prepared(pen):
+    tasks = [{"id": f"t{n}", "prompt": "p", "files": {"f": str(n)}, "verify": f"grep -qx {n} f"}
+             for n in range(34)]
+    attempt(pen, write_tasks(pen, *tasks), turns())
+    assert list(rewards(pen).values()) == [1] * 34 and sandboxes(pen) == []
+
+
+def test_a_unique_export_prefers_the_attempt_that_did_not_fail(pen):
+    tasks = write_tasks(pen, TOUCH)
+    attempt(pen, tasks, lambda _: Raw(400, "no"), out="bad", status=1)
+    attempt(pen, tasks, MAKES_IT, out="good")
+    for order in ("bad", "good"), ("good", "bad"):
+        merged = lines_of(pen("rollout", "export", *order, "--format", "full", "--unique").stdout)
+        assert [record["reward"] for record in merged] == [1]

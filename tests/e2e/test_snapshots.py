@@ -245,3 +245,12 @@ def test_a_long_import_can_be_waited_for_and_cancelled(large):
     running.kill()
     running.communicate()
     wait_for(lambda: large("ls", "-q").stdout == "box\n")
+
+
+def test_a_name_that_several_sandboxes_use_picks_none(pen):
+    for name in "ab":
+        pen.sh(f"echo {name} > who", "--name", name)
+        pen("snapshot", name, "good")
+    assert "b@good or a@good" in pen("create", "copy", "--from", "good", status=1).stderr
+    pen("create", "copy", "--from", "a@good")
+    assert pen.exec("copy", "cat who").stdout == "a\n"

@@ -13,6 +13,7 @@ import urllib.parse
 import pytest
 
 from harness import wait_for
+from network import PUBLIC
 
 pytestmark = pytest.mark.needs("curl", "ip", "openssl")
 
@@ -207,3 +208,14 @@ def test_one_secret_cannot_be_used_to_cut_up_another(net, api):
         curl -sS -H "Authorization: $text" {api.url}/echo; done""")
     assert "abcdefg" not in done.stdout and "01234567" not in done.stdout
     assert credentials(api) == [stand_in[:-1] + value, f"Basic {hidden}{value}", f"{VALUE} {value}"]
+
+
+def test_a_server_that_is_named_by_address_must_prove_that(net, api):
+    addresses = "127.0.0.1", PUBLIC
+    net("secret", "set", "BY_ADDRESS", *(f"--host={each}" for each in addresses), input=VALUE)
+    flags = ["--secret", "BY_ADDRESS", *(f"--allow-net={each}:{api.port}" for each in addresses)]
+    send = BEARER.replace("TOKEN", "BY_ADDRESS") + " --noproxy ''"
+    assert "not trusted" in net.sh(f"{send} https://{PUBLIC}:{api.port}/", *flags).stdout
+    assert api.requests == []
+    net.sh(f"{send} https://127.0.0.1:{api.port}/", *flags)
+    assert credentials(api) == [f"Bearer {VALUE}"]

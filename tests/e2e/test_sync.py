@@ -242,3 +242,43 @@ def test_random_edits_on_both_sides_end_in_one_tree(pen, seed, kind):
             assert seen_in(pen, "s") == merged
             pen("apply", "s")
             assert listing(pen.project) == merged
+
+
+def test_a_folders_modes_merge(pen):
+    pen.host("mkdir -m 755 d")
+    start(pen, "chmod 750 d; touch d/f")
+    pen.host("chmod 705 d")
+    assert "conflict in d" in pen("apply", status=1).stderr
+    pen("sync")
+    pen("apply")
+    assert pen.host("stat -c %a d; ls d").split() == ["700", "f"]
+
+
+def test_a_folder_that_the_host_only_thinned_may_become_a_file(pen):
+    pen.host("mkdir d; touch d/a d/b")
+    start(pen, "rm -r d; echo 1 > d")
+    pen.host("rm d/a; chmod 700 d")
+    pen("sync")
+    pen("apply")
+    assert pen.host("cat d") == "1\n"
+
+
+def test_a_read_only_folder_is_removed_and_comes_back(pen):
+    pen.host("mkdir -p d/e; echo 1 > d/e/f; chmod 555 d/e d")
+    before = listing(pen.project)
+    start(pen, "chmod -R u+w d; rm -r d")
+    pen("apply")
+    assert listing(pen.project) == {}
+    pen("apply", "--revert")
+    assert listing(pen.project) == before
+
+
+def test_a_snapshot_applies_and_later_steps_stay(pen):
+    start(pen, "echo 1 > f")
+    pen("snapshot", "s", "good")
+    pen.exec("s", "echo 2 | tee f > g")
+    assert names(pen, "s@good") == ["A f"]
+    assert "bad" in pen("apply", "s@bad", status=1).stderr
+    pen("apply", "s@good")
+    assert pen.host("ls; cat f") == "f\n1\n"
+    assert names(pen) == ["M f", "A g"]

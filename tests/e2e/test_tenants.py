@@ -273,3 +273,17 @@ def test_removal_erases_everything_and_the_chain_holds(pen, served):
     assert "erased" in pen("ledger", "verify", "-", input="".join(unexplained), status=1).stderr
     again = served.new_token("--tenant", "a")
     assert served.call("ledger_list", again)["rows"] == [] == names(served, again)
+
+
+def test_a_sandboxs_token_names_no_other_owner(pen, served):
+    owner = tenant(served, "a")
+    tenant(served, "b")
+    sh(served, owner, "true", name="box", user="ann")
+    for wrong in ("--tenant", "b"), ("--user", "bob"):
+        refused = pen("token", "create", "--sandbox", "a/box", *wrong, status=1)
+        assert "is not that" in refused.stderr
+    assert "give --tenant" in pen("token", "create", "--user", "ann", status=1).stderr
+    token = served.new_token("--sandbox", "a/box", "--tenant", "a", "--user", "ann")
+    assert sh(served, token, "echo in", sandbox="box")["stdout"] == "in\n"
+    row = pen("tenant", "usage", "a").stdout.splitlines()[1].split()
+    assert row[:2] == ["a", "1"]

@@ -142,3 +142,12 @@ def test_links_that_a_sandbox_applied_do_not_widen_the_view(pen):
 def test_git_hooks_may_be_a_link_into_the_project(pen):
     pen.host("git init -q; rm -r .git/hooks; mkdir ci; ln -s ../ci .git/hooks")
     assert pen.sh("readlink .git/hooks").stdout == "../ci\n"
+
+
+def test_a_program_that_pip_installed_for_the_user_finds_its_package(pen):
+    packages = pen.host("python3 -m site --user-site", status=None).strip()
+    pen.write(f"{packages}/greeting.py", "print('hi')\n")
+    pen.write("../home/.local/bin/greet", "#!/usr/bin/env python3\nimport greeting\n", 0o755)
+    pen.write("../home/.local/share/keyrings/login", "SECRET\n")
+    done = pen.sh("greet; ls -A ~/.local", env=on_path(pen.home / ".local/bin"))
+    assert done.stdout.split() == ["hi", "bin", "lib"]
