@@ -1,6 +1,7 @@
 #include "providers/admission.h"
 
 #include "services/loan.h"
+#include "services/store.h"
 
 const fp_provider *fp_provider_of(const fp_settings *settings)
 {
@@ -85,24 +86,29 @@ int fp_provider_recall(const fp_settings *settings, fp_provider_choice *choice, 
     return 0;
 }
 
+/* `service` is NULL if it has been removed, and then nothing can run. */
+static char *account_in(const fp_provider *provider, const fp_service *service)
+{
+    const json_t *values = service ? service->values : NULL;
+    const char *user = fp_provider_setting(values, "user"),
+               *host = fp_provider_setting(values, "host");
+    return user && host ? g_strconcat(user, "@", host, NULL) : g_strdup(provider->name);
+}
+
 char *fp_provider_account(const fp_provider_choice *choice)
 {
-    if (!choice->provider->unconfined)
-        return NULL;
-    const char *user = fp_provider_setting(choice->service->values, "user"),
-               *host = fp_provider_setting(choice->service->values, "host");
-    return user && host ? g_strconcat(user, "@", host, NULL) : g_strdup(choice->provider->name);
+    return choice->provider->unconfined ? account_in(choice->provider, choice->service) : NULL;
 }
 
 char *fp_provider_account_of(const fp_settings *settings)
 {
     fp_error ignored;
-    g_auto(fp_provider_choice) choice = { 0 };
-    if (!fp_provider_of(settings)->unconfined)
+    const fp_provider *provider = fp_provider_of(settings);
+    if (!provider->unconfined)
         return NULL;
-    /* With its provider gone, it can still be read and removed. */
-    return fp_provider_recall(settings, &choice, &ignored) < 0 ? g_strdup("nowhere")
-                                                               : fp_provider_account(&choice);
+    g_autoptr(fp_service) service =
+        fp_service_find(settings->owner.tenant, settings->provider.name, &ignored);
+    return account_in(provider, service);
 }
 
 static bool has_any(char *const *list)
