@@ -56,6 +56,8 @@ def test_statuses(served):
             (post(served, ping, MCP_Protocol_Version="2026-07-28"), 400, -32602),
             (post_stateless(served, request(1, "ping")), 404, -32601),
             (post_stateless(served, call("list_files"), Mcp_Name="shell"), 400, -32020),
+            (post_stateless(served, request(1, "prompts/get", name="a"), Mcp_Name="b"),
+             400, -32020),
             (post_stateless(served, call("list_files"), Mcp_Method="tools/list"), 400, -32020)]:
         assert (response.status, json.load(response)["error"]["code"]) == (status, code)
     encoded = post_stateless(served, call("list_files"), Mcp_Name="=?base64?bGlzdF9maWxlcw==?=")

@@ -140,13 +140,14 @@ static bool header_says(const fp_http_request *request, const char *name, const 
 /* Proxies route by these headers, so they must agree with the body. */
 static json_t *check_headers(const fp_http_request *request, const fp_mcp_message *message)
 {
+    static const char *const named[] = { "tools/call", "prompts/get", NULL };
     const char *version = fp_http_header(request, VERSION_HEADER);
     const char *name = json_string_value(json_object_get(message->params, "name"));
     bool is_request = message->method && message->id;
     if (is_request && message->stateless_version) {
         if (header_says(request, VERSION_HEADER, message->stateless_version) &&
             header_says(request, "Mcp-Method", message->method) &&
-            (!g_str_equal(message->method, "tools/call") || header_says(request, "Mcp-Name", name)))
+            (!g_strv_contains(named, message->method) || header_says(request, "Mcp-Name", name)))
             return NULL;
         return fp_mcp_error(message->id, FP_RPC_HEADER_MISMATCH,
                             VERSION_HEADER ", Mcp-Method and Mcp-Name must repeat the body");
