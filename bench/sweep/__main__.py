@@ -13,7 +13,7 @@ from typing import Any
 
 sys.path.append(str(Path(__file__).parents[1]))
 from cases import CASES, UNTIMED, Call, Case  # noqa: E402
-from fronts import Failed, run_command  # noqa: E402
+from fronts import Failed, Http, Mcp, run_command  # noqa: E402
 from projects import live_in, sh  # noqa: E402
 from world import LARGE, SMALL, Size, World  # noqa: E402
 
@@ -54,7 +54,7 @@ def time_once(world: World, case: Case, front: str) -> float:
             return run_command(fill(case.command, things), args.get("value", ""))
         if front == "CLI":
             return run_command(f"call {case.tool} -", json.dumps(args))
-        caller = world.http if front == "HTTP" else world.mcp
+        caller: Http | Mcp = world.http if front == "HTTP" else world.mcp
         caller.result(str(case.tool), **args)
         return caller.took_s
     finally:

@@ -42,12 +42,11 @@ def in_copy(tool: str, command: str | None = None, /, before: list[Call] = [],
 FORK = call("sandbox_fork", sandbox="box", child="t")
 REMOVE = call("sandbox_remove", sandbox="t")
 DELETE = call("remove_file", sandbox="t", path="new", recursive=True)
-BOX, WORK = {"sandbox": "box"}, {"sandbox": "work"}
 
 case("run", "run -- cat notes", argv=["cat", "notes"], project="{project}")
-case("run", "exec work -- cat notes", argv=["cat", "notes"], **WORK)
-case("shell", "shell work -c 'cat notes'", command="cat notes", **WORK)
-case("run_code", code="print(len(open('notes').read()))", **WORK)
+case("run", "exec work -- cat notes", argv=["cat", "notes"], sandbox="work")
+case("shell", "shell work -c 'cat notes'", command="cat notes", sandbox="work")
+case("run_code", code="print(len(open('notes').read()))", sandbox="work")
 case("lua_eval", code="local s = 0 for i = 1, {steps} do s = s + i end return s")
 CONTEXT = call("run_code", code="x = 1", context="c", sandbox="work")
 case("code_context_list", before=CONTEXT, sandbox="work")
@@ -68,61 +67,60 @@ case("sandbox_create", "create t --frozen", after=REMOVE, name="t", project="{pr
      frozen=True)
 case("sandbox_create", "create t --skill-name notes", after=REMOVE, name="t", skill_name="notes",
      project="{project}")
-case("sandbox_wait", "wait box", **BOX)
+case("sandbox_wait", "wait box", sandbox="box")
 in_copy("sandbox_stop", "stop t", no_snapshot=True)
 in_copy("sandbox_resume", before=call("sandbox_stop", sandbox="t", no_snapshot=True))
 in_copy("sandbox_set_ttl", ttl_s=600)
 case("sandbox_list", "ls", project="{project}")
-case("sandbox_info", "info box", **BOX)
+case("sandbox_info", "info box", sandbox="box")
 case("sandbox_remove", "rm t", before=FORK, sandbox="t")
-case("sandbox_diff", "diff box", **BOX)
-case("sandbox_diff", "diff box --stat", format="stat", **BOX)
+case("sandbox_diff", "diff box", sandbox="box")
+case("sandbox_diff", "diff box --stat", format="stat", sandbox="box")
 RESET = call("sh", script="git checkout -q .; git clean -fdq")
 in_copy("sandbox_sync", "sync t --ours", after=RESET, before=call(
     "sh", script="find lib -type f -size +1k -exec sed -i '$a more' {{}} +"), favour="ours")
 in_copy("sandbox_apply", "apply t", after=RESET)
-case("sandbox_log", "log box", **BOX)
-case("sandbox_show", "show box@1", step=1, **BOX)
+case("sandbox_log", "log box", sandbox="box")
+case("sandbox_show", "show box@1", step=1, sandbox="box")
 in_copy("sandbox_undo", "undo t", before=DELETE)
-case("sandbox_blame", "blame box diary", path="diary", **BOX)
+case("sandbox_blame", "blame box diary", path="diary", sandbox="box")
 in_copy("sandbox_snapshot", "snapshot t new", snapshot="new",
         after=call("snapshot_remove", snapshot="t@new"))
 in_copy("sandbox_restore", "restore t mine", snapshot="mine",
         before=call("sandbox_snapshot", sandbox="t", snapshot="mine") + DELETE,
         after=call("snapshot_remove", snapshot="t@mine"))
-case("sandbox_fork", "fork box t", after=REMOVE, child="t", **BOX)
+case("sandbox_fork", "fork box t", after=REMOVE, child="t", sandbox="box")
 case("snapshot_list", "snapshots")
 case("snapshot_remove", "snapshots rm box@new", snapshot="box@new",
-     before=call("sandbox_snapshot", snapshot="new", **BOX))
+     before=call("sandbox_snapshot", snapshot="new", sandbox="box"))
 case("sandbox_export", "export box {home}/out", after=call("sh", script="rm {home}/out"),
-     file="{home}/out", **BOX)
+     file="{home}/out", sandbox="box")
 case("sandbox_import", "import {home}/box.tar.zst t", after=REMOVE, file="{home}/box.tar.zst",
      name="t", project="{project}")
 
-NOTES = {"workspace": "notes"}
 case("workspace_save", "workspace save kept", sandbox="kept",
      before=call("write_file", sandbox="kept", path="more", content="a", append=True))
 case("workspace_list", "workspace ls")
-case("workspace_files", "workspace files notes", **NOTES)
-case("workspace_read", "workspace cat notes notes", path="notes", **NOTES)
-case("workspace_link", "workspace link notes notes", path="notes", **NOTES)
+case("workspace_files", "workspace files notes", workspace="notes")
+case("workspace_read", "workspace cat notes notes", path="notes", workspace="notes")
+case("workspace_link", "workspace link notes notes", path="notes", workspace="notes")
 case("workspace_remove", "workspace rm spare", workspace="spare",
      before=call("sh", script="cp {home}/shelf/notes.tar.zst {home}/shelf/spare.tar.zst"))
 
-case("read_file", path="notes", **WORK)
+case("read_file", path="notes", sandbox="work")
 in_copy("write_file", path="written", content="{text}")
 in_copy("edit_file", path="notes", old="first line", new="First line")
-case("list_files", glob="**/*7.py", **WORK)
-case("stat_file", path="notes", **WORK)
-case("watch_files", recursive=True, count=0, **WORK)
+case("list_files", glob="**/*7.py", sandbox="work")
+case("stat_file", path="notes", sandbox="work")
+case("watch_files", recursive=True, count=0, sandbox="work")
 in_copy("make_folder", path="a/b/c")
 in_copy("move_file", path="lib", destination="moved")
 in_copy("remove_file", path="lib", recursive=True)
-case("codebase_search", pattern=r"zone (\w+ ){{3}}zone zone zone", **WORK)
+case("codebase_search", pattern=r"zone (\w+ ){{3}}zone zone zone", sandbox="work")
 in_copy("project_create", name="made", files="{files}")
 in_copy("copy_in", "cp {home}/context t:copied", src="{home}/context", dest="copied")
 case("copy_out", "cp work:lib {home}/out", after=call("sh", script="rm -r {home}/out"),
-     src="lib", dest="{home}/out", **WORK)
+     src="lib", dest="{home}/out", sandbox="work")
 
 ASK = call("run", sandbox="strict", argv=["uname", "-{n}"])
 case("approval_list", "approvals")
@@ -135,7 +133,7 @@ case("approval_revoke", "approvals revoke {rules[0][id]}", rule_id="{rules[0][id
     ASK + call("approval_approve", approval_id="{approval_id}", always=True)
     + call("approval_rules")))
 case("policy_check", "policy check -- '{script}'", script="{script}")
-case("resources", **BOX)
+case("resources", sandbox="box")
 case("dashboard", "top --once")
 case("event_position")
 case("manifest")
@@ -153,11 +151,11 @@ case("tenant_remove", "tenant rm new", before=TENANT, tenant="new")
 
 RULE: dict[str, Any] = {"sandbox": "kept", "rules": ["example.net"]}
 SECRET: dict[str, Any] = {"name": "NEW", "value": "long enough", "hosts": ["example.org"]}
-case("http_request", url="http://{site}/", **WORK)
+case("http_request", url="http://{site}/", sandbox="work")
 case("port_request", port=8000, path="/notes", after=KILL, sandbox="work", before=call(
     "run", argv=["busybox", "httpd", "-f", "-p", "8000"], detach=True, sandbox="work") + call(
     "shell", command="until busybox nc 127.0.0.1 8000 </dev/null; do :; done", sandbox="work"))
-case("web_search", query="ledger", **WORK)
+case("web_search", query="ledger", sandbox="work")
 case("search_set", "search set searxng --url http://{site}/search", kind="searxng",
      url="http://{site}/search")
 case("network_allow", "net allow kept example.net", after=call("network_remove", **RULE), **RULE)
@@ -183,7 +181,7 @@ case("provider_remove", "provider rm new", before=call("provider_add", name="new
      name="new")
 case("provider_kinds", "provider kinds")
 
-EPISODE = {"tasks": "{home}/tasks.jsonl", "id": "line-1"}
+EPISODE: dict[str, Any] = {"tasks": "{home}/tasks.jsonl", "id": "line-1"}
 case("rollout", "rollout {home}/tasks.jsonl --agent oracle --out {home}/out",
      after=call("sh", script="rm -r {home}/out"), tasks="{home}/tasks.jsonl", agent="oracle",
      out="{home}/out")
@@ -195,17 +193,16 @@ case("replay", "replay {home}/run/line-1.1", trajectory="{home}/run/line-1.1")
 case("episode_start", **EPISODE)
 case("episode_grade", before=call("episode_start", **EPISODE), sandbox="{sandbox}")
 
-SKILL = {"skill_name": "notes"}
 case("skill_inspect", "skill inspect {home}/skill", skill_text="{skill_text}")
 case("skill_lock", "skill lock {home}/skill", skill="{home}/skill")
 case("skill_pack", "skill pack {home}/skill -o {home}/out.zip", skill="{home}/skill",
      file="{home}/out.zip", after=call("sh", script="rm {home}/out.zip"))
 case("asset_upload", "asset upload {home}/skill --app new", file="{home}/skill", app="new",
      after=call("asset_delete", app="new"))
-case("asset_edit", path="SKILL.md", old="# Notes", new="# Notes {n}", **SKILL)
-case("asset_read", path="SKILL.md", **SKILL)
+case("asset_edit", path="SKILL.md", old="# Notes", new="# Notes {n}", skill_name="notes")
+case("asset_read", path="SKILL.md", skill_name="notes")
 case("asset_list", "asset ls")
-case("asset_publish", "asset publish --skill notes", **SKILL)
+case("asset_publish", "asset publish --skill notes", skill_name="notes")
 case("asset_delete", "asset rm --app new", app="new",
      before=call("asset_upload", file="{home}/skill", app="new"))
 case("environment_configure", "env set --cache-size 8g", cache_size="8g")

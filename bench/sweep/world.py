@@ -82,7 +82,8 @@ class World:
         self.things: dict[str, Any] = {
             "home": str(home), "project": str(self.project), "text": text,
             "site": f"127.0.0.1:{self.site.server_port}", "steps": size.steps,
-            "script": "; ".join(f"grep -c {word} notes | sort" for word in (WORDS * 40)[:3 * size.steps]),
+            "script": "; ".join(f"grep -c {word} notes | sort"
+                                for word in chance.choices(WORDS, k=3 * size.steps)),
             "plan": {"steps": [{"command": "true"}] * min(size.steps, 100)},
             "files": {f"part{n % 9}/{n}.md": text[:500] for n in range(size.changed)},
             "skill_text": "# Notes\n\n" + text[:size.text // 4]}
