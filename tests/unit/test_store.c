@@ -97,7 +97,9 @@ static const char *step(const char *script)
     for (size_t i = sandbox.count; i-- > 0;)
         g_string_append_printf(lower, "state/layers/%s/project:", sandbox.layers[i].text);
     g_autofree char *whole = g_strdup_printf(
-        "L=state/layers/%s; mkdir -p $L/project $L/work; mount -t overlay overlay view -o "
+        "L=state/layers/%s; mkdir -p $L/project $L/work;"
+        /* Its newer way takes only 256 bytes of layers. */
+        "LIBMOUNT_FORCE_MOUNT2=always mount -t overlay overlay view -o "
         "userxattr,volatile,lowerdir=%sp,upperdir=$L/project,workdir=$L/work; L=$PWD/$L; cd "
         "view\n%s",
         layer.text, lower->str, script);
