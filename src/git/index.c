@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "git/cursor.h"
 #include "git/index_entry.h"
 
 enum {
@@ -14,78 +15,43 @@ enum {
 
 typedef fp_index_entry entry;
 
-/* Reading past the end sets `failed` and yields zeros. */
-typedef struct {
-    const uint8_t *at;
-    size_t left;
-    bool failed;
-} cursor;
-
 typedef struct {
     GArray *entries;
     size_t hash_size;
-    cursor link; /* the split-index extension, if there is one */
+    fp_cursor link; /* the split-index extension, if there is one */
 } parsed_file;
 
-static cursor take(cursor *in, size_t size)
-{
-    if (in->failed || size > in->left) {
-        in->failed = true;
-        return (cursor){ .failed = true };
-    }
-    cursor part = { in->at, size };
-    in->at += size;
-    in->left -= size;
-    return part;
-}
-
-static uint64_t take_number(cursor *in, size_t size)
-{
-    cursor bytes = take(in, size);
-    uint64_t number = 0;
-    for (size_t i = 0; i < bytes.left; i++)
-        number = number << 8 | bytes.at[i];
-    return number;
-}
-
 /* Replaces the previous entry's path with this one's. */
-static void take_path(cursor *in, uint32_t version, GString *path)
+static void take_path(fp_cursor *in, uint32_t version, GString *path)
 {
-    size_t dropped = path->len;
-    if (version == 4) {
-        uint64_t byte = take_number(in, 1);
-        for (dropped = byte & 127; byte & 128 && dropped < PATH_MAX;) {
-            byte = take_number(in, 1);
-            dropped = (dropped + 1) << 7 | (byte & 127);
-        }
-    }
+    size_t dropped = version == 4 ? fp_take_varint(in) : path->len;
     in->failed |= dropped > path->len;
-    cursor added = take(in, in->failed ? 0 : strnlen((const char *)in->at, in->left) + 1);
+    fp_cursor added = fp_take(in, in->failed ? 0 : strnlen((const char *)in->at, in->left) + 1);
     if (added.at)
         g_string_append(g_string_truncate(path, path->len - dropped), (const char *)added.at);
     in->failed |= path->len >= PATH_MAX;
 }
 
-static entry take_entry(cursor *in, uint32_t version, size_t hash_size, GString *path)
+static entry take_entry(fp_cursor *in, uint32_t version, size_t hash_size, GString *path)
 {
     size_t start = in->left;
     entry read = { 0 };
-    cursor stat = take(in, sizeof read.stat);
+    fp_cursor stat = fp_take(in, sizeof read.stat);
     if (stat.at)
         memcpy(read.stat, stat.at, sizeof read.stat);
-    take(&stat, FP_INDEX_MODE_AT);
-    read.mode = take_number(&stat, 4);
-    cursor object = take(in, hash_size);
+    fp_take(&stat, FP_INDEX_MODE_AT);
+    read.mode = fp_take_number(&stat, 4);
+    fp_cursor object = fp_take(in, hash_size);
     if (object.at)
         memcpy(read.object, object.at, hash_size);
-    uint32_t flags = take_number(in, 2);
+    uint32_t flags = fp_take_number(in, 2);
     read.flags = flags & ~(FP_INDEX_EXTENDED | FP_INDEX_NAME_LENGTH);
     if (flags & FP_INDEX_EXTENDED)
-        read.flags |= take_number(in, 2) << 16;
+        read.flags |= fp_take_number(in, 2) << 16;
     take_path(in, version, path);
     in->failed |= (flags & FP_INDEX_NAME_LENGTH) != MIN(path->len, FP_INDEX_NAME_LENGTH);
     if (version < 4)
-        take(in, (in->left - start) % 8);
+        fp_take(in, (in->left - start) % 8);
     return read;
 }
 
@@ -93,9 +59,9 @@ static bool parse_with(const GString *text, GStringChunk *paths, parsed_file *fi
 {
     if (text->len < file->hash_size || !g_str_has_prefix(text->str, "DIRC"))
         return false;
-    cursor in = { (const uint8_t *)text->str, text->len - file->hash_size };
-    take(&in, 4);
-    uint32_t version = take_number(&in, 4), count = take_number(&in, 4);
+    fp_cursor in = { (const uint8_t *)text->str, text->len - file->hash_size };
+    fp_take(&in, 4);
+    uint32_t version = fp_take_number(&in, 4), count = fp_take_number(&in, 4);
     in.failed |= version < 2 || version > 4;
     g_autoptr(GString) path = g_string_new(NULL);
     for (size_t expanded = 0; count > 0 && !in.failed; count--) {
@@ -105,7 +71,7 @@ static bool parse_with(const GString *text, GStringChunk *paths, parsed_file *fi
         in.failed |= (expanded += path->len) > LARGEST_INDEX;
     }
     while (in.left > 0 && !in.failed) {
-        cursor name = take(&in, 4), content = take(&in, take_number(&in, 4));
+        fp_cursor name = fp_take(&in, 4), content = fp_take(&in, fp_take_number(&in, 4));
         if (!name.at || g_ascii_isupper(*name.at) || memcmp(name.at, "sdir", 4) == 0)
             continue;
         in.failed |= memcmp(name.at, "link", 4) != 0;
@@ -130,21 +96,21 @@ static bool parse(const GString *text, GStringChunk *paths, parsed_file *file)
 }
 
 /* Expands an EWAH bitmap into a byte for each of `count` positions. */
-static uint8_t *take_bitmap(cursor *in, size_t count)
+static uint8_t *take_bitmap(fp_cursor *in, size_t count)
 {
     uint8_t *bits = g_malloc0(count + 1);
     if (in->left == 0)
         return bits;
-    take(in, 4);
-    cursor words = take(in, take_number(in, 4) * 8);
-    take(in, 4);
+    fp_take(in, 4);
+    fp_cursor words = fp_take(in, fp_take_number(in, 4) * 8);
+    fp_take(in, 4);
     for (size_t at = 0; words.left > 0 && !words.failed;) {
-        uint64_t marker = take_number(&words, 8);
+        uint64_t marker = fp_take_number(&words, 8);
         size_t run = MIN((marker >> 1 & UINT32_MAX) * 64, count - at);
         memset(bits + at, (int)(marker & 1), run);
         at += run;
         for (uint64_t literals = marker >> 33; literals > 0 && !words.failed; literals--) {
-            uint64_t word = take_number(&words, 8);
+            uint64_t word = fp_take_number(&words, 8);
             for (int bit = 0; bit < 64 && at < count; bit++)
                 bits[at++] = word >> bit & 1;
         }
@@ -195,7 +161,7 @@ static bool add_shared(parsed_file *own, GStringChunk *paths, file_opener *open_
     g_autoptr(GString) name = g_string_new("sharedindex.");
     uint64_t any_bits = 0;
     for (size_t i = 0; i < own->hash_size; i++) {
-        unsigned byte = take_number(&own->link, 1);
+        unsigned byte = fp_take_number(&own->link, 1);
         g_string_append_printf(name, "%02x", byte);
         any_bits |= byte;
     }

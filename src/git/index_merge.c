@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "git/cursor.h"
 #include "git/index_entry.h"
 
 /* The entries of one path, one for each merge stage. */
@@ -86,22 +87,16 @@ static bool has_clash(const fp_git_index *index)
     return false;
 }
 
-static void append_number(GString *out, uint32_t number, int size)
-{
-    while (size-- > 0)
-        g_string_append_c(out, (char)(number >> 8 * size));
-}
-
 static void append_entry(GString *out, const fp_index_entry *entry, size_t hash_size)
 {
     size_t start = out->len, length = strlen(entry->path);
     uint32_t extended = entry->flags >> 16;
     g_string_append_len(out, (const char *)entry->stat, sizeof entry->stat);
     g_string_append_len(out, (const char *)entry->object, (gssize)hash_size);
-    append_number(
+    fp_append_number(
         out, entry->flags | (extended ? FP_INDEX_EXTENDED : 0) | MIN(length, FP_INDEX_NAME_LENGTH),
         2);
-    append_number(out, extended, extended ? 2 : 0);
+    fp_append_number(out, extended, extended ? 2 : 0);
     g_string_append(out, entry->path);
     do
         g_string_append_c(out, '\0');
@@ -117,12 +112,12 @@ static GString *write_index(const fp_git_index *index)
         sparse |= S_ISDIR(entry_at(index, i)->mode);
     }
     GString *out = g_string_new("DIRC");
-    append_number(out, extended ? 3 : 2, 4);
-    append_number(out, index->entries->len, 4);
+    fp_append_number(out, extended ? 3 : 2, 4);
+    fp_append_number(out, index->entries->len, 4);
     for (size_t i = 0; i < index->entries->len; i++)
         append_entry(out, entry_at(index, i), index->hash_size);
     if (sparse)
-        append_number(g_string_append(out, "sdir"), 0, 4);
+        fp_append_number(g_string_append(out, "sdir"), 0, 4);
     guint8 digest[FP_SHA256_SIZE];
     gsize size = sizeof digest;
     g_autoptr(GChecksum) sum =

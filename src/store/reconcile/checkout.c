@@ -5,6 +5,7 @@
 #include "git/glob.h"
 #include "git/index_merge.h"
 #include "git/refs.h"
+#include "store/reconcile/reftables.h"
 #include "store/repository.h"
 
 /* These make sense only beside the HEAD that they were written with. */
@@ -115,7 +116,7 @@ static void merge_index(fp_revision *revision, const char *git_dir)
 
 void fp_checkout_merge(fp_refs *refs, const char *git_dir)
 {
-    if (!merge_head(refs, git_dir))
+    if (!fp_reftables_merge(refs, git_dir) || !merge_head(refs, git_dir))
         drop_what_goes_with_head(refs->revision, git_dir);
     merge_index(refs->revision, git_dir);
 }

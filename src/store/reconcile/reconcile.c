@@ -6,6 +6,7 @@
 #include "git/glob.h"
 #include "git/harmless.h"
 #include "store/reconcile/checkout.h"
+#include "store/reconcile/reftables.h"
 #include "store/repository.h"
 
 /* These describe one side's packs and refs, and git rebuilds them. */
@@ -125,5 +126,9 @@ int fp_reconcile_git(fp_revision *revision, const fp_reconciliation *how, fp_err
         if (S_ISDIR(change->mode) && fp_key_in_git(change->key))
             reconcile(revision, how, change->key, refs);
     }
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, refs);
+    for (void *of_one; g_hash_table_iter_next(&each, NULL, &of_one);)
+        fp_reftables_finish(of_one);
     return fp_revision_finish(revision, err);
 }

@@ -86,8 +86,10 @@ static void set_ref(fp_refs *refs, const fp_sides *loose, const char *name, cons
 {
     g_autoptr(GString) text = value ? g_string_append_c(g_string_new(value), '\n') : NULL;
     const char *packed = g_hash_table_lookup(refs->in_theirs, name);
-    fp_sides_write(refs->revision, loose, text);
     g_hash_table_insert(refs->moved, g_strdup(name), g_strdup(value));
+    if (refs->tables.list.key)
+        return;
+    fp_sides_write(refs->revision, loose, text);
     if (packed && !value)
         g_hash_table_add(refs->unpacked, g_strdup(name));
     if (!packed || !value || loose->host.mode)
@@ -270,6 +272,7 @@ void fp_refs_free(fp_refs *refs)
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_clear_pointer(&tables[i], g_hash_table_unref);
     fp_sides_clear(&refs->packed);
+    fp_sides_clear(&refs->tables.list);
     g_free(refs->folder);
     g_free(refs);
 }

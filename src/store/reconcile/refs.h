@@ -12,6 +12,12 @@ typedef struct {
     GHashTable *in_base, *in_ours, *in_theirs; /* of that file; the first two may be NULL */
     GHashTable *diverged, *unpacked;           /* sets of names */
     GHashTable *moved;                         /* names to their new values, or NULL */
+    /* Set while reftables are merged. Then `in_theirs` has all the host's refs. */
+    struct {
+        fp_sides list;
+        uint64_t next_update;
+        size_t hash_size;
+    } tables;
 } fp_refs;
 
 /* Merges them and their logs. */
