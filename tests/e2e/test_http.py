@@ -302,3 +302,20 @@ def test_a_wrong_method_or_path_is_told_the_right_one(pen):
         for path, status, advice in ("/v1/tools/run", 405, "use POST"), ("/v1", 404, "/openapi"):
             response = server.open("GET", path)
             assert response.status == status and advice in json.load(response)["error"]["message"]
+
+
+def test_a_repeat_does_not_run_beside_the_first_call(pen):
+    seconds = unique_seconds()
+    script = f"echo x >> f; sleep {seconds}; cat f"
+    body = json.dumps({"sandbox": "box", "argv": ["sh", "-c", script]})
+    pen("create", "box")
+    with Served(pen) as served, ThreadPoolExecutor() as pool:
+        def send():
+            return served.open("POST", "/v1/tools/run", body, Idempotency_Key="k")
+        first = pool.submit(send)
+        sleeper, = wait_for(lambda: processes_running("sleep", seconds))
+        repeat = send()
+        os.kill(sleeper, signal.SIGTERM)
+        assert repeat.status == 409 and "still running" in json.load(repeat)["error"]["message"]
+        assert json.load(first.result())["result"]["stdout"] == "x\n"
+        assert json.load(send())["result"]["stdout"] == "x\n"

@@ -176,3 +176,13 @@ def test_a_program_that_the_server_starts_cannot_inherit_a_connection(pen):
     with OddS3(pen, GET=look):
         pen("workspace", "files", "notes", status=1)
     assert [each & os.O_CLOEXEC for each in flags] == [os.O_CLOEXEC]
+
+
+def test_a_hard_link_in_an_archive_reads_as_its_file(pen):
+    add_shelf(pen, "archive")
+    pen.host("echo 1 > a; ln a b; tar --zstd -cf ../shelf/notes.tar.zst a b")
+    assert pen("workspace", "cat", "notes", "b").stdout == "1\n"
+    with Served(pen) as served:
+        link = pen("workspace", "link", "notes", "b").stdout.strip()
+        assert served.open("GET", link, token="").read() == b"1\n"
+    assert "only S3" in pen("workspace", "link", "notes", status=1).stderr

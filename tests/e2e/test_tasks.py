@@ -320,3 +320,14 @@ def test_a_task_ends_with_its_token_and_its_tenant(pen):
     assert b"okapi" in stored_bytes(pen)
     pen.call("tenant_remove", tenant="a")
     assert b"okapi" not in stored_bytes(pen)
+
+
+def test_an_answer_to_one_question_is_not_taken_for_the_next(pen):
+    task = start(pen, {"ask": "First?"}, {"id": "second", "ask": "Second?"},
+                 {"command": "cat", "stdin_from": "second"})
+    reply = "task", "answer", task["task_id"], "--question", str(task["question"]["id"]), "--text"
+    pen(*reply, "one", status=3)
+    pen(*reply, "stale", status=1)
+    assert printed(answer(pen, task, text="two")) == "two"
+    listed = pen("task", "events", task["task_id"]).stdout.splitlines()
+    assert [line.split()[2] for line in listed] == [event["type"] for event in events(pen, task)]
