@@ -4,9 +4,11 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "base/files.h"
 #include "base/later.h"
 #include "history/squash.h"
 #include "isolate/protocol.h"
+#include "limits/kernel_text.h"
 #include "limits/layer_size.h"
 #include "live/away.h"
 #include "live/exposed.h"
@@ -107,19 +109,38 @@ static int mount_native(fp_live *live, const fp_sandbox *held, fp_error *err)
     return 0;
 }
 
-/* Some stay free, so that what runs can go on, and be ended. Before Linux 6.2 the count is 0. */
+/* The server's open files, or 0 if they are known to be fewer than `many`. */
+static int64_t count_descriptors(int64_t many)
+{
+    struct stat folder;
+    if (stat("/proc/self/fd", &folder) == 0 && folder.st_size > 0)
+        return folder.st_size;
+    /* Before Linux 6.2 they have to be listed, which is too slow for every start. */
+    fp_kernel_text status;
+    fp_kernel_read(AT_FDCWD, "/proc/self/status", &status);
+    if (fp_kernel_field(status.text, "FDSize:") < many)
+        return 0;
+    g_autoptr(DIR) listing = opendir("/proc/self/fd");
+    int64_t count = 0;
+    while (listing && fp_next_entry(listing))
+        count++;
+    return count;
+}
+
+/* Some stay free, so that what runs can go on, and be ended. */
 static int require_descriptors(fp_error *err)
 {
-    struct rlimit files;
-    struct stat in_use;
-    if (getrlimit(RLIMIT_NOFILE, &files) < 0 || stat("/proc/self/fd", &in_use) < 0 ||
-        (rlim_t)in_use.st_size + MAX(LEAST_SPARE_FDS, files.rlim_cur / SPARE_FDS_SHARE) <
-            files.rlim_cur)
+    struct rlimit files = { 0 };
+    getrlimit(RLIMIT_NOFILE, &files);
+    int64_t limit = (int64_t)files.rlim_cur;
+    int64_t too_many = limit - MAX(LEAST_SPARE_FDS, limit / SPARE_FDS_SHARE);
+    int64_t in_use = count_descriptors(too_many);
+    if (in_use < too_many)
         return 0;
     return fp_fail(err, FP_FULL,
-                   "the server uses %ld of its %lu open files, so no more sandboxes can run; stop "
+                   "the server uses %ld of its %ld open files, so no more sandboxes can run; stop "
                    "some, or start it under a higher `ulimit -Hn`",
-                   in_use.st_size, files.rlim_cur);
+                   in_use, limit);
 }
 
 fp_live *fp_live_mount(const fp_sandbox *held, bool one_shot, fp_error *err)
