@@ -1,5 +1,6 @@
 #!/bin/bash
 # Builds FOLDER/{root.img,vmlinuz}: Debian 12 with systemd and its own 6.1 kernel. Needs root.
+# Usage: image.sh FOLDER [PACKAGE...]
 set -euo pipefail
 
 folder=$1
@@ -7,18 +8,16 @@ tree=$folder/tree
 packages=(
     systemd systemd-sysv dbus dbus-user-session libpam-systemd kmod udev procps
     apparmor sudo strace git gcc libc6-dev make nodejs python3-pytest
-    libglib2.0-0 libjansson4 libsqlite3-0 libssl3 libgit2-1.5 libseccomp2
+    busybox-static curl openssl ca-certificates iproute2 python3-numpy "${@:2}"
 )
 
-# The Debian mirror that this machine uses; failing that, debootstrap's own choice.
+# The Debian mirror that this machine uses; failing that, mmdebstrap's own choice.
 # shellcheck disable=SC2016
 mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
 
 rm -rf --one-file-system "$tree" "$folder/root.img"
-mkdir -p "$tree"
-unshare --mount --pid --fork --kill-child --mount-proc debootstrap --variant=minbase \
-    --include="$(IFS=, && echo "${packages[*]}")" bookworm "$tree" ${mirror:+"$mirror"} \
-    >"$folder/debootstrap.log" 2>&1 || { tail "$folder/debootstrap.log" >&2 && exit 1; }
+mmdebstrap --quiet --variant=minbase --include="${packages[*]}" \
+    bookworm "$tree" ${mirror:+"$mirror"}
 
 # Unpacked, not installed: the disk and ext4 drivers are built in, so it needs no initramfs.
 (
@@ -48,7 +47,6 @@ StandardOutput=tty
 TTYPath=/dev/ttyS0
 UNIT
 
-rm -f "$tree"/var/cache/apt/archives/*.deb
 mke2fs -q -t ext4 -d "$tree" "$folder/partial.img" 6G >/dev/null
 mv "$folder/partial.img" "$folder/root.img"
 rm -rf --one-file-system "$tree"

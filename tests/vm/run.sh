@@ -7,19 +7,24 @@ cd "$(dirname "$0")/../.."
 vm=$PWD/build/vm
 mkdir -p "$vm"
 
-if ! [ -e "$vm/root.img" ] || ! cmp -s tests/vm/image.sh "$vm/image.sh"; then
+# The guest needs the packages of the server's libraries.
+mapfile -t libraries < <(readelf -d build/bin/forkpend | sed -n 's|.*(NEEDED).*\[\(.*\)]|*/\1|p' |
+    xargs dpkg-query --search | grep ':amd64: ' | cut -d : -f 1 | sort -u)
+recipe=$(cat tests/vm/image.sh && echo "${libraries[*]}")
+if ! [ -e "$vm/root.img" ] || ! cmp -s - "$vm/recipe" <<<"$recipe"; then
     echo "Building the guest's disk, which takes a few minutes the first time." >&2
     [ "$(id -u)" = 0 ] && as_root=() || as_root=(sudo)
-    "${as_root[@]}" tests/vm/image.sh "$vm"
-    cp tests/vm/image.sh "$vm/image.sh"
+    "${as_root[@]}" tests/vm/image.sh "$vm" "${libraries[@]}"
+    echo "$recipe" >"$vm/recipe"
 fi
 
-[ $# -gt 0 ] || set -- test_limits.py test_doctor.py test_isolation.py test_guest.py
-printf '%s\0' "$@" >"$vm/arguments"
+read -ra users <<<"${FORKPEN_VM_USERS:-root tester sessionless}"
+printf '%s\0' "${users[@]}" >"$vm/users"
+for argument; do printf '%s\0' "$argument"; done >"$vm/arguments"
 tar -cf "$vm/suite.tar" --owner=0 --group=0 --mode=a+rX --exclude=__pycache__ \
-    build/bin pytest.ini tests/e2e tests/vm -C "$vm" arguments
+    build/bin build/lib pytest.ini tests/e2e tests/vm -C "$vm" users arguments
 
-timeout --foreground 3600 qemu-system-x86_64 -accel tcg -smp 1 -m 2048 -nodefaults -nic none \
+timeout --foreground 7200 qemu-system-x86_64 -accel tcg -smp 1 -m 2048 -nodefaults -nic none \
     -display none -no-reboot -serial stdio -kernel "$vm/vmlinuz" \
     -drive "file=$vm/root.img,format=raw,if=none,id=root,snapshot=on" \
     -drive "file=$vm/suite.tar,format=raw,if=none,id=suite,snapshot=on" \
