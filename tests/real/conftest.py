@@ -1,0 +1,10 @@
+"""Other projects' test suites, with the fixtures of the end-to-end tests."""
+
+import runpy
+import sys
+from pathlib import Path
+
+END_TO_END = Path(__file__).parents[1] / "e2e"
+sys.path.insert(0, str(END_TO_END))
+globals().update({name: value for name, value in runpy.run_path(END_TO_END / "conftest.py").items()
+                  if not name.startswith("__")})
