@@ -208,6 +208,14 @@ def test_pids_counts_the_command_and_its_children(pen):
     assert refused["limit"] == "pids" and refused["stdout"] == ""
 
 
+def test_what_filled_the_sandbox_is_gone_before_the_next_command(pen):
+    slow_to_die = "import time; held = b'x' * (300 << 20); open('up', 'w').close(); time.sleep(60)"
+    pen("create", "box", "--pids", "3")
+    script = f'mkfifo up; python3 -c "{slow_to_die}" & : < up; sleep 60 & sleep 60 & wait'
+    assert pen.call("run", sandbox="box", argv=["sh", "-c", script])["limit"] == "pids"
+    assert pen.exec("box", "sleep 60 & sleep 60 & echo room").stdout == "room\n"
+
+
 def test_a_full_sandbox_leaves_its_neighbour_room(pen):
     holder = "sleep 305 & sleep 305 & echo full; wait"
     with pen.start("run", "--pids", "3", "--", "sh", "-c", holder) as full:

@@ -150,7 +150,7 @@ static void conclude(supervision *run, fp_outcome *outcome)
     fp_limit broken = fp_budget_end(run->budget, &run->process->report, &outcome->usage);
     /* What it left behind would keep the next command from starting. */
     if (broken != FP_LIMIT_NONE && run->process->report.lingers)
-        fp_keeper_signal(run->process->keeper, SIGKILL);
+        fp_keeper_kill_leftovers(run->process->keeper);
     if (ending->limit == FP_LIMIT_NONE)
         ending->limit = broken;
     ending->report = run->process->report;
