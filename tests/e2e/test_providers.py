@@ -278,6 +278,18 @@ def test_bad_choices_are_refused(pen):
                                          status=125).stderr
 
 
+def test_a_promise_that_a_provider_cannot_keep_is_refused(pen, directory):
+    pen("secret", "set", "KEY", "--host", "example.test", input="long enough")
+    cases = {"--secret": ["--secret", "KEY"]}
+    for number, (words, text) in enumerate({"network rules": "network: {allow: [example.test]}",
+                                            "list of programs": "programs: [sh]"}.items()):
+        cases[words] = ["--policy", pen.write(f"../{number}.yaml", text)]
+    for words, flags in cases.items():
+        refused = pen.sh("true", *directory, *flags, status=125).stderr
+        assert "cannot honour" in refused and words in refused
+        pen.sh("true", *flags)
+
+
 def test_a_write_through_a_mapping_is_recorded(pen, directory):
     pen.write("mapped", "0")
     pen("create", "s", *directory)
