@@ -274,7 +274,7 @@ def sync(reader):
 def tasks(reader):
     reader.saves("json", "plan.json")
     serve_model(reader, MEND)
-    reader.answers.update({"Which version": "1.2\n", r"Allow\?": "y\n"})
+    reader.answers.update({"Answer: ": "1.2\n", r"Allow\?": "y\n"})
     reader.follows()
     assert reader.types("cat VERSION") == "1.2"
 
