@@ -86,6 +86,22 @@ def test_an_agent_does_not_shed_its_own_policy_by_calling_from_inside(pen):
     assert json.loads(printed)["error"]["code"] == "denied"
 
 
+def test_a_second_agents_policy_does_not_replace_the_firsts(pen):
+    def visit(box, denied):
+        policy = policy_file(pen, f"tools: {{deny: [{denied}]}}", denied)
+        agent(pen, "run", "--sandbox", box, "--policy", policy, argv=["true"])
+
+    for box in "box", "other":
+        pen("create", box)
+        visit(box, "list_files")
+    visit("box", "read_file")
+    assert "several policies" in pen.exec("box", "forkpen call list_files", status=1).stderr
+    inside(pen, "list_files", box="other", code="denied")
+    inside(pen, "stat_file", box="other", path=".")
+    pen("fork", "box", "copy")
+    inside(pen, "list_files", box="copy")
+
+
 def test_a_command_under_review_calls_nothing(pen):
     with service({}) as site:
         pen.call("tool_add", name="ticket", description="A", input_schema={}, url=site.url,
