@@ -13,7 +13,7 @@ target_compile_options(toml_shim PRIVATE ${counting})
 
 get_directory_property(unit_suites DIRECTORY tests/unit BUILDSYSTEM_TARGETS)
 list(FILTER unit_suites EXCLUDE REGEX "^test_support$")
-foreach(program forkpen forkpend forkpen-init forkpen-far forkpen-warm libforkpen ${unit_suites})
+foreach(program forkpen forkpend forkpen-init forkpen-far libforkpen ${unit_suites})
   target_compile_options(${program} PRIVATE ${counting})
   set_property(TARGET ${program} APPEND PROPERTY LINK_LIBRARIES counters)
 endforeach()
