@@ -89,7 +89,8 @@ export function workspaces(signal, query) {
   const all = h("div", "stack");
   const { trouble } = live(signal, () => false, async () => {
     const kept = (await call("provider_list")).providers.filter(({ purpose }) => purpose === "storage");
-    fill(all, kept.length ? kept.map(({ name }) => shelf(signal, name, "")) : empty("No storage is set up. `forkpen provider add` adds one."));
+    const none = empty("No storage is set up. Add one with ", h("code", {}, "forkpen provider add"), ".");
+    fill(all, kept.length ? kept.map(({ name }) => shelf(signal, name, "")) : none);
   });
   return [title, trouble, all];
 }
