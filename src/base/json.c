@@ -4,6 +4,11 @@
 #include <stdbool.h>
 #include <string.h>
 
+enum {
+    BYTES_PER_VALUE = 64, /* about what jansson needs for the smallest */
+    HEAVIEST = 64 << 20,
+};
+
 json_t *fp_json_bytes(const char *text)
 {
     return text ? json_string_nocheck(text) : json_null();
@@ -23,6 +28,39 @@ GStrv fp_json_strv(const json_t *array)
     for (size_t i = 0; i < json_array_size(array); i++)
         strings[i] = g_strdup(json_string_value(json_array_get(array, i)));
     return strings;
+}
+
+json_t *fp_json_set(const json_t *array)
+{
+    json_t *set = json_object();
+    for (size_t i = 0; i < json_array_size(array); i++)
+        json_object_set_new_nocheck(set, json_string_value(json_array_get(array, i)), json_true());
+    return set;
+}
+
+size_t fp_json_weigh(const char *text, size_t size)
+{
+    size_t weight = size;
+    bool in_string = false;
+    for (size_t i = 0; i < size; i++) {
+        if (text[i] == '\\')
+            i++;
+        else if (text[i] == '"')
+            in_string = !in_string;
+        else if (!in_string && (text[i] == ',' || text[i] == '[' || text[i] == '{'))
+            weight += text[i] == ',' ? BYTES_PER_VALUE : 4 * BYTES_PER_VALUE;
+    }
+    return weight;
+}
+
+int fp_json_check_weight(const char *text, size_t size, fp_error *err)
+{
+    return fp_json_weigh(text, size) <= HEAVIEST
+               ? 0
+               : fp_fail(err, FP_TOO_LARGE,
+                         "the JSON has so many values that it would take over %dMiB; pass them in "
+                         "a file",
+                         HEAVIEST >> 20);
 }
 
 /* Not g_utf8_make_valid, which also replaces NUL. */

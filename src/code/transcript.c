@@ -4,8 +4,7 @@
 
 enum {
     ROOM = FP_LARGEST_CODE_MESSAGE,
-    BYTES_PER_VALUE = 64, /* about what jansson needs for the smallest */
-    SMALL_MESSAGE = 64,   /* those that steer the call are, and are heard when there is no room */
+    SMALL_MESSAGE = 64, /* those that steer the call are, and are heard when there is no room */
 };
 
 typedef struct {
@@ -50,22 +49,6 @@ static void hear_text(void *context, const char *data, size_t size)
         return;
     g_autoptr(json_t) text = json_pack("{so}", "text", json_stringn_nocheck(data, size));
     tell(from->transcript, from->stream ? "stderr" : "stdout", text);
-}
-
-/* What it will take in memory: a short text can hold very many values. */
-static size_t weigh(const char *text, size_t size)
-{
-    size_t weight = size;
-    bool in_string = false;
-    for (size_t i = 0; i < size; i++) {
-        if (text[i] == '\\')
-            i++;
-        else if (text[i] == '"')
-            in_string = !in_string;
-        else if (!in_string && (text[i] == ',' || text[i] == '[' || text[i] == '{'))
-            weight += text[i] == ',' ? BYTES_PER_VALUE : 4 * BYTES_PER_VALUE;
-    }
-    return weight;
 }
 
 /* `fallback` stands for one that is missing, or with NULL it is left out. */
@@ -131,7 +114,7 @@ static void hear_message(void *context, const char *data, size_t size)
 {
     const source *from = context;
     fp_transcript *transcript = from->transcript;
-    size_t weight = data ? weigh(data, size) : SIZE_MAX;
+    size_t weight = data ? fp_json_weigh(data, size) : SIZE_MAX;
     bool fits = weight <= transcript->room;
     g_autoptr(json_t) message =
         fits || size <= SMALL_MESSAGE ? json_loadb(data, size, JSON_ALLOW_NUL, NULL) : NULL;

@@ -246,6 +246,8 @@ static json_t *parse_args(const char *text, size_t size, fp_error *err)
                      fp_format_size(FP_ARGS_MAX_BYTES).text);
         return NULL;
     }
+    if (fp_json_check_weight(text, size, err) < 0)
+        return NULL;
     size_t start = fp_bom_length(text);
     if (start + strspn(text + start, " \t\r\n") == size)
         return json_object();

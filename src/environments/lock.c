@@ -31,6 +31,8 @@ static fp_requirements *with_pins(const fp_requirements *declared, const json_t 
 static json_t *read_lock(const GString *text, fp_error *err)
 {
     json_error_t failure;
+    if (fp_json_check_weight(text->str, text->len, err) < 0)
+        return NULL;
     g_autoptr(json_t) lock = json_loadb(text->str, text->len, 0, &failure);
     if (!lock)
         fp_error_set(err, FP_INVALID_ARGS, "line %d: it is not JSON", failure.line);

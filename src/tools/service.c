@@ -46,6 +46,8 @@ int fp_service_check(const fp_service *service, fp_error *err)
 json_t *fp_parse_answer(const GString *text, fp_error *err)
 {
     json_error_t fault;
+    if (fp_json_check_weight(text->str, text->len, err) < 0)
+        return NULL;
     g_autoptr(json_t) value =
         json_loadb(text->str, text->len, JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
     if (!value)

@@ -30,6 +30,8 @@ json_t *fp_e2b_parse(const char *text, size_t size, fp_error *err)
     const char *name;
     void *next;
     json_t *member;
+    if (fp_json_check_weight(text, size, err) < 0)
+        return NULL;
     g_autoptr(json_t) object = size ? json_loadb(text, size, JSON_ALLOW_NUL, NULL) : json_object();
     if (!json_is_object(object)) {
         fp_error_set(err, FP_INVALID_ARGS, "the body is not a JSON object");

@@ -88,6 +88,10 @@ static void answer(fp_http_request *request)
     fp_error err;
     fp_submission submission;
     double wait_s;
+    if (fp_json_check_weight(request->body->str, request->body->len, &err) < 0) {
+        refuse(request, 413, &err);
+        return;
+    }
     g_autoptr(json_t) body =
         json_loadb(request->body->str, request->body->len, JSON_ALLOW_NUL, NULL);
     if (fp_submission_read(body, &submission, &err) < 0 ||

@@ -78,7 +78,11 @@ static json_t *check_revision(fp_mcp_message *request)
 
 json_t *fp_mcp_parse(const char *text, size_t size, fp_mcp_message *message)
 {
+    fp_error err;
     json_error_t fault;
+    *message = (fp_mcp_message){ 0 };
+    if (fp_json_check_weight(text, size, &err) < 0)
+        return fp_mcp_error(NULL, FP_RPC_BAD_REQUEST, "%s", err.message);
     json_t *whole =
         json_loadb(text, size, JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &fault);
     json_t *id = json_object_get(whole, "id"), *params = json_object_get(whole, "params");

@@ -60,7 +60,7 @@ static int exchange(flow *state, fp_error *err)
         g_strdup_printf("forkpen_relay.exchange(%" PRId64 ", '%s', %" PRId64 ")", state->sent,
                         encoded, state->received);
     g_autofree char *printed = fp_aws_execute(&state->relay->session, code, err);
-    if (!printed)
+    if (!printed || fp_json_check_weight(printed, strlen(printed), err) < 0)
         return -1;
     g_autoptr(json_t) answer = json_loads(printed, 0, NULL);
     const char *out = fp_api_text(answer, "out"), *ended = fp_api_text(answer, "ended");

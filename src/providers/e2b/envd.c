@@ -69,6 +69,8 @@ static int take_data(listener *ear, const json_t *data)
 
 static int take_frame(listener *ear, guint8 flags, const void *text, size_t size)
 {
+    if (fp_json_check_weight(text, size, &ear->err) < 0)
+        return -1;
     g_autoptr(json_t) frame = json_loadb(text, size, 0, NULL);
     const json_t *event = json_object_get(frame, "event");
     const json_t *pid = json_object_get(json_object_get(event, "start"), "pid");

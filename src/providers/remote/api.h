@@ -26,5 +26,9 @@ static inline const char *fp_api_text(const json_t *object, const char *key)
 
 static inline json_t *fp_api_parse(const fp_http_reply *reply)
 {
-    return json_loadb(reply->body->str, reply->body->len, 0, NULL);
+    fp_error ignored;
+    const GString *body = reply->body;
+    return fp_json_check_weight(body->str, body->len, &ignored) < 0
+               ? NULL
+               : json_loadb(body->str, body->len, 0, NULL);
 }

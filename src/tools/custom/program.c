@@ -60,6 +60,8 @@ static bool explains_itself(const fp_capture *output, fp_error *err)
     };
     const char *code, *message;
     g_autoptr(GString) text = fp_capture_text(output);
+    if (fp_json_check_weight(text->str, text->len, err) < 0)
+        return false;
     g_autoptr(json_t) answer = json_loadb(text->str, text->len, 0, NULL);
     if (json_unpack(answer, "{s{ss ss}}", "error", "code", &code, "message", &message) < 0)
         return false;

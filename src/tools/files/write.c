@@ -140,7 +140,7 @@ static int talk_create(fp_file_session *session, fp_error *err)
     const fp_call *call = session->call;
     const char *name = fp_arg_string(call, "name"), *path;
     json_t *files = json_object_get(call->args, "files"), *content;
-    g_auto(GStrv) executables = fp_json_strv(json_object_get(call->args, "executable"));
+    g_autoptr(json_t) executables = fp_json_set(json_object_get(call->args, "executable"));
     if (fp_link_send(session->link, FP_FRAME_CREATE, NULL, 0, FP_FRAME_STRINGS(name), err) < 0)
         return -1;
     json_object_foreach (files, path, content) {
@@ -148,7 +148,7 @@ static int talk_create(fp_file_session *session, fp_error *err)
         if (!fp_file_rules_admit(session, whole))
             return fp_fail(err, FP_DENIED,
                            "nothing was created: the policy restricts %.400s; leave it out", whole);
-        bool runs = g_strv_contains((const char *const *)executables, path);
+        bool runs = json_object_get(executables, path);
         if (fp_link_send(session->link, FP_FRAME_ENTRY,
                          &(fp_entry_frame){ runs ? ACCESSPERMS : DEFFILEMODE },
                          sizeof(fp_entry_frame), FP_FRAME_STRINGS(path, ""), err) < 0 ||

@@ -57,14 +57,14 @@ static GString *decode(const json_t *text, bool is_base64, const char *label, fp
 
 static int put_files(const fp_call *call, fp_bundle *draft, fp_error *err)
 {
-    g_auto(GStrv) executable = fp_json_strv(json_object_get(call->args, "executable"));
+    g_autoptr(json_t) executable = fp_json_set(json_object_get(call->args, "executable"));
     const char *path;
     json_t *text;
     json_object_foreach (json_object_get(call->args, "files"), path, text) {
         const fp_bundle_entry *old =
             fp_bundle_file(draft, path) ? fp_bundle_find(draft, path) : NULL;
         mode_t mode = old ? old->mode : S_IFREG;
-        mode |= g_strv_contains((const char *const *)executable, path) ? S_IXUSR : 0;
+        mode |= json_object_get(executable, path) ? S_IXUSR : 0;
         GString *data = decode(text, fp_content_is_base64(call), path, err);
         if (!data || fp_bundle_put(draft, path, mode, data, err) < 0)
             return -1;
