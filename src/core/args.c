@@ -156,6 +156,23 @@ static json_t *without_unit(fp_arg_type type, json_t *value, fp_error *err)
     return json_incref(value);
 }
 
+static int check_bounds(const fp_arg *arg, const char *label, json_t *strings, fp_error *err)
+{
+    const char *key;
+    json_t *member;
+    size_t entries = json_array_size(strings) + json_object_size(strings), bytes = 0;
+    if (entries > arg->most_entries)
+        return fp_fail(err, FP_TOO_LARGE, "%s may have %zu entries at most", label,
+                       arg->most_entries);
+    for (size_t i = 0; i < json_array_size(strings); i++)
+        bytes += json_string_length(json_array_get(strings, i));
+    json_object_foreach (strings, key, member)
+        bytes += strlen(key) + json_string_length(member);
+    return bytes <= arg->most_bytes ? 0
+                                    : fp_fail(err, FP_TOO_LARGE, "%s may take %s at most", label,
+                                              fp_format_size((int64_t)arg->most_bytes).text);
+}
+
 json_t *fp_arg_convert(const fp_arg *arg, const char *label, json_t *value, fp_error *err)
 {
     g_autoptr(json_t) plain = without_unit(arg->type, value, err);
@@ -173,6 +190,8 @@ json_t *fp_arg_convert(const fp_arg *arg, const char *label, json_t *value, fp_e
         fp_error_set(err, FP_INVALID_ARGS, "%s must be one of: %s", label, choices);
         return NULL;
     }
+    if (arg->most_entries && check_bounds(arg, label, converted, err) < 0)
+        return NULL;
     return g_steal_pointer(&converted);
 }
 

@@ -34,8 +34,9 @@ static void take_effect(fp_call *call, const fp_target *target)
     call->sandbox = target->sandbox;
     call->grant = fp_grant_limits(&settings->skill.grant) ? &settings->skill.grant : NULL;
     fp_record_concern(call, settings->owner.tenant);
-    for (char **name = settings->added_names; name && *name; name++)
-        fp_call_add_secret(call, g_environ_getenv(settings->environment, *name));
+    g_autoptr(json_t) values = fp_settings_added_values(settings);
+    for (size_t i = 0; i < json_array_size(values); i++)
+        fp_call_add_secret(call, json_string_value(json_array_get(values, i)));
 }
 
 /* A job or a context would outlive the timeout of the command that made the call. */

@@ -6,7 +6,8 @@
 #include "ledger/ledger.h"
 
 enum {
-    LARGEST_FIELD = 8 << 10, /* of the arguments, and of the result, as canonical JSON */
+    LARGEST_FIELD = 8 << 10,          /* of the arguments, and of the result, as canonical JSON */
+    MOST_MEMBERS = LARGEST_FIELD / 8, /* an object with more cannot be made to fit */
     LONGEST_TOOL_NAME = 64,
 };
 
@@ -38,6 +39,8 @@ static json_t *abridged(json_t *value, size_t most)
     }
     if (!json_is_object(value))
         return json_incref(value);
+    if (json_object_size(value) > MOST_MEMBERS)
+        return json_sprintf("[%zu members left out]", json_object_size(value));
     json_t *object = json_object(), *member;
     const char *key;
     json_object_foreach (value, key, member)

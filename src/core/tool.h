@@ -63,6 +63,8 @@ typedef struct {
     /* For the name of something such as a job: finds its sandbox, which is empty if it has none. */
     int (*find_owner)(const fp_call *call, const char *text, fp_id *sandbox, fp_error *err);
     bool for_tenants; /* if it or its tool is the operator's: a tenant's operator may pass it too */
+    /* For a list or a map: both, or neither. The bytes are those of its names and values. */
+    size_t most_entries, most_bytes;
 } fp_arg;
 
 typedef enum {

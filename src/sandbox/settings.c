@@ -192,3 +192,18 @@ void fp_settings_unref(fp_settings *settings)
 {
     g_atomic_rc_box_release_full(settings, clear);
 }
+
+json_t *fp_settings_added_values(const fp_settings *settings)
+{
+    json_t *values = json_array();
+    if (!settings->added_names || !*settings->added_names)
+        return values;
+    g_autoptr(json_t) names = fp_json_strings(settings->added_names);
+    g_autoptr(json_t) added = fp_json_set(names);
+    for (char **variable = settings->environment; *variable; variable++) {
+        size_t length = strcspn(*variable, "=");
+        if ((*variable)[length] && json_object_getn(added, *variable, length))
+            json_array_append_new(values, fp_json_bytes(*variable + length + 1));
+    }
+    return values;
+}

@@ -82,6 +82,9 @@ static inline const char *fp_settings_secrets_owner(const fp_settings *settings)
     return settings->network.has_shared_secrets ? NULL : settings->owner.tenant;
 }
 
+/* The values of `added_names`, which are to be kept secret. */
+json_t *fp_settings_added_values(const fp_settings *settings);
+
 /* Borrows from the settings. */
 fp_pool_request fp_settings_pool_request(const fp_settings *settings);
 

@@ -73,10 +73,8 @@ static json_t *without_secrets(const fp_task *task, json_t *facts)
     fp_error ignored;
     g_autoptr(fp_redactor) redactor = fp_redactor_new();
     g_autoptr(fp_settings) settings = fp_sandbox_settings(task->sandbox.text, &id, &ignored);
-    g_autoptr(json_t) secrets = json_pack("[O*]", json_object_get(task->brief, "secrets"));
-    for (char **name = settings ? settings->added_names : NULL; name && *name; name++)
-        json_array_append_new(secrets,
-                              fp_json_bytes(g_environ_getenv(settings->environment, *name)));
+    g_autoptr(json_t) secrets = json_pack("[O* o*]", json_object_get(task->brief, "secrets"),
+                                          settings ? fp_settings_added_values(settings) : NULL);
     json_decref(fp_redact_whole(redactor, secrets));
     return fp_redact(redactor, facts);
 }

@@ -95,13 +95,10 @@ void fp_report_output(const fp_call *call, const fp_capture *output)
 
 json_t *fp_command_secrets(const fp_call *call, const fp_settings *settings)
 {
-    json_t *secrets = json_array(), *value;
+    json_t *secrets = fp_settings_added_values(settings), *value;
     const char *name;
     json_object_foreach (json_object_get(call->args, "env"), name, value)
         json_array_append_new(secrets, json_deep_copy(value));
-    for (char **added = settings->added_names; added && *added; added++)
-        json_array_append_new(secrets,
-                              fp_json_bytes(g_environ_getenv(settings->environment, *added)));
     return secrets;
 }
 

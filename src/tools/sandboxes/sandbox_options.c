@@ -29,9 +29,10 @@ const fp_arg fp_sandbox_options[] = {
     { "policy", FP_STRING, "A policy file of the host, read once; by default the operator's own",
       .role = FP_OPERATOR, .means = FP_IS_POLICY },
     { "env", FP_STRING_MAP, "Environment variables to add", .secret = true,
-      .means = FP_IS_ENVIRONMENT },
+      .means = FP_IS_ENVIRONMENT, .most_entries = 4096, .most_bytes = 1 << 20 },
     { "ro", FP_STRINGS, "Host files or folders to share read-only", .role = FP_OPERATOR },
-    { "hide", FP_STRINGS, "More of the project to hide, as .gitignore patterns" },
+    { "hide", FP_STRINGS, "More of the project to hide, as .gitignore patterns",
+      .most_entries = 4096, .most_bytes = 256 << 10 },
     { "show", FP_STRINGS, "Paths of the project to show though they would be hidden",
       .role = FP_OPERATOR },
     { "account", FP_STRING,
@@ -42,7 +43,8 @@ const fp_arg fp_sandbox_options[] = {
     { "publish", FP_STRINGS, "Its ports to open on the host's loopback, as [HOST_PORT:]PORT",
       .role = FP_OPERATOR },
     FP_SECRETS_ARG,
-    { "labels", FP_STRING_MAP, "Labels to find it by" },
+    { "labels", FP_STRING_MAP, "Labels to find it by", .most_entries = 1024,
+      .most_bytes = 256 << 10 },
     { "user", FP_STRING, "The tenant's user whom it is for", .role = FP_OPERATOR,
       .means = FP_IS_OWNER, .for_tenants = true },
     { "app", FP_STRING, "The application that it belongs to, whose assets and skills it gets" },
@@ -108,13 +110,21 @@ static int read_shown_paths(const fp_call *call, fp_settings *settings, const ch
 int fp_add_variables(const fp_call *call, GStrv *environment, fp_error *err)
 {
     const char *name;
-    json_t *value;
-    json_object_foreach (json_object_get(call->args, "env"), name, value) {
+    json_t *value, *added = json_object_get(call->args, "env");
+    if (!added)
+        return 0;
+    g_autoptr(GPtrArray) all = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    for (char **variable = *environment; variable && *variable; variable++)
+        if (!json_object_getn(added, *variable, strcspn(*variable, "=")))
+            g_ptr_array_add(all, g_strdup(*variable));
+    json_object_foreach (added, name, value) {
         if (!*name || strchr(name, '='))
             return fp_fail(err, FP_INVALID_ARGS,
                            "a name in env is empty or holds '='; write NAME=VALUE");
-        *environment = g_environ_setenv(*environment, name, json_string_value(value), TRUE);
+        g_ptr_array_add(all, g_strconcat(name, "=", json_string_value(value), NULL));
     }
+    g_strfreev(*environment);
+    *environment = (GStrv)g_ptr_array_free(g_steal_pointer(&all), FALSE);
     return 0;
 }
 
@@ -255,6 +265,7 @@ void fp_call_enter(fp_call *call, const fp_id *sandbox, const fp_settings *setti
 {
     call->sandbox = *sandbox;
     call->isolation = settings ? fp_provider_of(settings)->name : NULL;
-    for (char **name = settings ? settings->added_names : NULL; name && *name; name++)
-        fp_call_add_secret(call, g_environ_getenv(settings->environment, *name));
+    g_autoptr(json_t) values = settings ? fp_settings_added_values(settings) : NULL;
+    for (size_t i = 0; i < json_array_size(values); i++)
+        fp_call_add_secret(call, json_string_value(json_array_get(values, i)));
 }
