@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/state.h"
+#include "base/units.h"
 #include "view/places.h"
 #include "view/secrets.h"
 
@@ -158,7 +159,11 @@ fp_bundle *fp_bundle_read_archive(int fd, fp_error *err)
     int64_t copied = 0;
     int status = unpacker ? 1 : -1;
     while (status > 0 && (status = fp_unpacker_next(unpacker, &entry, err)) > 0)
-        status = add_unpacked(unpacker, &entry, bundle, &copied, err) < 0 ? -1 : 1;
+        if (add_unpacked(unpacker, &entry, bundle, &copied, err) < 0)
+            return NULL;
+    if (status < 0 && err->code == FP_TOO_LARGE)
+        fp_error_prefix(err, "a bundle may hold %s in %d files and folders",
+                        fp_format_size(FP_BUNDLE_MAX_BYTES).text, FP_BUNDLE_MAX_ENTRIES);
     return status < 0 ? NULL : g_steal_pointer(&bundle);
 }
 

@@ -96,9 +96,9 @@ static int add_lock_beside(fp_kit *kit, fp_error *err)
     int stem = (int)strlen(path) - (g_str_has_suffix(path, ".md") ? 3 : 0);
     kit->lock_path = g_strdup_printf("%.*s.lock", stem, path);
     fp_autoclose int file = open(kit->lock_path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
-    GString *lock = file < 0 ? NULL : fp_read_all(file, LARGEST_LOCK);
+    GString *lock = fp_read_input(file, LARGEST_LOCK, kit->lock_path, err);
     if (!lock)
-        return errno == ENOENT ? 0 : fp_fail_errno(err, "read %s", kit->lock_path);
+        return err->errnum == ENOENT ? 0 : -1;
     return fp_bundle_put(kit->files, FP_LOCK_FILE, S_IFREG, lock, err);
 }
 

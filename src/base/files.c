@@ -7,6 +7,8 @@
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
 
+#include "base/units.h"
+
 int fp_open_beneath(int dir, const char *path, int flags, mode_t mode)
 {
     struct open_how how = { .flags = (unsigned)(flags | O_CLOEXEC | O_NOFOLLOW),
@@ -77,6 +79,17 @@ GString *fp_read_all(int fd, size_t max_size)
         }
         g_string_append_len(content, chunk, got);
     }
+}
+
+GString *fp_read_input(int fd, size_t max_size, const char *what, fp_error *err)
+{
+    GString *content = fd < 0 ? NULL : fp_read_all(fd, max_size);
+    if (!content && errno == EFBIG)
+        fp_error_set(err, FP_TOO_LARGE, "%s is over %s; shorten it", what,
+                     fp_format_size((int64_t)max_size).text);
+    else if (!content)
+        fp_error_set_errno(err, "read %s", what);
+    return content;
 }
 
 GString *fp_read_file(int dir, const char *path, size_t max_size)

@@ -10,6 +10,8 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
+#include "base/error.h"
+
 #include "base/fd.h"
 #include "base/path.h"
 
@@ -34,6 +36,9 @@ struct dirent *fp_next_entry(DIR *listing);
 
 /* The rest of a file; EFBIG past `max_size`. */
 GString *fp_read_all(int fd, size_t max_size);
+
+/* The same for a file that a person wrote. `fd` may be the -1 of a failed open. */
+GString *fp_read_input(int fd, size_t max_size, const char *what, fp_error *err);
 
 /* A whole trusted file, following links: settings, /proc and cgroups. */
 GString *fp_read_file(int dir, const char *path, size_t max_size);

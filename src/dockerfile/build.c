@@ -86,10 +86,8 @@ static int check_instruction(const fp_instruction *instruction, bool *has_base, 
 static int read_dockerfile(const char *path, fp_dockerfile *file, fp_error *err)
 {
     fp_autoclose int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    g_autoptr(GString) text = fd < 0 ? NULL : fp_read_all(fd, LARGEST_DOCKERFILE);
-    if (!text)
-        return fp_fail_errno(err, "read it");
-    if (fp_dockerfile_parse(text->str, text->len, file, err) < 0)
+    g_autoptr(GString) text = fp_read_input(fd, LARGEST_DOCKERFILE, "it", err);
+    if (!text || fp_dockerfile_parse(text->str, text->len, file, err) < 0)
         return -1;
     bool has_base = false;
     for (guint i = 0; i < file->instructions->len; i++) {
@@ -112,6 +110,7 @@ static int take_all(fp_builder *builder, const GArray *instructions, fp_error *e
         tell(builder, line);
         if (watcher->is_cancelled(watcher->context))
             return fp_fail(err, FP_INTERRUPTED, "the build was given up");
+        builder->expanded = 0;
         if (kind->take && kind->take(builder, instruction, err) < 0)
             return fp_fail_prefix(err, "line %u", instruction->line);
     }

@@ -15,6 +15,7 @@ typedef struct {
     fp_image_layers *layers; /* NULL before FROM */
     fp_image_config config;
     unsigned layers_made;
+    size_t expanded; /* bytes, for the current instruction */
 } fp_builder;
 
 typedef struct {

@@ -40,9 +40,9 @@ static int read_rules(fp_context *context, const char *dockerfile, fp_error *err
     g_autofree char *common = g_build_filename(context->path, ".dockerignore", NULL);
     const char *path = access(own, F_OK) == 0 ? own : common;
     fp_autoclose int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    g_autoptr(GString) text = file < 0 ? NULL : fp_read_all(file, LARGEST_RULES);
+    g_autoptr(GString) text = fp_read_input(file, LARGEST_RULES, path, err);
     if (!text)
-        return errno == ENOENT ? 0 : fp_fail_errno(err, "read %s", path);
+        return err->errnum == ENOENT ? 0 : -1;
     g_auto(GStrv) lines = g_strsplit(text->str + fp_bom_length(text->str), "\n", 0);
     for (char **line = lines; *line; line++)
         add_rule(context, *line);

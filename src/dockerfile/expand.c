@@ -24,10 +24,16 @@ static char *read_name(scanner *scan)
     return g_strndup(start, (size_t)(scan->at - start));
 }
 
+static const char *look_up(const scanner *scan, const char *name)
+{
+    const char *value = g_environ_getenv(scan->rules->variables, name);
+    return value ? value : g_environ_getenv(scan->rules->fallbacks, name);
+}
+
 static int read_braced(scanner *scan, GString *out)
 {
     g_autofree char *name = read_name(scan);
-    const char *value = g_environ_getenv(scan->rules->variables, name);
+    const char *value = look_up(scan, name);
     bool minds_empty = *scan->at == ':', is_set = value && (*value || !minds_empty);
     char sign = scan->at[minds_empty];
     if (!*name || !sign || !strchr(minds_empty ? "-+?" : "-+?}", sign))
@@ -52,7 +58,7 @@ static int read_variable(scanner *scan, GString *out)
         return read_braced(scan, out);
     }
     g_autofree char *name = read_name(scan);
-    const char *value = *name ? g_environ_getenv(scan->rules->variables, name) : "$";
+    const char *value = *name ? look_up(scan, name) : "$";
     g_string_append(out, value ? value : "");
     return 0;
 }
@@ -91,8 +97,9 @@ static int read_until(scanner *scan, char end, GString *out)
             return fp_fail(scan->err, FP_INVALID_ARGS, "a closing %c is missing", end);
         if (read_piece(scan, end, out) < 0)
             return -1;
-        if (out->len > LONGEST)
-            return fp_fail(scan->err, FP_TOO_LARGE, "a word grows past %d MiB", LONGEST >> 20);
+        if (scan->rules->used + out->len > LONGEST)
+            return fp_fail(scan->err, FP_TOO_LARGE, "the instruction grows past %d MiB",
+                           LONGEST >> 20);
     }
     scan->at += end != '\0';
     scan->depth--;

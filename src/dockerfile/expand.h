@@ -9,6 +9,8 @@ typedef struct {
     char **variables; /* NAME=VALUE; of two with one name, the first counts */
     char escape;
     bool keeps_quotes; /* as in a here-document */
+    char **fallbacks;  /* more variables, which count after those */
+    size_t used;       /* by the instruction's earlier words, as all of them share one limit */
 } fp_expansion;
 
 /* Takes $NAME and ${NAME}, with `-`, `+` or `?` after an optional colon. */

@@ -6,24 +6,44 @@
 #include "dockerfile/expand.h"
 #include "images/origin.h"
 
+enum {
+    MOST_VARIABLES = 4096,
+    MOST_VARIABLE_BYTES = 1 << 20,
+};
+
 /* As in BuildKit, the later of an ARG and an ENV of one name wins: an ENV ends the ARG. */
-static GStrv variables_of(const fp_builder *builder)
+static char *expand_as(fp_builder *builder, const char *text, bool is_document, fp_error *err)
 {
-    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
-    g_strv_builder_addv(all, (const char **)builder->arguments);
-    if (builder->config.environment)
-        g_strv_builder_addv(all, (const char **)builder->config.environment);
-    return g_strv_builder_end(all);
+    fp_expansion rules = { builder->arguments, is_document ? '\\' : builder->escape, is_document,
+                           builder->config.environment, builder->expanded };
+    char *value = fp_dockerfile_expand(&rules, text, err);
+    builder->expanded += value ? strlen(value) : 0;
+    return value;
 }
 
-static char *expand(const fp_builder *builder, const char *text, fp_error *err)
+static char *expand(fp_builder *builder, const char *text, fp_error *err)
 {
-    g_auto(GStrv) variables = variables_of(builder);
-    return fp_dockerfile_expand(&(fp_expansion){ variables, builder->escape }, text, err);
+    return expand_as(builder, text, false, err);
+}
+
+/* Sets it among `*variables`, which are the builder's arguments or its environment. */
+static int assign(fp_builder *builder, GStrv *variables, const char *name, const char *value,
+                  fp_error *err)
+{
+    size_t count = 0, bytes = 0;
+    *variables = g_environ_setenv(*variables, name, value, TRUE);
+    char **const lists[] = { builder->arguments, builder->config.environment };
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        for (char **variable = lists[i]; variable && *variable; variable++, count++)
+            bytes += strlen(*variable);
+    return count <= MOST_VARIABLES && bytes <= MOST_VARIABLE_BYTES
+               ? 0
+               : fp_fail(err, FP_TOO_LARGE, "there may be %d variables, of %dMiB together",
+                         MOST_VARIABLES, MOST_VARIABLE_BYTES >> 20);
 }
 
 /* All at once, so that none sees what an earlier one of the same instruction sets. */
-static GStrv expand_words(const fp_builder *builder, const char *text, fp_error *err)
+static GStrv expand_words(fp_builder *builder, const char *text, fp_error *err)
 {
     g_auto(GStrv) words = fp_dockerfile_split(text, builder->escape);
     for (char **word = words; *word; word++) {
@@ -37,8 +57,8 @@ static GStrv expand_words(const fp_builder *builder, const char *text, fp_error 
 }
 
 /* Gives NULL if it is left out. */
-static int read_flag(const fp_builder *builder, const fp_instruction *instruction,
-                     const char *prefix, char **value, fp_error *err)
+static int read_flag(fp_builder *builder, const fp_instruction *instruction, const char *prefix,
+                     char **value, fp_error *err)
 {
     for (char **flag = instruction->flags; *flag; flag++)
         if (g_str_has_prefix(*flag, prefix))
@@ -96,9 +116,7 @@ static int declare_argument(fp_builder *builder, const char *word, fp_error *err
     if (!value && parts[1] && !(value = fallback = expand(builder, parts[1], err)))
         return -1;
     value = value ? value : g_environ_getenv(builder->outer_arguments, parts[0]);
-    if (value)
-        builder->arguments = g_environ_setenv(builder->arguments, parts[0], value, TRUE);
-    return 0;
+    return value ? assign(builder, &builder->arguments, parts[0], value, err) : 0;
 }
 
 static int take_arg(fp_builder *builder, const fp_instruction *instruction, fp_error *err)
@@ -116,9 +134,7 @@ static int set_variable(fp_builder *builder, const char *assignment, fp_error *e
     if (!parts[0] || !*parts[0] || !parts[1])
         return fp_fail(err, FP_INVALID_ARGS, "write ENV NAME=VALUE, and quote a value with blanks");
     builder->arguments = g_environ_unsetenv(builder->arguments, parts[0]);
-    builder->config.environment =
-        g_environ_setenv(builder->config.environment, parts[0], parts[1], TRUE);
-    return 0;
+    return assign(builder, &builder->config.environment, parts[0], parts[1], err);
 }
 
 static int take_env(fp_builder *builder, const fp_instruction *instruction, fp_error *err)
@@ -190,7 +206,7 @@ static int take_workdir(fp_builder *builder, const fp_instruction *instruction, 
     return S_ISDIR(mode) ? 0 : add_copy(builder, &copy, err);
 }
 
-static int read_mode(const fp_builder *builder, const fp_instruction *instruction, int *mode,
+static int read_mode(fp_builder *builder, const fp_instruction *instruction, int *mode,
                      fp_error *err)
 {
     guint64 number;
@@ -204,16 +220,13 @@ static int read_mode(const fp_builder *builder, const fp_instruction *instructio
     return 0;
 }
 
-static GStrv expand_documents(const fp_builder *builder, const GArray *documents, fp_error *err)
+static GStrv expand_documents(fp_builder *builder, const GArray *documents, fp_error *err)
 {
-    g_auto(GStrv) variables = variables_of(builder);
     g_autoptr(GStrvBuilder) all = g_strv_builder_new();
     for (guint i = 0; i < documents->len; i++) {
         const fp_here_document *document = &g_array_index(documents, fp_here_document, i);
-        g_autofree char *text = document->is_quoted
-                                    ? g_strdup(document->body)
-                                    : fp_dockerfile_expand(&(fp_expansion){ variables, '\\', true },
-                                                           document->body, err);
+        g_autofree char *text = document->is_quoted ? g_strdup(document->body)
+                                                    : expand_as(builder, document->body, true, err);
         if (!text)
             return NULL;
         g_strv_builder_add_many(all, document->name, text, NULL);
@@ -221,7 +234,7 @@ static GStrv expand_documents(const fp_builder *builder, const GArray *documents
     return g_strv_builder_end(all);
 }
 
-static int collect_source(const fp_builder *builder, const char *word, fp_copy *copy, fp_error *err)
+static int collect_source(fp_builder *builder, const char *word, fp_copy *copy, fp_error *err)
 {
     if (fp_dockerfile_begins_document(word))
         return 1;

@@ -38,11 +38,9 @@ json_t *fp_image_read_document(fp_image_origin *origin, const fp_image_blob *blo
     fp_autoclose int file = origin->open(origin, &bounded, NULL, err);
     if (file < 0)
         return NULL;
-    g_autoptr(GString) text = fp_read_all(file, FP_IMAGE_LARGEST_DOCUMENT);
-    if (!text) {
-        fp_error_set_errno(err, "read %s", what);
+    g_autoptr(GString) text = fp_read_input(file, FP_IMAGE_LARGEST_DOCUMENT, what, err);
+    if (!text)
         return NULL;
-    }
     g_autofree char *found = fp_image_digest_text(text->str, text->len);
     if (blob->digest && fp_image_check_digest(what, found, blob->digest, err) < 0)
         return NULL;

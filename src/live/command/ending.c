@@ -12,6 +12,14 @@ enum {
     EXIT_SIGNAL_BASE = 128,
 };
 
+static const char *fix_for_exec(int errnum)
+{
+    if (errnum == E2BIG)
+        return "; Linux takes 128KiB in one argument or variable, and usually 2MiB in all, so use "
+               "a file or stdin";
+    return errnum == EACCES ? "; check its mode" : "";
+}
+
 static void explain_failed_start(const fp_exit_report *report, const fp_program *launched,
                                  fp_outcome *outcome)
 {
@@ -37,7 +45,7 @@ static void explain_failed_start(const fp_exit_report *report, const fp_program 
     } else {
         outcome->exit_code = EXIT_NOT_EXECUTABLE;
         outcome->message = g_strdup_printf("cannot execute %s: %s%s", program, reason,
-                                           report->errnum == EACCES ? "; check its mode" : "");
+                                           fix_for_exec(report->errnum));
     }
 }
 

@@ -19,11 +19,9 @@ static json_t *read_manifest(const fp_caller *caller, const char *file, fp_error
     if (!path)
         return NULL;
     fp_autoclose int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    g_autoptr(GString) text = fd < 0 ? NULL : fp_read_all(fd, LARGEST_FILE);
-    if (!text) {
-        fp_error_set_errno(err, "read %s", file);
+    g_autoptr(GString) text = fp_read_input(fd, LARGEST_FILE, file, err);
+    if (!text)
         return NULL;
-    }
     json_error_t fault;
     size_t start = fp_bom_length(text->str);
     g_autoptr(json_t) manifest =
