@@ -14,7 +14,18 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(z_stream, deflateEnd)
 enum {
     CHUNK = 1 << 18,
     BYTES_PER_LINE = 52,
+    MOST_LINES = 1000000, /* comparing takes about 100 bytes for each, however short it is */
 };
+
+bool fp_is_text(const GString *bytes)
+{
+    size_t lines = 0;
+    if (!bytes || memchr(bytes->str, '\0', bytes->len))
+        return false;
+    for (const char *at = bytes->str; (at = strchr(at, '\n')); at++)
+        lines++;
+    return lines <= MOST_LINES;
+}
 
 static int feed(const fp_blob *blob, bool (*take)(void *, const void *, size_t), void *taker)
 {

@@ -18,6 +18,9 @@ typedef struct {
     char text[65];
 } fp_object_name;
 
+/* Whether it can be compared line by line: it has no NUL, and not too many lines. NULL cannot. */
+bool fp_is_text(const GString *bytes);
+
 /* These return -1 with errno set. */
 int fp_blob_name(const fp_blob *blob, bool sha256, fp_object_name *name);
 

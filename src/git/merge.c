@@ -11,11 +11,6 @@
 static const char opening[] = "<<<<<<< " OUR_LABEL,
                   middle[] = "=======", closing[] = ">>>>>>> " THEIR_LABEL;
 
-bool fp_is_text(const GString *bytes)
-{
-    return bytes && !memchr(bytes->str, '\0', bytes->len);
-}
-
 static git_merge_file_input input_of(const GString *text)
 {
     return (git_merge_file_input){ GIT_MERGE_FILE_INPUT_VERSION, text ? text->str : "",

@@ -10,8 +10,6 @@ typedef enum {
     FP_FAVOUR_THEIRS, /* the host */
 } fp_favour;
 
-bool fp_is_text(const GString *bytes);
-
 /* With a NULL `base`, all lines that differ conflict. NULL if the merge fails. */
 GString *fp_merge_text(const GString *base, const GString *ours, const GString *theirs,
                        fp_favour favour, bool *clean);

@@ -3,10 +3,12 @@
 #include <git2.h>
 #include <string.h>
 
+#include "git/blob.h"
 #include "git/library.h"
 
 enum {
-    LARGEST_TEXT = 1 << 20
+    LARGEST_TEXT = 1 << 20,
+    MOST_LINES = 50000, /* each is an object in the result */
 };
 
 void fp_blame_clear(fp_blame *blame)
@@ -16,20 +18,20 @@ void fp_blame_clear(fp_blame *blame)
     g_clear_pointer(&blame->origins, g_array_unref);
 }
 
-/* Closes `fd`. */
-static GString *read_text(int fd)
-{
-    fp_autoclose int file = fd;
-    g_autoptr(GString) text = fp_content_read(file, LARGEST_TEXT);
-    return text && !memchr(text->str, '\0', text->len) ? g_steal_pointer(&text) : NULL;
-}
-
 static guint count_lines(const GString *text)
 {
     guint lines = text->len > 0 && text->str[text->len - 1] != '\n';
     for (size_t i = 0; i < text->len; i++)
         lines += text->str[i] == '\n';
     return lines;
+}
+
+/* Closes `fd`. */
+static GString *read_text(int fd)
+{
+    fp_autoclose int file = fd;
+    g_autoptr(GString) text = fp_content_read(file, LARGEST_TEXT);
+    return fp_is_text(text) && count_lines(text) <= MOST_LINES ? g_steal_pointer(&text) : NULL;
 }
 
 typedef struct {

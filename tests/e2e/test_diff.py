@@ -132,7 +132,7 @@ def test_a_hostile_layer_neither_hangs_nor_hides_a_change(pen):
     done = pen("diff")
     assert "+++ b/shut/in/f\n@@ -0,0 +1 @@\n+1\n" in done.stdout
     assert "Binary files /dev/null and b/huge differ" in done.stdout
-    for note in "1 special file", "longer than 4000 bytes", "1 file too large":
+    for note in "1 special file", "longer than 3992 bytes", "1 file too large":
         assert note in done.stderr
     pen("apply")
     assert (pen.project / "huge").stat().st_size == 1 << 40

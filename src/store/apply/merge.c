@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "git/blob.h"
 #include "store/apply/refreeze.h"
 #include "store/reconcile.h"
 #include "store/review/conflict.h"
@@ -165,7 +166,8 @@ static GString *merge_bytes(const merger *merge, const fp_change *change, const 
         return g_steal_pointer(&ours);
     if (base && g_string_equal(base, ours))
         return g_string_new_len(theirs->str, (gssize)theirs->len);
-    if (!fp_is_text(ours) || !fp_is_text(theirs) || fp_key_in_git(change->key))
+    if (!fp_is_text(ours) || !fp_is_text(theirs) || (base && !fp_is_text(base)) ||
+        fp_key_in_git(change->key))
         return NULL;
     return fp_merge_text(base, ours, theirs, merge->favour, clean);
 }

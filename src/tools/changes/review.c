@@ -242,7 +242,8 @@ void fp_review_summarize(const fp_review *review, fp_call *call)
     fp_review_note(call, chosen->hidden, "hidden file",
                    "left out, such as %s; those are never applied", chosen->first_hidden);
     fp_review_note(call, whole->special, "special file", "left out: FIFOs or sockets");
-    fp_review_note(call, whole->too_deep, "path", "left out: longer than %d bytes", FP_LONGEST_KEY);
+    fp_review_note(call, whole->too_deep, "path", "left out: longer than %d bytes",
+                   FP_LONGEST_KEY - (int)strlen("project/"));
 }
 
 void fp_review_report_diverted(fp_call *call, const GArray *diverted)
