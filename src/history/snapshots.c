@@ -17,7 +17,8 @@
 #define AUTOMATIC_PREFIX "stop-"
 
 enum {
-    AUTOMATIC_KEPT = 3
+    AUTOMATIC_KEPT = 3,
+    MOST_OF_A_TENANT = 100000, /* they outlive its sandboxes, and so no quota counts them */
 };
 
 void fp_snapshot_free(fp_snapshot *snapshot)
@@ -119,6 +120,18 @@ static int check_name(const fp_id *sandbox, const char *name, fp_error *err)
                                 name);
 }
 
+static int check_room(const fp_id *sandbox, fp_error *err)
+{
+    int full = fp_execute(err,
+                          "SELECT 1 FROM snapshots WHERE tenant = (SELECT tenant FROM sandboxes "
+                          "WHERE id = ?) LIMIT 1 OFFSET ? - 1",
+                          "di", sandbox, (int64_t)MOST_OF_A_TENANT);
+    return full <= 0 ? full
+                     : fp_fail(err, FP_OVER_QUOTA,
+                               "there are %d snapshots already; remove some with snapshot_remove",
+                               MOST_OF_A_TENANT);
+}
+
 static int insert(void *context, fp_error *err)
 {
     const fp_snapshot *new = context;
@@ -140,7 +153,7 @@ fp_snapshot *fp_snapshot_take(const fp_id *sandbox, const GArray *layers, const 
                               fp_error *err)
 {
     int64_t step = fp_history_length(sandbox, err);
-    if (step < 0 || (name && check_name(sandbox, name, err) < 0))
+    if (step < 0 || (name && (check_name(sandbox, name, err) < 0 || check_room(sandbox, err) < 0)))
         return NULL;
     g_autofree char *chosen =
         name ? g_strdup(name) : g_strdup_printf(AUTOMATIC_PREFIX "%" G_GINT64_FORMAT, step);

@@ -6,7 +6,8 @@
 #define IN_FORCE "ifnull(expires_us > ?1, 1)"
 
 enum {
-    TENANT_UMASK = 022
+    TENANT_UMASK = 022,
+    MOST_TOKENS = 100000, /* for each tenant */
 };
 
 typedef struct {
@@ -27,6 +28,13 @@ static int insert(void *context, fp_error *err)
     int64_t now = g_get_real_time();
     if (fp_execute(err, "DELETE FROM tokens WHERE NOT " IN_FORCE, "i", now) < 0)
         return -1;
+    int full = fp_execute(err, "SELECT 1 FROM tokens WHERE tenant = ? LIMIT 1 OFFSET ? - 1", "ti",
+                          wanted->tenant, (int64_t)MOST_TOKENS);
+    if (full)
+        return full < 0 ? -1
+                        : fp_fail(err, FP_OVER_QUOTA,
+                                  "%d tokens are in force; revoke some, and give new ones a ttl_s",
+                                  MOST_TOKENS);
     int added = fp_execute(
         err,
         "INSERT INTO tokens (created_us, id, hash, role, folder, tenant, user, sandbox, parent, "

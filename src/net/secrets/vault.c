@@ -9,6 +9,7 @@
 
 enum {
     MOST_HOSTS = 100,
+    MOST_SECRETS = 10000, /* for each tenant */
     LONGEST_NAME = 128,
 };
 
@@ -84,6 +85,13 @@ static char *join_hosts(char **hosts, fp_error *err)
 static int write_row(const char *tenant, const char *name, const char *hosts, GBytes *sealed,
                      fp_error *err)
 {
+    int full = fp_execute(
+        err, "SELECT 1 FROM secrets WHERE " OWNED " AND name != ?2 LIMIT 1 OFFSET ?3 - 1", "tti",
+        tenant, name, (int64_t)MOST_SECRETS);
+    if (full)
+        return full < 0 ? -1
+                        : fp_fail(err, FP_TOO_LARGE, "there are %d secrets already; remove one",
+                                  MOST_SECRETS);
     g_autoptr(fp_query) query =
         fp_query_new("REPLACE INTO secrets VALUES (?, ?, ?, ifnull(?, ''))", err);
     if (!query)
