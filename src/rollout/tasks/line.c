@@ -7,6 +7,7 @@
 enum {
     LONGEST_ID = 100,
     MOST_PORTS = 16,
+    LONGEST_SCRIPT = (128 << 10) - 1, /* it is one argument of sh, and Linux takes no more */
 };
 
 static const fp_arg fields[] = {
@@ -68,6 +69,19 @@ static int check_ports(const json_t *ports, fp_error *err)
     return 0;
 }
 
+/* A verifier that could not start would pass for one that found the work wanting. */
+static int check_scripts(const json_t *task, fp_error *err)
+{
+    static const char *const names[] = { "setup", "solution", "verify", "score" };
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (json_string_length(json_object_get(task, names[i])) > LONGEST_SCRIPT)
+            return fp_fail(
+                err, FP_TOO_LARGE,
+                "%s must be under 128KiB; put the script in files or tests, and run that",
+                names[i]);
+    return 0;
+}
+
 static int check_grading(const json_t *task, fp_error *err)
 {
     bool has_command = fp_text(task, "verify") || fp_text(task, "score");
@@ -90,8 +104,9 @@ json_t *fp_task_validate(json_t *given, fp_error *err)
     for (const char *const *name = (const char *[]){ "id", "expected", NULL }; *name; name++)
         json_object_set_new(given, *name, number_as_text(json_object_get(given, *name)));
     g_autoptr(json_t) task = fp_args_validate(&declaration, FP_OPERATOR, given, err);
-    if (!task || check_grading(task, err) < 0 || check_ports(ports, err) < 0 ||
-        check_paths(task, "files", err) < 0 || check_paths(task, "tests", err) < 0)
+    if (!task || check_grading(task, err) < 0 || check_scripts(task, err) < 0 ||
+        check_ports(ports, err) < 0 || check_paths(task, "files", err) < 0 ||
+        check_paths(task, "tests", err) < 0)
         return NULL;
     /* An attempt's id is the last part of a path, and "+" and "@" have their meanings there. */
     g_autofree char *id = g_strndup(fp_text(task, "id"), LONGEST_ID);
