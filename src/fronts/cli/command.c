@@ -5,8 +5,13 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "core/args.h"
 #include "core/dispatch.h"
 #include "ledger/canonical.h"
+
+enum {
+    LARGEST_PAGE = 1000
+};
 
 G_GNUC_PRINTF(3, 0)
 static void write_line(FILE *stream, const char *prefix, const char *format, va_list args)
@@ -155,6 +160,9 @@ json_t *fp_cli_call_paged(fp_invocation *cli, const char *list)
         if (!json_is_integer(next))
             return g_steal_pointer(&all);
         json_object_set(cli->args, "offset", next);
+        /* Each page costs a pass over the whole list. */
+        if (fp_tool_arg(cli->command->tool, "limit"))
+            json_object_set_new(cli->args, "limit", json_integer(LARGEST_PAGE));
     }
 }
 
