@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "providers/remote/api.h"
 #include "providers/remote/bootstrap.h"
+#include "services/reach.h"
 
 enum {
     FRAME_HEAD = 5, /* flags, then a big-endian length */
@@ -52,6 +53,7 @@ static int call(fp_envd *envd, fp_http_client *client, const char *method, const
     request.headers = (const char *const *)headers;
     request.max_reply = 1 << 20;
     request.stall_s = PATIENCE_S;
+    request.may_connect = fp_service_filter(envd->service);
     return fp_http_send(client, &request, reply, err);
 }
 
