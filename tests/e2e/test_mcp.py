@@ -215,7 +215,8 @@ def test_bad_lines_are_refused_and_the_session_goes_on(mcp):
                        (call + ',"params":{"name":"run","arguments":[]}}', -32602),
                        ("x" * (17 << 20), -32600)]:
         mcp.write(line)
-        assert mcp.receive()["error"]["code"] == code
+        refusal = mcp.receive()
+        assert refusal["error"]["code"] == code and refusal.get("id", 1) == 1
     mcp.write("\r")
     mcp.send(method="tools/call", params={"name": "shell", "arguments": {"command": "touch f"}})
     mcp.send(id="unasked", result={})

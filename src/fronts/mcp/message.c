@@ -29,7 +29,8 @@ json_t *fp_mcp_error(json_t *id, fp_rpc_code code, const char *format, ...)
     va_start(values, format);
     g_autofree char *text = g_strdup_vprintf(format, values);
     va_end(values);
-    return json_pack("{ss sO? s{si so}}", "jsonrpc", "2.0", "id", id, "error", "code", code,
+    /* Unlike JSON-RPC, MCP has no null id, and its clients would drop the message. */
+    return json_pack("{ss sO* s{si so}}", "jsonrpc", "2.0", "id", id, "error", "code", code,
                      "message", fp_json_bytes(text));
 }
 
