@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from kubernetes import ARCHIVE, CREDENTIALS, HUB, NODES, ROOT, S3_ENDPOINT
+from kubernetes import CREDENTIALS, HUB, NODES, ROOT, S3_ENDPOINT
 from manual.project import sorts
 from manual.reader import Reader, Scenes, each_help_example
 from model_server import Model
@@ -62,7 +62,7 @@ def installing(reader, cluster):
     for node in NODES:
         cluster.run("ctr", "-a", cluster.state / node / "containerd.sock", "-n", "k8s.io", "images",
                     "tag", cluster.image, f"{host}/forkpen:1")
-    reader.types(f"IMAGE={host}/forkpen:1; ln -s {ARCHIVE.parent} {ROOT}/deploy .")
+    reader.types(f"IMAGE={host}/forkpen:1; cd {ROOT}")
     reader.follows()
     reader.types("""
         skopeo inspect --raw "docker://$IMAGE"

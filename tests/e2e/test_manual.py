@@ -178,8 +178,8 @@ def ledger(reader):
 @scene("library.md")
 def library(reader):
     reader.saves("c", "uname.c")
-    found = next(BIN.parent.rglob("forkpen.pc"))
-    reader.types(f"export PKG_CONFIG_PATH={found.parent} LD_LIBRARY_PATH={BIN.parent}/lib")
+    libraries = BIN.parent / "lib"
+    reader.types(f"export PKG_CONFIG_PATH={libraries}/pkgconfig LD_LIBRARY_PATH={libraries}")
 
 
 @scene("limits.md")
