@@ -3,7 +3,8 @@
 #include "tasks/task.h"
 
 enum {
-    MOST_PLACES_TRIED = 64
+    MOST_PLACES_TRIED = 64,
+    LONGEST_TRYING_US = 2 * G_USEC_PER_SEC,
 };
 
 static const struct {
@@ -110,9 +111,11 @@ static json_t *with_sudo(const char *script)
     g_autoptr(GRegex) places = compile_places();
     g_autoptr(GMatchInfo) match = NULL;
     g_autoptr(GString) text = g_string_new(script);
+    gint64 deadline = g_get_monotonic_time() + LONGEST_TRYING_US;
     size_t left = count_in(text), length = text->len;
     g_regex_match(places, script, 0, &match);
-    for (int tried = 0, start; left && tried < MOST_PLACES_TRIED && g_match_info_matches(match);
+    for (int tried = 0, start; left && tried < MOST_PLACES_TRIED &&
+                               g_get_monotonic_time() < deadline && g_match_info_matches(match);
          tried++, g_match_info_next(match, NULL)) {
         g_match_info_fetch_pos(match, 0, &start, NULL);
         gssize at = start + (gssize)(text->len - length);
@@ -127,9 +130,11 @@ static json_t *with_sudo(const char *script)
 void fp_step_add_sudo(json_t *step)
 {
     json_t *args = json_object_get(step, "args");
-    g_autoptr(fp_script) script = fp_step_script(step);
-    if (fp_member_is(step, "tool", "shell"))
+    if (fp_member_is(step, "tool", "shell")) {
         json_object_set_new(args, "command", with_sudo(fp_member_text(args, "command")));
-    else if (script->actions->len && lacks_root(script->actions->pdata[0]))
+        return;
+    }
+    g_autoptr(fp_script) script = fp_step_script(step);
+    if (script->actions->len && lacks_root(script->actions->pdata[0]))
         json_array_insert_new(json_object_get(args, "argv"), 0, json_string("sudo"));
 }

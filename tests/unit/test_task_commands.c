@@ -41,6 +41,20 @@ static void sudo_goes_before_what_needs_it_and_nowhere_else(void **state G_GNUC_
     }
 }
 
+/* The grammar is slow to recover from so many errors. */
+static void a_slow_script_is_not_read_again_for_each_place(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GString) script = g_string_new(NULL);
+    for (int i = 0; i < 64; i++)
+        g_string_append(script, "apt install a\n");
+    for (int i = 0; i < 2000; i++)
+        g_string_append(script, "a(b c && d<>e f`g");
+    g_autoptr(json_t) step = shell_step(script->str);
+    clock_t began = clock();
+    fp_step_add_sudo(step);
+    assert_true(clock() - began < 10 * CLOCKS_PER_SEC);
+}
+
 static void failures_are_told_apart(void **state G_GNUC_UNUSED)
 {
     static const struct {
@@ -78,6 +92,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sudo_goes_before_what_needs_it_and_nowhere_else),
+        cmocka_unit_test(a_slow_script_is_not_read_again_for_each_place),
         cmocka_unit_test(failures_are_told_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
