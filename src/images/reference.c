@@ -99,7 +99,11 @@ static int parse_remote(const char *text, fp_image_reference *reference, fp_erro
     reference->version = g_strdup(digest ? digest : tag ? tag : "latest");
     reference->name = g_strconcat(reference->host, "/", reference->repository, digest ? "@" : ":",
                                   reference->version, NULL);
-    return 0;
+    /* The name is stored and read again. */
+    return *as_path(reference->name)
+               ? fp_fail(err, FP_INVALID_ARGS,
+                         "that name would be taken for a path; give the registry's full host name")
+               : 0;
 }
 
 int fp_image_reference_parse(const char *text, fp_image_reference *reference, fp_error *err)
