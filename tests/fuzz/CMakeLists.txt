@@ -1,10 +1,12 @@
 # The targets are built twice: into a unit suite that replays their seeds, and with FORKPEN_FUZZ
 # and clang into the fuzzer.
 file(GLOB targets CONFIGURE_DEPENDS targets/*.c)
-set(parts call/request inside/globs inside/scanner lora/adapter lora/config lora/numbers
-  lora/safetensors)
+set(parts call/request inside/draft inside/edit inside/globs inside/open inside/scanner
+  lora/adapter lora/config lora/numbers lora/safetensors)
 list(TRANSFORM parts REPLACE ".+" "${CMAKE_SOURCE_DIR}/src/\\0.c")
 add_library(fuzz_parts OBJECT ${parts})
+# The server has another function of this name.
+target_compile_definitions(fuzz_parts PRIVATE fp_resolve=fp_resolve_inside)
 target_link_libraries(fuzz_parts PUBLIC forkpen_server ${INSIDE_LDFLAGS})
 add_library(fuzz_targets OBJECT ${targets} files.c input.c properties.c runner.c seeds.c stand_in.c)
 target_include_directories(fuzz_targets PUBLIC .)
@@ -12,8 +14,9 @@ target_link_libraries(fuzz_targets PUBLIC fuzz_parts $<TARGET_OBJECTS:fuzz_parts
 
 # See stand_in.h.
 foreach(name connect getaddrinfo posix_spawn SSL_get_servername fp_authority_accept
-    fp_db_transaction fp_dial fp_dial_secure fp_dispatch_text fp_file_call fp_http_send
-    fp_http_send_patiently fp_mcp_peer_receive fp_secrets_concern fp_secrets_insert fp_site_order)
+    fp_builder_add_layer fp_db_transaction fp_dial fp_dial_secure fp_dispatch_text fp_file_call
+    fp_http_send fp_http_send_patiently fp_image_add fp_image_pull fp_mcp_peer_receive fp_site_load
+    fp_site_order fp_vault_load)
   target_link_options(fuzz_targets PUBLIC -Wl,--wrap=${name})
 endforeach()
 
@@ -21,7 +24,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
 add_library(fuzz_engine OBJECT EXCLUDE_FROM_ALL main.c mutate.c)
 target_link_libraries(fuzz_engine PUBLIC forkpen_server)
 if(FORKPEN_FUZZ)
-  target_compile_options(forkpen_server PUBLIC -O1 -gline-tables-only -fsanitize=fuzzer-no-link)
+  # clang takes a variable that is there for its cleanup to be unused.
+  target_compile_options(forkpen_server PUBLIC -O1 -gline-tables-only -fsanitize=fuzzer-no-link
+    -Wno-unused-variable)
   # The edges that are counted are the product's alone.
   foreach(own fuzz_targets fuzz_engine)
     get_target_property(sources ${own} SOURCES)

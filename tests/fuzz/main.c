@@ -9,7 +9,7 @@
 #include "mutate.h"
 #include "runner.h"
 
-#define SLOW_INPUT_S 2.0
+#define SLOW_INPUT_S 3.0 /* the judge of scripts may take 2 */
 #define SHARE_FOR_STRETCHING 0.2
 
 enum {

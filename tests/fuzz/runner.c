@@ -57,10 +57,17 @@ void *keep(void *thing, GDestroyNotify release)
     return thing;
 }
 
+static void fail_on_complaint(G_GNUC_UNUSED const char *domain, GLogLevelFlags level,
+                              const char *message, G_GNUC_UNUSED void *unused)
+{
+    fp_error_set(&error, FP_CORRUPT, "%s", message);
+    MUST(level >= G_LOG_LEVEL_MESSAGE);
+}
+
 void fuzz_start(const char *folder)
 {
     g_autofree char *state = g_build_filename(folder, "state", NULL);
-    g_log_set_always_fatal(G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
+    g_log_set_default_handler(fail_on_complaint, NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     umask(0);

@@ -3,6 +3,7 @@
 
 #include "base/state.h"
 #include "fuzz.h"
+#include "providers/remote/bootstrap.h"
 #include "providers/site/inner.h"
 #include "stand_in.h"
 #include "tunnel/channel.h"
@@ -104,4 +105,58 @@ SEEDS(far_sample)
     PUT_FRAME(FP_FAR_SAMPLE, "", (fp_far_sample){ 1, -2, INT64_MAX, 4 });
     begin_seed();
     PUT_FRAME(FP_ISOLATE_FAILED, "start\033", (int32_t[]){ EPERM, FP_CAUSE_LANDLOCK });
+}
+
+static int start_place(G_GNUC_UNUSED const fp_place_request *request, fp_place *place,
+                       G_GNUC_UNUSED fp_error *err)
+{
+    place->stream = copy_fd(socket_with(take_rest(), NULL));
+    return 0;
+}
+
+static void stop_place(G_GNUC_UNUSED void *state)
+{
+}
+
+STAND_IN(int, fp_site_load, fp_site *site, G_GNUC_UNUSED const fp_stack *files,
+         G_GNUC_UNUSED fp_error *err)
+{
+    g_strfreev(fp_site_environment(site, (char *[]){ "A=" FP_USUAL_SUPPLIES "/a", NULL }));
+    g_autofree char *there = fp_site_path(site, "/tmp/a"), *usual = fp_site_usual_path(site, there);
+    MUST(*there == '/' && *usual == '/');
+    return 0;
+}
+
+FUZZ(far_greeting)
+{
+    static const fp_provider provider = {
+        .name = "test", .shown = "the test's place", .start = start_place, .stop = stop_place
+    };
+    g_autoptr(json_t) report = fp_provider_try(&provider, NULL, fuzz_err);
+    if (succeeded(report))
+        must_be_json(report);
+    return report;
+}
+
+SEEDS(far_greeting)
+{
+    static const char texts[] = "/place\0x86_64\0HOME=/home";
+    begin_seed();
+    PUT_VALUE((fp_piece){ FP_PIECE_DATA, FP_LINE_WARDEN, 8 + sizeof(fp_far_hello) + sizeof texts });
+    put_frame(FP_FAR_HELLO, &(fp_far_hello){ 1 }, sizeof(fp_far_hello), texts, sizeof texts);
+    PUT_VALUE((fp_piece){ FP_PIECE_DATA, FP_LINE_INIT, 8 });
+    PUT_BARE_FRAME(FP_ISOLATE_READY, "");
+}
+
+FUZZ(remote_login)
+{
+    fuzz_bytes said = take_bytes(4096);
+    g_autofree char *line = fp_bootstrap_hear(socket_with(said, NULL), G_MAXINT64, fuzz_err);
+    MUST(!line || !strchr(line, '\n'));
+    return succeeded(line);
+}
+
+SEEDS(remote_login)
+{
+    SEED("Welcome\nforkpen: x86_64\n");
 }

@@ -2,6 +2,7 @@
 #include "core/args.h"
 #include "core/dispatch.h"
 #include "core/schema.h"
+#include "fronts/cli/connection.h"
 #include "fronts/cli/parse.h"
 #include "fronts/e2b/multipart.h"
 #include "fronts/e2b/rpc.h"
@@ -208,4 +209,20 @@ SEEDS(fusion_request)
     SEED_JSON(
         "{'code': 'a', 'language': 'cpp', 'stdin': 'b', 'files': {'c': 'ZA==', 'e': null},"
         "'fetch_files': ['f'], 'compile_timeout': 1, 'run_timeout': 2.5, 'memory_limit_MB': 9}");
+}
+
+FUZZ(client_greeting)
+{
+    g_autoptr(fp_connection) connection =
+        fp_connection_accept(copy_fd(socket_with(take_rest(), NULL)));
+    if (!connection || !fp_connection_is_same_version(connection))
+        return false;
+    MUST((int)g_strv_length(connection->session.argv) == connection->session.argc);
+    return true;
+}
+
+SEEDS(client_greeting)
+{
+    begin_seed();
+    PUT_FRAME(FP_CLIENT_HELLO, "/project\0ls\0A=1\0", (fp_hello){ FP_VERSION, 1, 1 });
 }

@@ -8,6 +8,7 @@
 #include "git/merge.h"
 #include "git/patch.h"
 #include "git/refs.h"
+#include "store/key.h"
 #include "view/git_credentials.h"
 
 #define ONE "1111111111111111111111111111111111111111"
@@ -97,7 +98,7 @@ SEEDS(git_config)
 FUZZ(git_credentials)
 {
     int file = file_with(take_rest());
-    g_autoptr(GString) cleaned = g_string_new(NULL), again = g_string_new(NULL);
+    g_autoptr(GString) cleaned = g_string_new(NULL);
     if (fp_git_remove_credentials(AT_FDCWD, fp_name_of_fd(file).text, cleaned) ==
         FP_SETTINGS_UNREADABLE)
         return false;
@@ -207,4 +208,19 @@ SEEDS(git_patch)
 {
     SEED("\1a \"b\"\xc3\xa9", "a\nb\nc", "a\nx\nc\n");
     SEED("\40a", "a", "binary", "content");
+}
+
+/* Some file systems take several spellings for `.git`. */
+FUZZ(git_folder)
+{
+    const char *path = take_text();
+    g_autofree char *folded = fp_fold_path(path);
+    g_autofree char *key = fp_key_join("project", path), *below = fp_key_join(key, ".git/config");
+    MUST(g_utf8_validate(folded, -1, NULL) && fp_key_in_git(below));
+    return fp_key_in_git(key) && fp_key_is_git_object(key);
+}
+
+SEEDS(git_folder)
+{
+    SEED("\xff/.G\xe2\x80\x8cit. /objects/pack/pack-1");
 }

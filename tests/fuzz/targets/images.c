@@ -1,5 +1,6 @@
 /* Dockerfiles, and the documents that describe an image. */
 #include "base/http_client.h"
+#include "dockerfile/builder.h"
 #include "dockerfile/context.h"
 #include "dockerfile/expand.h"
 #include "dockerfile/parse.h"
@@ -41,6 +42,59 @@ SEEDS(dockerfile)
     SEED("ARG B=1\nFROM --platform=a b AS c\nENV A=\"${A:-x${B}}\" \\\n# c\n C='$A' D=${E+\\$}\n"
          "COPY --chmod=755 <<-'E' <<F /a/\n\tb\n\tE\n${A?no}\nF\nRUN [\"a\", \"b\"]\n");
     SEED("\xef\xbb\xbf# escape=`\r\nfrom a\r\nRUN a `\r\n b\r\n");
+}
+
+STAND_IN(int, fp_builder_add_layer, G_GNUC_UNUSED fp_builder *builder, const char *inputs,
+         G_GNUC_UNUSED int (*make)(void *context, int folder, fp_error *err),
+         G_GNUC_UNUSED void *context, G_GNUC_UNUSED fp_error *err)
+{
+    MUST(inputs);
+    return 0;
+}
+
+STAND_IN(fp_image *, fp_image_pull, G_GNUC_UNUSED fp_image_puller *puller,
+         G_GNUC_UNUSED const char *name, G_GNUC_UNUSED bool anew, fp_error *err)
+{
+    fp_error_set(err, FP_NOT_FOUND, "there is only scratch");
+    return NULL;
+}
+
+STAND_IN(fp_image *, fp_image_add, const fp_image *image,
+         G_GNUC_UNUSED const fp_image_layers *layers, fp_error *err)
+{
+    MUST(*image->config.workdir == '/');
+    fp_error_set(err, FP_INTERRUPTED, "it is not stored");
+    return NULL;
+}
+
+static void ignore_line(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const char *line,
+                        G_GNUC_UNUSED bool is_passing)
+{
+}
+
+static bool never(G_GNUC_UNUSED void *context)
+{
+    return false;
+}
+
+/* Each instruction is carried out as far as making its layer. */
+FUZZ(image_build)
+{
+    fuzz_bytes text = take_rest();
+    g_autofree char *path = g_build_filename(work_path(), "Dockerfile", NULL);
+    write_work_file("Dockerfile", text.data, text.size);
+    fp_image_puller puller = { .watcher = { ignore_line, never } };
+    fp_build_request request = { work_path(), path, (char *[]){ "GIVEN=a", NULL },
+                                 .puller = &puller };
+    MUST(!succeeded(fp_build(&request, &(bool){ false }, fuzz_err)));
+    return fuzz_err->code == FP_INTERRUPTED;
+}
+
+SEEDS(image_build)
+{
+    SEED("ARG B=scratch\nFROM $B AS c\nARG B GIVEN=1\nENV A=$B$B C=\"d e\"\nENV F g $A\nUSER a\n"
+         "SHELL [\"sh\"]\nWORKDIR ../$A\nCOPY --chmod=755 D* <<E a/\n$A\nE\nADD [\".\", \"b\"]\n"
+         "RUN <<E\n#!/bin/sh -e\nE\nRUN a <<E\nE\nRUN [\"a\"]\nCMD a\n");
 }
 
 FUZZ(dockerignore)
@@ -86,6 +140,8 @@ SEEDS(image_reference)
     SEED("oci:./layout:tag");
     SEED(DIGEST);
     SEED("library/oci:1"); /* whose short name would be a path */
+    SEED("docker://../a");
+    SEED("OCI:1/a");
 }
 
 /* The input is a tag, `docker save`'s list or none, an OCI index, and the file "m". */

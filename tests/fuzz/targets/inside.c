@@ -1,6 +1,7 @@
 /* What the programs that run inside a sandbox read there. */
 #include "fuzz.h"
 #include "inside/globs.h"
+#include "inside/requests.h"
 #include "inside/scanner.h"
 #include "lora/adapter.h"
 #include "lora/numbers.h"
@@ -78,4 +79,41 @@ SEEDS(lora_adapter)
         "'data_offsets': [0, 4]}, 'q.lora_B.weight': {'dtype': 'F32', 'shape': [1, 1],"
         "'data_offsets': [4, 8]}, 'a': {'dtype': 'BF16', 'shape': [], 'data_offsets': [8, 10]}}",
         "0123456789");
+}
+
+static GString *edit(const GString *file, const GString *old, const GString *new)
+{
+    g_autofree char *path = g_build_filename(work_path(), "file", NULL);
+    int stream = file_with((fuzz_bytes){ "" });
+    g_autoptr(fp_link) link = fp_link_new(stream, stream, NULL, NULL);
+    fp_frame request;
+    write_work_file("file", file->str, file->len);
+    fp_link_send(link, FP_FRAME_EDIT, &(fp_edit_request){ true, 100 }, sizeof(fp_edit_request),
+                 FP_FRAME_STRINGS(path), fuzz_err);
+    fp_link_send_content(link, old->str, old->len, fuzz_err);
+    fp_link_send_content(link, new->str, new->len, fuzz_err);
+    MUST(fp_link_flush(link, fuzz_err) == 0 && lseek(stream, 0, SEEK_SET) == 0);
+    MUST(fp_link_receive(link, &request, fuzz_err) == 0);
+    request.data = keep(g_memdup2(request.data, request.size), g_free);
+    return succeeded(fp_answer_edit(link, &request, fuzz_err) == 0)
+               ? fp_read_file(AT_FDCWD, path, 1 << 30)
+               : NULL;
+}
+
+/* Whatever the file's line endings, putting a text in its own place changes no byte. */
+FUZZ(edit)
+{
+    const GString *file = take_string(), *old = take_string(), *new = take_string();
+    if (old->len == 0)
+        return false;
+    g_autoptr(GString) edited = edit(file, old, new), same = edit(file, old, old);
+    MUST(!same || g_string_equal(same, file));
+    return edited;
+}
+
+SEEDS(edit)
+{
+    SEED("a\r\nb\nc\r\na\r\nb\r\nd", "a\nb\n", "x\n\nb\n");
+    SEED("a\r\nb", "b", "c\nd");
+    SEED("\xff a\rb", " a\n\xef\xbf\xbd", "");
 }

@@ -9,7 +9,7 @@
 #include "net/dial.h"
 #include "net/proxy/serve.h"
 #include "net/secrets/authority.h"
-#include "net/secrets/guard.h"
+#include "net/secrets/vault.h"
 #include "stand_in.h"
 
 #define SECRET "s3cr3t/t0ken\""
@@ -21,7 +21,7 @@ static struct {
     const char *server_name;
     GString *response;
     int server; /* its end of the last connection */
-    bool has_secret, is_served;
+    bool is_verified, is_served;
 } world;
 
 STAND_IN(fp_peer *, fp_dial, fp_passage *passage, const fp_destination *to,
@@ -44,6 +44,7 @@ STAND_IN(int, fp_dial_secure, G_GNUC_UNUSED fp_passage *passage, fp_peer *peer, 
 {
     MUST(g_str_equal(host, peer->to.host) ||
          (peer->to.is_address && g_str_equal(host, "localhost")));
+    world.is_verified = g_str_equal(peer->to.host, "example.org") || peer->to.is_address;
     return 0;
 }
 
@@ -60,22 +61,11 @@ STAND_IN(const char *, SSL_get_servername, G_GNUC_UNUSED const SSL *tls,
     return *world.server_name ? world.server_name : NULL;
 }
 
-STAND_IN(int, fp_secrets_concern, G_GNUC_UNUSED const fp_passage *passage,
-         G_GNUC_UNUSED const fp_peer *peer, G_GNUC_UNUSED fp_error *err)
+STAND_IN(int, fp_vault_load, G_GNUC_UNUSED const char *tenant, const char *name, fp_secret *secret,
+         G_GNUC_UNUSED fp_error *err)
 {
-    return true;
-}
-
-STAND_IN(int, fp_secrets_insert, G_GNUC_UNUSED fp_passage *passage, fp_peer *peer, fp_http *request,
-         fp_error *err)
-{
-    fp_destination named;
-    MUST(fp_http_count(request, "Host") == 1 && *request->line->str == '/');
-    MUST(fp_destination_parse(fp_http_get(request, "Host"), 443, &named, err) == 0);
-    MUST(g_str_equal(named.host, peer->to.host));
-    g_clear_pointer(&peer->mask, fp_mask_free);
-    fp_mask_add(peer->mask = fp_mask_new(), SECRET, "[secret]");
-    world.has_secret = true;
+    *secret = (fp_secret){ g_strdup(name), g_strdup(SECRET),
+                           g_strsplit("example.org localhost", " ", 0) };
     return 0;
 }
 
@@ -93,6 +83,11 @@ static int take_row(const fp_net_row *row, G_GNUC_UNUSED fp_error *err)
     return 0;
 }
 
+static bool holds_secret(fuzz_bytes text)
+{
+    return memmem(text.data, text.size, SECRET, strlen(SECRET));
+}
+
 /* The input is the client's TLS name, what the server says, and what the client says. */
 FUZZ(proxy)
 {
@@ -103,19 +98,27 @@ FUZZ(proxy)
     fp_audit_set_writer(take_row);
     fp_proxy_set_call_server(fp_serve_inside_call);
     g_autoptr(fp_settings) settings = fp_settings_new_guest("user");
+    settings->network.secrets = g_strsplit("KEY", " ", 0);
     g_autoptr(fp_egress) egress = fp_egress_new(&(fp_id){ "" }, settings);
     g_autoptr(fp_passage) passage = fp_passage_begin(egress, "http", true, fuzz_err);
     g_autoptr(fp_stream) client =
         fp_stream_new(copy_fd(socket_with(request, &far_end)), &passage->patience);
     fp_serve_proxy(passage, client, NULL);
-    g_autoptr(GString) answer = heard_at(far_end);
-    MUST(!world.has_secret || memmem(request.data, request.size, SECRET, strlen(SECRET)) ||
-         !memmem(answer->str, answer->len, SECRET, strlen(SECRET)));
+    g_autoptr(GString) answer = heard_at(far_end), sent = heard_at(world.server);
+    /* The secret goes only to a server that has proved its name, and does not come back. */
+    if (holds_secret(bytes_of(sent)) && !memmem(request.data, request.size, "t0ken", 5))
+        MUST(world.is_verified && !holds_secret(bytes_of(answer)));
     return world.is_served;
 }
 
 SEEDS(proxy)
 {
+    g_autofree char *pair = g_strconcat("user:", fp_placeholder_of("KEY").text, NULL);
+    g_autofree char *basic = g_base64_encode((guchar *)pair, strlen(pair));
+    g_autofree char *request = g_strdup_printf(
+        "GET https://example.org/ HTTP/1.1\r\nKey: %s\r\nAuthorization: Basic %s\r\n\r\n", pair,
+        basic);
+    SEED("", "HTTP/1.1 200 " SECRET "\r\nContent-Encoding: identity\r\n\r\n" SECRET, request);
     SEED(
         "example.org",
         "HTTP/1.1 200 OK\r\nEcho: " SECRET "\r\nTransfer-Encoding: chunked\r\n\r\n"

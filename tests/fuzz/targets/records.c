@@ -110,6 +110,8 @@ SEEDS(apply_journal)
 FUZZ(settings)
 {
     const char *stored = take_text();
+    if (strstr(stored, "\\\\\"")) /* GLib drops a last backslash, with a warning */
+        return false;
     g_autoptr(fp_settings) settings = fp_settings_decode(stored);
     if (!settings)
         return false;

@@ -6,6 +6,7 @@
 #include "model/completion.h"
 #include "providers/aws/eventstream.h"
 #include "providers/docker/attach.h"
+#include "providers/docker/engine.h"
 #include "providers/e2b/envd.h"
 #include "stand_in.h"
 #include "storage/s3_request.h"
@@ -71,7 +72,9 @@ static struct {
 STAND_IN(int, fp_http_send, G_GNUC_UNUSED fp_http_client *client, const fp_http_request *request,
          fp_http_reply *reply, G_GNUC_UNUSED fp_error *err)
 {
-    for (bool is_wanted = true; is_wanted && body.rest.size > 0;) {
+    if (!request->write)
+        reply->body = g_string_new(take_text());
+    for (bool is_wanted = request->write; is_wanted && body.rest.size > 0;) {
         fuzz_bytes piece = next_piece(&body.rest, body.pace);
         is_wanted = request->write(request->context, piece.data, piece.size);
     }
@@ -111,6 +114,19 @@ SEEDS(e2b_events)
     SEED_JSON("\5\1{'event': {'start': {'pid': 7}}}", "\1{'event': {'data': {'stdout': 'b3V0'}}}",
               "\1{'event': {'data': {'stderr': 'ZXJy'}}}", "\1{'event': {'end': {}}}");
     SEED_JSON("\1\2{'error': {'message': 'gone'}}");
+}
+
+FUZZ(docker_progress)
+{
+    int status = fp_engine_follow("engine", (fp_http_request){ .url = "/" }, "build", fuzz_err);
+    MUST(status == 0 || !strpbrk(fuzz_err->message, "\n\033"));
+    return succeeded(status == 0);
+}
+
+SEEDS(docker_progress)
+{
+    SEED_JSON("{'stream': 'a\\n'}\r\n");
+    SEED_JSON("{'stream': '\\u001b[91ma\\n'}\n{'errorDetail': {'message': 'b'}}\n");
 }
 
 FUZZ(model)
