@@ -12,13 +12,17 @@
 #include "core/router.h"
 #include "core/scope.h"
 #include "core/tenancy.h"
+#include "policy/tool_names.h"
 #include "quota/quota.h"
 
 static const fp_tool *const *registry = (const fp_tool *const[]){ NULL };
 
 void fp_registry_set(const fp_tool *const *tools)
 {
-    registry = tools;
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    for (registry = tools; *tools; tools++)
+        g_strv_builder_add(names, (*tools)->name);
+    fp_tool_names_register(g_strv_builder_end(names));
 }
 
 const fp_tool *const *fp_registry_tools(void)

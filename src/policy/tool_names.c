@@ -1,7 +1,6 @@
 #include "policy/tool_names.h"
 
 #include "base/text.h"
-#include "core/dispatch.h"
 
 static const struct {
     const char *name;
@@ -17,6 +16,10 @@ static const struct {
     { "lua", { "lua_eval" } },
     { "network", { "http_request", "web_search" } },
     { "weights", { "lora_choose_rank", "lora_compact", "gguf_patch" } },
+    { "custom" },
+    { "jobs" },
+    { "sandboxes" },
+    { "info" },
 };
 
 /* A policy may name these, like the families' members, on a server that lacks them. */
@@ -29,16 +32,24 @@ static const char *const standard_tools[] = {
     "resources",       "dashboard",      NULL,
 };
 
+static GStrv registered;
+
+void fp_tool_names_register(GStrv names)
+{
+    g_strfreev(registered);
+    registered = names;
+}
+
 static GStrv list_names(void)
 {
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
-    for (size_t i = 0; i < G_N_ELEMENTS(families); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
         g_strv_builder_addv(names, (const char **)families[i].members);
-    for (fp_family family = FP_FAMILY_COMMANDS; family <= FP_FAMILY_INFO; family++)
-        g_strv_builder_add(names, fp_family_name(family));
+        g_strv_builder_add(names, families[i].name);
+    }
     g_strv_builder_addv(names, (const char **)standard_tools);
-    for (const fp_tool *const *tool = fp_registry_tools(); tool && *tool; tool++)
-        g_strv_builder_add(names, (*tool)->name);
+    if (registered)
+        g_strv_builder_addv(names, (const char **)registered);
     return g_strv_builder_end(names);
 }
 

@@ -8,6 +8,9 @@
 /* Before the name of a registered tool, which may come and go while a policy stays valid. */
 #define FP_CUSTOM_TOOL_LEAD "custom:"
 
+/* Takes the names of the server's tools, before any policy is read. */
+void fp_tool_names_register(char **names);
+
 int fp_tool_name_check(const char *name, fp_error *err);
 
 /* Whether `names` has the tool or its family. `tool` may itself be a family. */
