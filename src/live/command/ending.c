@@ -20,6 +20,16 @@ static const char *fix_for_exec(int errnum)
     return errnum == EACCES ? "; check its mode" : "";
 }
 
+static const char *advice_for_missing(char *const *argv)
+{
+    static const char *const builtins[] = { "cd", "export", "source", ".", NULL };
+    if (strpbrk(argv[0], " =") || g_strv_contains(builtins, argv[0]))
+        return "to run a shell line, use: sh -c 'LINE'";
+    if (g_strcmp0(argv[1], "--") == 0)
+        return "to use a sandbox that exists, write: forkpen exec NAME -- COMMAND";
+    return "check its name and its #! line, or share its folder with --ro";
+}
+
 static void explain_failed_start(const fp_exit_report *report, const fp_program *launched,
                                  fp_outcome *outcome)
 {
@@ -38,10 +48,8 @@ static void explain_failed_start(const fp_exit_report *report, const fp_program 
         outcome->message = g_strdup_printf("cannot start %s: %s", program, reason);
     } else if (report->errnum == ENOENT || report->errnum == ENOTDIR) {
         outcome->exit_code = EXIT_NOT_FOUND;
-        outcome->message = g_strdup_printf(
-            "%s: command not found in the sandbox; %s", program,
-            strchr(program, ' ') ? "to run a shell line, use: sh -c 'LINE'"
-                                 : "check its name and its #! line, or share its folder with --ro");
+        outcome->message = g_strdup_printf("%s: command not found in the sandbox; %s", program,
+                                           advice_for_missing(launched->argv));
     } else {
         outcome->exit_code = EXIT_NOT_EXECUTABLE;
         outcome->message = g_strdup_printf("cannot execute %s: %s%s", program, reason,

@@ -132,6 +132,8 @@ static int show(fp_invocation *cli)
     const char *step = fp_cli_take_point(cli), *path = fp_cli_operand(cli, 1);
     if (step && !fp_cli_set_step(cli, step))
         return refuse_step(cli, step);
+    if (!step && path && g_ascii_string_to_unsigned(path, 10, 0, G_MAXINT64, NULL, NULL))
+        return fp_cli_misuse(cli, "write a step as NAME@%s, or a file as ./%s", path, path);
     return path && take_path(cli, path) < 0 ? FP_EXIT_FAILURE : fp_cli_print_patch(cli);
 }
 
