@@ -81,6 +81,8 @@ fp_settings *fp_settings_new(char **creator_environment)
     g_ptr_array_add(variables, g_strconcat("PATH=", path ? path : STAND_IN_PATH, NULL));
     g_ptr_array_add(variables, g_strconcat("HOME=", settings->home, NULL));
     g_ptr_array_add(variables, g_strconcat("USER=", settings->user, NULL));
+    /* A git from conda, Homebrew or /usr/local would look under its own prefix. */
+    g_ptr_array_add(variables, g_strdup("GIT_CONFIG_SYSTEM=/etc/gitconfig"));
     bool has_locale = false;
     for (char **variable = environment; *variable; variable++) {
         if (is_passed_on(*variable))

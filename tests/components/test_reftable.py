@@ -31,7 +31,7 @@ def subjects(pen, ref):
 
 
 def both(pen, inside, host, *flags):
-    pen("create", "s", "--ro", GIT, "--env", "GIT_CONFIG_SYSTEM=/etc/gitconfig", *flags)
+    pen("create", "s", "--ro", GIT, *flags)
     pen.exec("s", f"set -e; {inside}")
     pen.host(host)
 

@@ -132,7 +132,8 @@ def test_only_a_few_variables_get_in(pen):
     inside = dict(line.split("=", 1) for line in done.stdout.splitlines())
     proxy = {"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "NODE_USE_ENV_PROXY", "http_proxy",
              "https_proxy", "no_proxy"}
-    assert set(inside) == {"PATH", "HOME", "USER", "LANG", "TZ", "TERM", "PASSED", "SET"} | proxy
+    assert set(inside) == {"PATH", "HOME", "USER", "LANG", "TZ", "TERM", "PASSED", "SET",
+                           "GIT_CONFIG_SYSTEM"} | proxy
     assert (inside["HOME"], inside["PASSED"], inside["SET"]) == (str(pen.home), "1", "a=b")
     assert "s3cret" not in pen.sh("cat /proc/*/environ /proc/*/cmdline; true", env=host).stdout
     assert pen.sh("echo $LANG", env={"LANG": ""}).stdout == "C.UTF-8\n"

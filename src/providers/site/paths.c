@@ -53,10 +53,18 @@ char *fp_site_usual_path(const fp_site *site, const char *path)
 /* Those that forkpen gives every sandbox to fit this machine and its proxy. */
 static bool is_for_native(const fp_settings *settings, const char *name, const char *value)
 {
-    static const char *const names[] = {
-        "PATH",        "HOME",     "USER",     "http_proxy",         "HTTP_PROXY", "https_proxy",
-        "HTTPS_PROXY", "no_proxy", "NO_PROXY", "NODE_USE_ENV_PROXY", NULL
-    };
+    static const char *const names[] = { "PATH",
+                                         "HOME",
+                                         "USER",
+                                         "http_proxy",
+                                         "HTTP_PROXY",
+                                         "https_proxy",
+                                         "HTTPS_PROXY",
+                                         "no_proxy",
+                                         "NO_PROXY",
+                                         "NODE_USE_ENV_PROXY",
+                                         "GIT_CONFIG_SYSTEM",
+                                         NULL };
     return g_strv_contains(names, name) &&
            !g_strv_contains((const char *const *)settings->added_names, name) &&
            g_strcmp0(g_environ_getenv(settings->environment, name), value) == 0;
