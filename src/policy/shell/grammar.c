@@ -88,15 +88,34 @@ const char *fp_grammar_refusal(const char *text)
     return pieces > MAX_PIECES ? "it has over 30,000 words and symbols" : NULL;
 }
 
+/* tree-sitter 0.25 brought a callback in place of the timeout, and 0.26 has only that. */
+#if TREE_SITTER_LANGUAGE_VERSION >= 15
+static bool is_late(TSParseState *state)
+{
+    return g_get_monotonic_time() > ((source *)state->payload)->deadline;
+}
+
+static TSTree *parse_in_time(TSParser *parser, TSInput input)
+{
+    return ts_parser_parse_with_options(parser, NULL, input,
+                                        (TSParseOptions){ input.payload, is_late });
+}
+#else
+static TSTree *parse_in_time(TSParser *parser, TSInput input)
+{
+    gint64 left = ((source *)input.payload)->deadline - g_get_monotonic_time();
+    ts_parser_set_timeout_micros(parser, MAX(left, 1));
+    return ts_parser_parse(parser, NULL, input);
+}
+#endif
+
 TSTree *fp_grammar_parse(const char *text, gint64 deadline)
 {
     source from = { text, strlen(text), deadline };
     TSParser *parser = take_parser();
     /* This also replaces the scanner, which would carry here-documents over from the last text. */
     ts_parser_set_language(parser, tree_sitter_bash());
-    ts_parser_set_timeout_micros(parser, MAX(deadline - g_get_monotonic_time(), 1));
-    TSTree *tree =
-        ts_parser_parse(parser, NULL, (TSInput){ &from, read_chunk, TSInputEncodingUTF8 });
+    TSTree *tree = parse_in_time(parser, (TSInput){ &from, read_chunk, TSInputEncodingUTF8 });
     if (!tree || from.size > SMALL_SCRIPT || !keep_parser(parser))
         ts_parser_delete(parser);
     return tree;
