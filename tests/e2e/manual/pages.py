@@ -14,7 +14,7 @@ TYPED = {"sh", "console"}
 # The first that matches. All other examples are among the everyday tests.
 NEEDS = {
     "cluster": r"kubectl|--pod-image|rollout (attach|cancel|shard)",
-    "components": r"--provider docker|provider (add|test) build|--member-listen|sudo |\./dev ",
+    "components": r"--provider docker|provider (add|test) build|--member-listen|sudo |dev demo",
     "clients": r"\bcodex\b|E2B_API_URL",
 }
 # The examples other than commands that a scene of another suite uses.
@@ -50,11 +50,17 @@ def is_drawing(kind, text):
     return kind == "text" and "─" in text
 
 
+def starts_suites(text):
+    """Such commands run these tests, or take far longer, so these tests cannot run them."""
+    return re.fullmatch(r"(\./dev (test|coverage|fuzz|lint|bench)\b.*\n)+", text)
+
+
 @functools.cache
 def examples_of(page):
     whole = PAGES[page].read_text()
     return [Example("%s:%d" % (page, whole.count("\n", 0, block.start()) + 1), block[3], block[4])
-            for block in FENCE.finditer(whole) if not is_drawing(block[3], block[4])]
+            for block in FENCE.finditer(whole)
+            if not is_drawing(block[3], block[4]) and not starts_suites(block[4])]
 
 
 def pages_for(suite):
