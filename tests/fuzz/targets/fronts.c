@@ -115,7 +115,7 @@ FUZZ(mcp_lines)
     for (const char *line = said->str, *end; *line; line = end + 1) {
         MUST((end = rawmemchr(line, '\n')));
         g_autoptr(json_t) reply = json_loadb(line, (size_t)(end - line), JSON_ALLOW_NUL, NULL);
-        MUST(json_object_get(reply, "id"));
+        MUST(json_object_get(reply, json_object_get(reply, "result") ? "id" : "error"));
     }
     return strstr(said->str, "\"result\"");
 }

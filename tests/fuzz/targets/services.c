@@ -85,7 +85,7 @@ STAND_IN(int, fp_http_send, G_GNUC_UNUSED fp_http_client *client, const fp_http_
 static GString *hear_envd(fuzz_bytes frames, uint8_t pace)
 {
     int file = file_with((fuzz_bytes){ "" });
-    fp_envd envd = { .sandbox = { "id", "url" }, .bridge.socket = file };
+    fp_envd envd = { &(fp_service){ 0 }, .sandbox = { "id", "url" }, .bridge.socket = file };
     body.rest = frames;
     body.pace = pace;
     fp_envd_pump_output(&envd);
