@@ -191,6 +191,17 @@ int fp_fields_check(const fp_service *service, fp_error *err)
     return is_whole && service->kind->check ? service->kind->check(&whole, err) : 0;
 }
 
+const char *fp_field_variable_in(const fp_field *field, char **environment)
+{
+    const char *const names[] = { field->variable, field->other_variable, NULL };
+    for (const char *const *name = names; *name; name++) {
+        const char *value = g_environ_getenv(environment, *name);
+        if (value && *value)
+            return *name;
+    }
+    return NULL;
+}
+
 int fp_fields_complete(fp_service *service, char **environment, fp_error *err)
 {
     char **source = environment && !service->tenant ? environment : environ;
@@ -200,10 +211,10 @@ int fp_fields_complete(fp_service *service, char **environment, fp_error *err)
         if (fp_service_text(service, field->name))
             continue;
         bool borrows = can_borrow(service, field, has_secret);
-        const char *lent = borrows ? g_environ_getenv(source, field->variable) : NULL;
-        if (lent && *lent && check_type(service, field, lent, err) < 0)
-            return fp_fail_prefix(err, "the variable %s", field->variable);
-        const char *value = lent && *lent ? lent : field->fallback;
+        const char *variable = borrows ? fp_field_variable_in(field, source) : NULL;
+        const char *value = variable ? g_environ_getenv(source, variable) : field->fallback;
+        if (variable && check_type(service, field, value, err) < 0)
+            return fp_fail_prefix(err, "the variable %s", variable);
         if (value)
             json_object_set_new(service->values, field->name, json_string(value));
         else if (field->required)

@@ -12,6 +12,9 @@ const fp_field *fp_field_at(const fp_service_kind *kind, size_t index);
 const fp_field *fp_field_named(const fp_service_kind *kind, const char *name);
 bool fp_field_is_administrators(const fp_field *field);
 
+/* The name of its variable that has a value there, or NULL. */
+const char *fp_field_variable_in(const fp_field *field, char **environment);
+
 /* Before it is stored. A required field may be absent if the environment can give it later. */
 int fp_fields_check(const fp_service *service, fp_error *err);
 

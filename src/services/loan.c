@@ -20,9 +20,10 @@ GStrv fp_loan_select(const fp_service_kind *kind, char **environment)
     GStrv variables = NULL;
     const fp_field *field;
     for (size_t i = 0; (field = fp_field_at(kind, i)); i++) {
-        const char *value = field->variable ? g_environ_getenv(environment, field->variable) : NULL;
-        if (value && *value)
-            variables = g_environ_setenv(variables, field->variable, value, TRUE);
+        const char *name = fp_field_variable_in(field, environment);
+        if (name)
+            variables =
+                g_environ_setenv(variables, name, g_environ_getenv(environment, name), TRUE);
     }
     return variables;
 }

@@ -36,6 +36,7 @@ typedef struct {
     bool administrators;  /* a tenant can neither set nor read it */
     const char *variable; /* gives the value when none is stored, where the environment is lent */
     const char *fallback; /* the value when nothing else gives one */
+    const char *other_variable; /* counts if `variable` is not set */
 } fp_field;
 
 typedef struct fp_service fp_service;

@@ -146,7 +146,7 @@ static const fp_field fields[] = {
     { "bucket", FP_FIELD_TEXT, "A bucket that exists", .required = true },
     { "prefix", FP_FIELD_TEXT, "A folder in it" },
     { "region", FP_FIELD_TEXT, "The bucket's region", .variable = "AWS_REGION",
-      .fallback = "us-east-1" },
+      .other_variable = "AWS_DEFAULT_REGION", .fallback = "us-east-1" },
     { "endpoint", FP_FIELD_URL, "A server other than AWS's" },
     { "access_key", FP_FIELD_TEXT, "The id of the access key", .variable = "AWS_ACCESS_KEY_ID" },
     { "secret_key", FP_FIELD_TEXT, "Its secret", .secret = true,

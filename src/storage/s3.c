@@ -11,6 +11,7 @@
 enum {
     PART = 64 << 20,
     MOST_PAGES_OF_FOLDERS = 100,
+    MOST_UPLOADS = 3,
 };
 
 static char *etag_of(const fp_http_reply *reply)
@@ -79,32 +80,31 @@ static int send_bytes(const upload *job, const char *method, const char *query,
                       err);
 }
 
-static char *send_parts(const upload *job, const char *which, fp_error *err)
+static char *send_parts(const upload *job, const char *which, fp_http_reply *reply, fp_error *err)
 {
     g_autoptr(GString) parts = g_string_new("<CompleteMultipartUpload>");
-    g_auto(fp_http_reply) reply = { 0 };
     for (size_t at = 0, number = 1; at < job->size; at += PART, number++) {
         g_autofree char *query = g_strdup_printf("partNumber=%zu&%s", number, which);
-        if (send_bytes(job, "PUT", query, NULL, job->data + at, MIN(job->size - at, PART), &reply,
+        if (send_bytes(job, "PUT", query, NULL, job->data + at, MIN(job->size - at, PART), reply,
                        err) < 0)
             return NULL;
-        g_autofree char *etag = etag_of(&reply);
+        g_autofree char *etag = etag_of(reply);
         g_autofree char *part = g_markup_printf_escaped(
             "<Part><PartNumber>%zu</PartNumber><ETag>%s</ETag></Part>", number, etag);
         g_string_append(parts, part);
     }
     g_string_append(parts, "</CompleteMultipartUpload>");
     if (send_bytes(job, "POST", which, (const char *[]){ job->condition, NULL }, parts->str,
-                   parts->len, &reply, err) < 0)
+                   parts->len, reply, err) < 0)
         return NULL;
-    g_autoptr(json_t) answer = fp_s3_parse(reply.body);
+    g_autoptr(json_t) answer = fp_s3_parse(reply->body);
     const char *etag = fp_s3_text(answer, "ETag");
     if (!*etag)
         fp_error_set(err, FP_UNAVAILABLE, "%s did not confirm the upload", job->target->name);
     return *etag ? g_strdup(etag) : NULL;
 }
 
-static char *upload_in_parts(const upload *job, fp_error *err)
+static char *try_in_parts(const upload *job, fp_http_reply *last, fp_error *err)
 {
     fp_error ignored;
     g_auto(fp_http_reply) reply = { 0 };
@@ -114,10 +114,21 @@ static char *upload_in_parts(const upload *job, fp_error *err)
     g_autoptr(json_t) answer = fp_s3_parse(reply.body);
     g_autofree char *id = fp_sigv4_escape(fp_s3_text(answer, "UploadId"), FALSE);
     g_autofree char *which = g_strconcat("uploadId=", id, NULL);
-    char *etag = send_parts(job, which, err);
+    char *etag = send_parts(job, which, last, err);
     if (!etag) /* or its parts would be billed for ever */
         send_bytes(job, "DELETE", which, NULL, NULL, 0, &reply, &ignored);
     return etag;
+}
+
+/* A 409 says that two writes met. It spoils the upload; a new one learns if the condition holds. */
+static char *upload_in_parts(const upload *job, fp_error *err)
+{
+    for (int attempt = 1;; attempt++) {
+        g_auto(fp_http_reply) last = { 0 };
+        char *etag = try_in_parts(job, &last, err);
+        if (etag || last.status != 409 || attempt == MOST_UPLOADS)
+            return etag;
+    }
 }
 
 static char *upload_whole(const upload *job, fp_error *err)

@@ -92,7 +92,8 @@ def test_the_default_is_used_where_none_is_named(e2b, pen):
 
 def test_the_administrator_may_leave_credentials_to_the_environment(pen):
     with MockAws(pen.folder) as aws:
-        pen("provider", "add", "cloud", "aws", "region=eu-west-1", f"endpoint={aws.url}")
+        pen("provider", "add", "cloud", "aws", f"endpoint={aws.url}")
+        pen.env["AWS_DEFAULT_REGION"] = "eu-west-1"
         assert "AWS_ACCESS_KEY_ID" in pen("provider", "test", "cloud", status=1).stderr
         pen("provider", "test", "cloud", env={"AWS_ACCESS_KEY_ID": KEY_ID,
                                               "AWS_SECRET_ACCESS_KEY": SECRET,

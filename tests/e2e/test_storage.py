@@ -146,6 +146,39 @@ def test_an_upload_in_parts_that_ends_with_no_etag_is_not_saved(pen):
         pen("rm", "a", "--discard")
 
 
+def test_an_upload_in_parts_that_meets_another_write_starts_again(pen):
+    ends, conditions = [(409, b"<Error><Code>ConditionalRequestConflict</Code></Error>", {}),
+                        (200, b"<R><ETag>a</ETag></R>", {})], {}
+
+    def post(exchange):
+        if "uploads=" in exchange.path:
+            return 200, b"<R><UploadId>%d</UploadId></R>" % len(conditions), {}
+        conditions[exchange.path.split("uploadId=")[1]] = exchange.headers["If-None-Match"]
+        return ends.pop(0)
+
+    with OddS3(pen, GET=always(404), PUT=always(200, ETag="a"), POST=post, DELETE=always(204)):
+        pen("create", "a", "--workspace", "notes")
+        pen.exec("a", "head -c 65M /dev/urandom > f")
+        pen("rm", "a")
+    assert conditions == {"0": "*", "1": "*"}
+
+
+def test_the_region_comes_from_either_variable(pen):
+    def region_with(**env):
+        pen("workspace", "ls", env=env)
+        return regions.pop()
+
+    def get(exchange):
+        regions.append(exchange.headers["Authorization"].split("/")[2])
+        return 200, b"<R/>", {}
+
+    regions = []
+    with OddS3(pen, GET=get):
+        assert region_with() == "us-east-1"
+        assert region_with(AWS_DEFAULT_REGION="eu-west-1", AWS_REGION="") == "eu-west-1"
+        assert region_with(AWS_DEFAULT_REGION="eu-west-1", AWS_REGION="eu-west-2") == "eu-west-2"
+
+
 def test_a_download_is_reused_only_for_the_same_server(pen):
     content = io.BytesIO()
     with tarfile.open(fileobj=content, mode="w") as archive:

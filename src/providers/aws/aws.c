@@ -73,7 +73,8 @@ static int check(const fp_service *service, fp_error *err)
 }
 
 static const fp_field fields[] = {
-    { "region", FP_FIELD_TEXT, "Such as us-east-1", .required = true, .variable = "AWS_REGION" },
+    { "region", FP_FIELD_TEXT, "Such as us-east-1", .required = true, .variable = "AWS_REGION",
+      .other_variable = "AWS_DEFAULT_REGION" },
     { "access_key_id", FP_FIELD_TEXT, "The key's id", .required = true, .secret = true,
       .variable = "AWS_ACCESS_KEY_ID" },
     { "secret_access_key", FP_FIELD_TEXT, "The key", .required = true, .secret = true,
