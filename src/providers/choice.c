@@ -34,6 +34,9 @@ int fp_provider_choose(const char *tenant, const char *name, char **environment,
     const fp_provider *provider = fp_provider_named(service->kind->name, err);
     if (!provider || fp_fields_complete(service, is_local ? (char *[]){ NULL } : lent, err) < 0)
         return -1;
+    /* A registry's credential helper may want any variable. */
+    if (provider->takes_image && is_local && !tenant)
+        lent = g_strdupv(environment);
     *choice = (fp_provider_choice){ provider, g_strdup(name), fp_provider_config(provider, service),
                                     fp_service_ref(service), g_steal_pointer(&lent) };
     return 0;

@@ -30,6 +30,7 @@ typedef struct {
     fp_id id; /* of this place. Label it with that too: a sandbox may have several in turn */
     const fp_settings *settings;
     const fp_service *service; /* what `provider add` stored */
+    char **lent; /* of its creator's variables, while this server knows them; never a tenant's */
 } fp_place_request;
 
 typedef struct {

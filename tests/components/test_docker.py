@@ -15,6 +15,7 @@ import pytest
 from docker_engine import IMAGE, copy_with_libraries
 from harness import wait_for
 from provider_docker import engine, on_docker  # noqa: F401
+from test_image_tools import password_file, registry
 
 NPM = "lib/node_modules/npm"
 # The first is the one that ./dev installs. Debian spreads its npm over many packages.
@@ -83,6 +84,17 @@ def test_a_start_that_fails_says_why_and_leaves_nothing(pen, docker):
     for given, cause in cases:
         assert cause in pen.sh("true", *given, status=125).stderr
     wait_for(lambda: not docker.containers() and not docker("volume", "ls", "-q").stdout, 30)
+
+
+def test_a_private_image_is_pulled_with_what_docker_login_stored(pen, docker):
+    with registry(pen.folder, auth=password_file(pen.folder)) as host:
+        image = f"{host}/app:v1"
+        docker("tag", IMAGE, image)
+        docker("login", "-u", "me", "-p", "secret", host)
+        docker("push", image)
+        docker("rmi", image)
+        assert "cannot pull" in pen.sh("true", *flags(image), status=125).stderr
+        pen.sh("true", *flags(image), env={"DOCKER_CONFIG": docker.env["DOCKER_CONFIG"]})
 
 
 def test_a_command_is_not_blamed_for_an_earlier_one(pen, docker):

@@ -51,6 +51,13 @@ def registry(folder, http=None, **settings):
         yield host
 
 
+def password_file(folder):
+    """A registry's `auth` for the user `me`, whose password is `secret`."""
+    hashed = tool("perl", "-e", "print crypt('secret', '$2b$04$' . 'a' x 21 . 'e')")
+    (folder / "accounts").write_text(f"me:{hashed}\n")
+    return {"htpasswd": {"realm": "test", "path": str(folder / "accounts")}}
+
+
 @pytest.fixture
 def umoci_image(pen):
     """Two layers as umoci makes them, with its own whiteouts."""
@@ -100,13 +107,11 @@ def test_a_registry_with_either_kind_of_manifest(pen, umoci_image):
 
 
 def test_a_registry_with_tls_and_a_password(pen, umoci_image):
-    key, certificate, accounts = (str(pen.folder / name) for name in ("key", "crt", "accounts"))
+    key, certificate = (str(pen.folder / name) for name in ("key", "crt"))
     tool("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test", "-addext",
          "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate)
-    hashed = tool("perl", "-e", "print crypt('secret', '$2b$04$' . 'a' x 21 . 'e')")
-    Path(accounts).write_text(f"me:{hashed}\n")
     with registry(pen.folder, {"tls": {"key": key, "certificate": certificate}},
-                  auth={"htpasswd": {"realm": "test", "path": accounts}}) as host:
+                  auth=password_file(pen.folder)) as host:
         reference = f"{host}/app:v1"
         tool("skopeo", "--insecure-policy", "copy", "--dest-tls-verify=false", "--dest-creds",
              "me:secret", f"oci:{umoci_image}", f"docker://{reference}")

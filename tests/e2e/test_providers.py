@@ -3,6 +3,7 @@
 What all providers do alike is in tests/components/test_conformance.py.
 """
 
+import base64
 import http.server
 import json
 import os
@@ -17,6 +18,7 @@ import pytest
 from harness import FORKPEN, descendants, processes_running, unique_seconds, wait_for
 from platform_service import service
 from rollouts import rewards, write_tasks
+from served import Served
 
 
 @pytest.fixture
@@ -352,7 +354,16 @@ class Engine(http.server.BaseHTTPRequestHandler):
 
     def answer(self):
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.path == "/_ping":
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nApi-Version: %s\r\nContent-Length: 0\r\n\r\n"
+                             % self.server.version.encode())
+            return
+        version, slash, rest = self.path[1:].partition("/")
+        self.path = slash + rest
+        self.server.versions.add(version)
         self.server.seen.append((self.command, self.path))
+        if login := self.headers["X-Registry-Auth"]:
+            self.server.logins.append(json.loads(base64.b64decode(login, "-_")))
         if "/attach" in self.path:
             stream, text = self.server.output
             self.wfile.write(b"HTTP/1.1 101 UPGRADED\r\n\r\n" + bytes([stream, 0, 0, 0, 0, 0, 0,
@@ -378,7 +389,7 @@ class Engine(http.server.BaseHTTPRequestHandler):
 def engine(pen):
     with socketserver.ThreadingUnixStreamServer(str(pen.folder / "d.sock"), Engine) as server:
         server.seen, server.refuses, server.output = [], "nothing", (2, b"exec format error")
-        server.pull = None
+        server.pull, server.version, server.versions, server.logins = None, "1.41", set(), []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         pen.env["DOCKER_HOST"] = f"unix://{server.server_address}"
         yield server
@@ -402,6 +413,31 @@ def test_a_failed_start_removes_its_container(pen, engine, fault, cause):
 def test_a_pull_that_fails_after_its_200_says_why(pen, engine):
     engine.pull = b'{"status": "Pulling"}\r\n{"errorDetail": {"message": "no space left"}}\r\n'
     assert "no space left" in pen("create", "s", "--provider", "docker", status=1).stderr
+
+
+@pytest.mark.parametrize("newest, used", [("1.41", "v1.41"), ("1.52", "v1.52"), ("1.100", "v1.56")])
+def test_the_newest_api_that_both_know_is_asked_for(pen, engine, newest, used):
+    engine.version = newest
+    assert "was dropped" in pen("create", "s", "--provider", "docker", status=1).stderr
+    assert engine.versions == {used}
+
+
+def test_a_pull_has_the_login_of_its_registry_unless_it_is_a_tenants(pen, engine):
+    engine.pull = b'{"errorDetail": {"message": "no space left"}}'
+    pen.write("../home/.docker/config.json", json.dumps({"auths": {
+        "a.test": {"auth": base64.b64encode(b"me:x:???>>>").decode()},
+        "https://index.docker.io/v1/": {"identitytoken": "token"}}}))
+    for image in "a.test/app", "b.test/app", "app":
+        refused = pen.sh("true", "--provider", "docker", "--image", image, status=125)
+        assert "no space left" in refused.stderr
+    with Served(pen) as served:
+        token = served.new_token("--tenant", "acme")
+        pen("provider", "add", "theirs", "docker", "image=a.test/app",
+            f"socket={engine.server_address}", "--tenant", "acme")
+        error = served.call("sandbox_create", token, 503, provider="theirs")
+    assert "no space left" in error["message"]
+    assert engine.logins == [{"serveraddress": "a.test", "username": "me", "password": "x:???>>>"},
+                             {"serveraddress": "docker.io", "identitytoken": "token"}]
 
 
 def test_an_engine_that_cannot_be_used_is_named(pen, engine):

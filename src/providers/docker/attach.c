@@ -5,7 +5,6 @@
 #include <sys/un.h>
 
 #include "base/fd.h"
-#include "providers/docker/engine.h"
 
 enum {
     PIECE = 64 << 10,
@@ -68,18 +67,18 @@ static int set_patience(int connection, time_t seconds)
 }
 
 /* libcurl cannot hand over a connection that has switched protocols. */
-static int upgrade(int connection, const char *path, const char *container, fp_error *err)
+static int upgrade(int connection, const fp_engine *engine, const char *container, fp_error *err)
 {
     struct sockaddr_un address = { AF_UNIX };
-    g_strlcpy(address.sun_path, path, sizeof address.sun_path);
+    g_strlcpy(address.sun_path, engine->socket, sizeof address.sun_path);
     g_autofree char *request = g_strdup_printf(
-        "POST /containers/%s/attach?stream=1&stdin=1&stdout=1&stderr=1 HTTP/1.1\r\nHost: docker\r\n"
-        "Connection: Upgrade\r\nUpgrade: tcp\r\nContent-Length: 0\r\n\r\n",
-        container);
+        "POST %s/containers/%s/attach?stream=1&stdin=1&stdout=1&stderr=1 HTTP/1.1\r\n"
+        "Host: docker\r\nConnection: Upgrade\r\nUpgrade: tcp\r\nContent-Length: 0\r\n\r\n",
+        engine->prefix, container);
     if (set_patience(connection, PATIENCE_S) < 0 ||
         connect(connection, (struct sockaddr *)&address, sizeof address) < 0 ||
         fp_write_all(connection, request, strlen(request)) < 0)
-        return fp_fail_errno(err, "reach " FP_DOCKER_SHOWN " at %s", path);
+        return fp_fail_errno(err, "reach " FP_DOCKER_SHOWN " at %s", engine->socket);
     g_autoptr(GString) head = g_string_new(NULL);
     for (char next; !g_str_has_suffix(head->str, "\r\n\r\n") && head->len < LONGEST_HEAD &&
                     read(connection, &next, 1) == 1;)
@@ -89,7 +88,7 @@ static int upgrade(int connection, const char *path, const char *container, fp_e
     return set_patience(connection, 0);
 }
 
-fp_attached *fp_attach(const char *path, const char *container, int *stream, fp_error *err)
+fp_attached *fp_attach(const fp_engine *engine, const char *container, int *stream, fp_error *err)
 {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0) {
@@ -100,7 +99,7 @@ fp_attached *fp_attach(const char *path, const char *container, int *stream, fp_
     fp_attached *self = g_new(fp_attached, 1);
     *self = (fp_attached){ socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), pair[0],
                            .errors = g_string_new(NULL) };
-    if (upgrade(self->engine, path, container, err) == 0) {
+    if (upgrade(self->engine, engine, container, err) == 0) {
         self->inward = g_thread_try_new("docker-in", carry_inward, self, NULL);
         self->outward = g_thread_try_new("docker-out", carry_outward, self, NULL);
         fp_error_set(err, FP_FULL, "cannot start a thread; try again");

@@ -1,12 +1,12 @@
 /* A container's standard streams, which the engine interleaves on one connection. */
 #pragma once
 
-#include "base/error.h"
+#include "providers/docker/engine.h"
 
 typedef struct fp_attached fp_attached;
 
-/* `path` is the engine's socket. `*stream` gets a socket for its input and output alone. */
-fp_attached *fp_attach(const char *path, const char *container, int *stream, fp_error *err);
+/* `*stream` gets a socket for its input and output alone. */
+fp_attached *fp_attach(const fp_engine *engine, const char *container, int *stream, fp_error *err);
 void fp_attached_free(fp_attached *attached);
 
 /* The start of what it wrote to its standard error, to g_free. */

@@ -13,7 +13,8 @@
 #include "tunnel/protocol.h"
 
 typedef struct {
-    char *socket, *name;
+    fp_engine engine;
+    char *name;
     fp_attached *attached;
 } container;
 
@@ -34,28 +35,28 @@ static const fp_provider_option options[] = {
     { 0 },
 };
 
-static container *new_container(const fp_place_request *request, fp_error *err)
-{
-    char *socket = fp_engine_socket(request->config, err);
-    container made = { socket, socket ? g_strconcat("forkpen-", request->id.text, NULL) : NULL };
-    return socket ? g_memdup2(&made, sizeof made) : NULL;
-}
-
 static void container_free(container *self)
 {
     g_clear_pointer(&self->attached, fp_attached_free);
-    g_free(self->socket);
+    g_free(self->engine.socket);
     g_free(self->name);
     g_free(self);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(container, container_free)
+
+static container *new_container(const fp_place_request *request, fp_error *err)
+{
+    g_autoptr(container) self = g_new0(container, 1);
+    self->name = g_strconcat("forkpen-", request->id.text, NULL);
+    return fp_engine_open(request->config, &self->engine, err) < 0 ? NULL : g_steal_pointer(&self);
+}
 
 static long send_about(const container *self, fp_http_request request, const char *action,
                        fp_error *err)
 {
     g_autofree char *path = g_strconcat("/containers/", self->name, request.url, NULL);
     request.url = path;
-    return fp_engine_send(self->socket, request, action, NULL, err);
+    return fp_engine_send(&self->engine, request, action, NULL, err);
 }
 
 /* A conflict says that it is being removed already. */
@@ -97,9 +98,9 @@ static int launch(container *self, const json_t *description, const fp_far_progr
     fp_autoclose int attached = -1;
     g_autofree char *path = g_strconcat("/containers/create?name=", self->name, NULL);
     fp_http_request create = { .method = "POST", .url = path, .json = description };
-    if (fp_engine_send(self->socket, create, "create a container", NULL, err) / 100 != 2 ||
+    if (fp_engine_send(&self->engine, create, "create a container", NULL, err) / 100 != 2 ||
         send_program(self, program, err) < 0 ||
-        !(self->attached = fp_attach(self->socket, self->name, &attached, err)) ||
+        !(self->attached = fp_attach(&self->engine, self->name, &attached, err)) ||
         send_about(self, (fp_http_request){ .method = "POST", .url = "/start" },
                    "start the container", err) /
                 100 !=
@@ -112,11 +113,11 @@ static int launch(container *self, const json_t *description, const fp_far_progr
 static json_t *prepare(const container *self, const fp_place_request *request,
                        const fp_far_program **program, fp_error *err)
 {
-    g_autoptr(json_t) info = fp_engine_ask(self->socket, (fp_http_request){ .url = "/info" },
+    g_autoptr(json_t) info = fp_engine_ask(&self->engine, (fp_http_request){ .url = "/info" },
                                            "ask what the engine supports", err);
     if (!info || fp_container_check(info, request, err) < 0)
         return NULL;
-    g_autoptr(json_t) image = fp_docker_image(self->socket, request, err);
+    g_autoptr(json_t) image = fp_docker_image(&self->engine, request, err);
     if (!image || !(*program = program_for(image, err)))
         return NULL;
     const char *id = json_string_value(json_object_get(image, "Id"));
@@ -165,7 +166,7 @@ static int measure(void *state, fp_place_usage *usage, fp_error *err)
     g_autofree char *path =
         g_strconcat("/containers/", self->name, "/stats?stream=false&one-shot=true", NULL);
     g_autoptr(json_t) stats =
-        fp_engine_ask(self->socket, (fp_http_request){ .url = path }, "read the statistics", err);
+        fp_engine_ask(&self->engine, (fp_http_request){ .url = path }, "read the statistics", err);
     double cache = MAX(figure(stats, "memory_stats", "stats", "inactive_file"),
                        figure(stats, "memory_stats", "stats", "total_inactive_file"));
     *usage =

@@ -10,6 +10,7 @@
 
 #define USUAL_SOCKET "/var/run/docker.sock"
 #define UNIX_SCHEME "unix://"
+#define NEWEST_API "1.56"
 
 enum {
     TIMEOUT_S = 60,
@@ -17,7 +18,7 @@ enum {
     LAST_WORDS = 400,
 };
 
-char *fp_engine_socket(const json_t *config, fp_error *err)
+static char *socket_in(const json_t *config, fp_error *err)
 {
     const char *given = fp_provider_setting(config, "socket");
     const char *path = !given || !*given                      ? USUAL_SOCKET
@@ -45,19 +46,19 @@ static int explain_unreachable(const char *socket, fp_error *err)
                    socket);
 }
 
-long fp_engine_send(const char *socket, fp_http_request request, const char *action,
+long fp_engine_send(const fp_engine *engine, fp_http_request request, const char *action,
                     fp_http_reply *reply, fp_error *err)
 {
     g_auto(fp_http_reply) own = { 0 };
-    g_autofree char *url = g_strconcat("http://docker", request.url, NULL);
+    g_autofree char *url = g_strconcat("http://docker", engine->prefix, request.url, NULL);
     reply = reply ? reply : &own;
     request.service = FP_DOCKER_SHOWN;
     request.url = url;
-    request.unix_socket = socket;
+    request.unix_socket = engine->socket;
     request.timeout_s = request.stall_s > 0 ? 0 : TIMEOUT_S;
     if (fp_http_send(NULL, &request, reply, err) < 0)
         return reply->may_have_arrived ? fp_fail_prefix(err, "cannot %s", action)
-                                       : explain_unreachable(socket, err);
+                                       : explain_unreachable(engine->socket, err);
     if (fp_http_succeeded(reply))
         return reply->status;
     g_autoptr(json_t) body = json_loadb(reply->body->str, reply->body->len, 0, NULL);
@@ -72,18 +73,35 @@ long fp_engine_send(const char *socket, fp_http_request request, const char *act
     return reply->status;
 }
 
-json_t *fp_engine_ask(const char *socket, fp_http_request request, const char *action,
+/* No one version suits all: Docker 20.10 ends at 1.41, and 29.0 starts at 1.44. */
+int fp_engine_open(const json_t *config, fp_engine *engine, fp_error *err)
+{
+    g_auto(fp_http_reply) reply = { 0 };
+    *engine = (fp_engine){ socket_in(config, err) };
+    if (!engine->socket || fp_engine_send(engine, (fp_http_request){ .url = "/_ping" },
+                                          "ask for the engine's version", &reply, err) /
+                                   100 !=
+                               2)
+        return -1;
+    const char *newest = g_hash_table_lookup(reply.headers, "api-version");
+    bool is_older = newest && g_regex_match_simple("^1[.][0-9]+$", newest, G_REGEX_RAW, 0) &&
+                    strverscmp(newest, NEWEST_API) < 0;
+    g_snprintf(engine->prefix, sizeof engine->prefix, "/v%s", is_older ? newest : NEWEST_API);
+    return 0;
+}
+
+json_t *fp_engine_ask(const fp_engine *engine, fp_http_request request, const char *action,
                       fp_error *err)
 {
     g_auto(fp_http_reply) reply = { 0 };
-    if (fp_engine_send(socket, request, action, &reply, err) / 100 != 2)
+    if (fp_engine_send(engine, request, action, &reply, err) / 100 != 2)
         return NULL;
     g_autoptr(json_t) body =
         json_loadb(reply.body->str, reply.body->len, JSON_DECODE_INT_AS_REAL, NULL);
     if (json_is_object(body))
         return g_steal_pointer(&body);
     fp_error_set(err, FP_UNAVAILABLE, "cannot %s: what listens at %s is no Docker engine", action,
-                 socket);
+                 engine->socket);
     return NULL;
 }
 
@@ -92,12 +110,13 @@ static bool is_stopping(G_GNUC_UNUSED void *context)
     return poll(&(struct pollfd){ fp_stopping_fd(), POLLIN }, 1, 0) > 0;
 }
 
-int fp_engine_follow(const char *socket, fp_http_request request, const char *action, fp_error *err)
+int fp_engine_follow(const fp_engine *engine, fp_http_request request, const char *action,
+                     fp_error *err)
 {
     g_auto(fp_http_reply) reply = { 0 };
     request.stall_s = LONGEST_STALL_S;
     request.is_cancelled = is_stopping;
-    if (fp_engine_send(socket, request, action, &reply, err) / 100 != 2)
+    if (fp_engine_send(engine, request, action, &reply, err) / 100 != 2)
         return -1;
     g_autoptr(GString) output = g_string_new(NULL);
     g_auto(GStrv) lines = g_strsplit(reply.body->str, "\n", 0);

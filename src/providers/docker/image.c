@@ -5,7 +5,7 @@
 #include "base/archive.h"
 #include "base/fd.h"
 #include "packages/requirements.h"
-#include "providers/docker/engine.h"
+#include "providers/docker/login.h"
 
 #define BUILT_NAME "forkpen-skill"
 
@@ -39,16 +39,17 @@ static char *escape(const char *text)
 }
 
 /* One that is absent is not_found. */
-static json_t *inspect(const char *socket, const char *name, fp_error *err)
+static json_t *inspect(const fp_engine *engine, const char *name, fp_error *err)
 {
     g_autofree char *escaped = escape(name),
                     *path = g_strconcat("/images/", escaped, "/json", NULL);
-    return fp_engine_ask(socket, (fp_http_request){ .url = path }, "look up the image", err);
+    return fp_engine_ask(engine, (fp_http_request){ .url = path }, "look up the image", err);
 }
 
-static json_t *inspect_or_pull(const char *socket, const char *name, fp_error *err)
+static json_t *inspect_or_pull(const fp_engine *engine, const char *name, char **environment,
+                               fp_error *err)
 {
-    json_t *image = inspect(socket, name, err);
+    json_t *image = inspect(engine, name, err);
     if (image || err->code != FP_NOT_FOUND)
         return image;
     /* With no tag the engine would pull every one. */
@@ -56,10 +57,11 @@ static json_t *inspect_or_pull(const char *socket, const char *name, fp_error *e
     g_autofree char *escaped = escape(name), *action = g_strdup_printf("pull %.200s", name);
     g_autofree char *path = g_strconcat("/images/create?fromImage=", escaped,
                                         strchr(slash ? slash : name, ':') ? "" : ":latest", NULL);
-    return fp_engine_follow(socket, (fp_http_request){ .method = "POST", .url = path }, action,
-                            err) < 0
-               ? NULL
-               : inspect(socket, name, err);
+    g_autofree char *login = fp_docker_login(name, environment);
+    fp_http_request pull = { .method = "POST",
+                             .url = path,
+                             .headers = (const char *[]){ login, NULL } };
+    return fp_engine_follow(engine, pull, action, err) < 0 ? NULL : inspect(engine, name, err);
 }
 
 static const char *base_name(const fp_place_request *request, const fp_requirements *needs)
@@ -123,7 +125,7 @@ static char *name_for(const GPtrArray *context, const char *arguments)
     return g_strdup_printf(BUILT_NAME ":%.32s", g_checksum_get_string(sum));
 }
 
-static json_t *build(const char *socket, const json_t *config, const json_t *base,
+static json_t *build(const fp_engine *engine, const json_t *config, const json_t *base,
                      const fp_requirements *needs, fp_error *err)
 {
     const char *id = json_string_value(json_object_get(base, "Id"));
@@ -134,7 +136,7 @@ static json_t *build(const char *socket, const json_t *config, const json_t *bas
                   "NPM_CONFIG_REGISTRY", fp_provider_setting(config, "npm_registry"));
     g_autofree char *arguments = fp_json_text(indexes, JSON_COMPACT);
     g_autofree char *name = name_for(context, arguments);
-    json_t *cached = inspect(socket, name, err);
+    json_t *cached = inspect(engine, name, err);
     if (cached || err->code != FP_NOT_FOUND)
         return cached;
     g_autofree char *escaped = escape(arguments), *mode = escape(network ? network : "default");
@@ -144,12 +146,12 @@ static json_t *build(const char *socket, const json_t *config, const json_t *bas
     fp_http_request request = { .method = "POST", .url = path };
     fp_engine_enclose(&request, &file);
     return file < 0 ||
-                   fp_engine_follow(socket, request, "install the skill's requirements", err) < 0
+                   fp_engine_follow(engine, request, "install the skill's requirements", err) < 0
                ? NULL
-               : inspect(socket, name, err);
+               : inspect(engine, name, err);
 }
 
-json_t *fp_docker_image(const char *socket, const fp_place_request *request, fp_error *err)
+json_t *fp_docker_image(const fp_engine *engine, const fp_place_request *request, fp_error *err)
 {
     g_autoptr(fp_requirements) needs =
         fp_requirements_decode(request->settings->furnishing.requirements);
@@ -157,8 +159,8 @@ json_t *fp_docker_image(const char *socket, const fp_place_request *request, fp_
         fp_error_set(err, FP_CORRUPT, "the sandbox's requirements are damaged");
         return NULL;
     }
-    g_autoptr(json_t) base = inspect_or_pull(socket, base_name(request, needs), err);
+    g_autoptr(json_t) base = inspect_or_pull(engine, base_name(request, needs), request->lent, err);
     return base && (fp_requirements_need_python(needs) || fp_requirements_need_node(needs))
-               ? build(socket, request->config, base, needs, err)
+               ? build(engine, request->config, base, needs, err)
                : g_steal_pointer(&base);
 }

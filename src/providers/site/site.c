@@ -179,8 +179,8 @@ static int greet(fp_site *site, fp_error *err)
 static int start(fp_site *site, const fp_provider_choice *choice, const fp_stack *files,
                  fp_error *err)
 {
-    fp_place_request request = { choice->config, fp_places_owner(), site->id, site->settings,
-                                 choice->service };
+    fp_place_request request = { choice->config, fp_places_owner(), site->id,
+                                 site->settings, choice->service,   choice->lent };
     if (fp_place_note(&site->id, choice, site->settings, err) < 0 ||
         choice->provider->start(&request, &site->place, err) < 0)
         return -1;

@@ -49,7 +49,7 @@ FUZZ(docker_attach)
     fp_autoclose int stream = -1;
     fuzz_bytes said = take_rest();
     stand_in_for_server(socket_with(said, NULL));
-    fp_attached *attached = fp_attach("engine", "container", &stream, fuzz_err);
+    fp_attached *attached = fp_attach(&(fp_engine){ "engine" }, "container", &stream, fuzz_err);
     if (!succeeded(attached))
         return false;
     g_autoptr(GString) output = fp_read_all(stream, said.size);
@@ -118,7 +118,8 @@ SEEDS(e2b_events)
 
 FUZZ(docker_progress)
 {
-    int status = fp_engine_follow("engine", (fp_http_request){ .url = "/" }, "build", fuzz_err);
+    int status = fp_engine_follow(&(fp_engine){ "engine" }, (fp_http_request){ .url = "/" },
+                                  "build", fuzz_err);
     MUST(status == 0 || !strpbrk(fuzz_err->message, "\n\033"));
     return succeeded(status == 0);
 }
