@@ -226,13 +226,13 @@ def test_pods_build_harbor_tasks_and_get_an_image_layout_but_none_built_here(pen
         "--image", built, status=1).stderr
 
 
-def fault(pen, *flags, **options):
+def fault(pen, *flags, within=60, **options):
     """The last line of a run that fails soon, and leaves its folder free."""
     began = time.monotonic()
     agent = [] if "--model" in flags else ["--agent", "idle"]
     said = submit(pen, write_tasks(pen, TOUCH), *agent, *flags, status=1, **options).stderr
     print(f"{time.monotonic() - began:.1f} s: {said}")
-    assert time.monotonic() - began < 60 and not (pen.project / "out/cluster.json").exists()
+    assert time.monotonic() - began < within and not (pen.project / "out/cluster.json").exists()
     return said.splitlines()[-1]
 
 
@@ -298,7 +298,7 @@ def test_missing_permissions_are_named_and_the_documented_ones_are_enough(pen, c
 def test_an_image_that_cannot_be_pulled_is_named(pen):
     with port_that(listens=False) as address:
         image = f"{address}/forkpen:1"
-        assert f"the image {image} cannot be pulled" in fault(pen, "--pod-image", image)
+        assert f"the image {image} cannot be pulled" in fault(pen, "--pod-image", image, within=95)
 
 
 def test_a_namespace_that_forbids_the_pods_is_named(pen, cluster):

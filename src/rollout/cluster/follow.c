@@ -9,6 +9,7 @@
 enum {
     LONGEST_OUTAGE_S = 120, /* of the cluster or the bucket, before it stops following */
     LONGEST_PAUSE_S = 5,
+    PULL_PATIENCE_S = 35, /* a node tries again 10 s after a failure, and 20 s after the next */
 };
 
 typedef struct {
@@ -16,8 +17,9 @@ typedef struct {
     fp_run_folder *folder;
     GHashTable *ids; /* of the folder's records */
     json_int_t total, resumed, kept, made, errors;
-    bool has_begun; /* a pod has written to the bucket */
-    int told;       /* the state of which the caller heard last */
+    bool has_begun;       /* a pod has written to the bucket */
+    int told;             /* the state of which the caller heard last */
+    gint64 pull_deadline; /* 0 until a pull has failed */
 } follower;
 
 static void clear_follower(follower *self)
@@ -126,6 +128,16 @@ static int conclude(follower *self, const fp_job_health *health, json_t *result,
     return json_object_update(result, summary);
 }
 
+/* Once a pod has worked, what keeps another from starting may pass. */
+static bool is_hopeless(follower *self, const fp_job_health *health)
+{
+    gint64 now = g_get_monotonic_time();
+    if (health->state == FP_SHARDS_PULL && !self->pull_deadline)
+        self->pull_deadline = fp_deadline(now, PULL_PATIENCE_S);
+    return !self->has_begun && (health->state == FP_SHARDS_STUCK ||
+                                (health->state == FP_SHARDS_PULL && now > self->pull_deadline));
+}
+
 static int look(follower *self, fp_job_health *health, fp_error *err)
 {
     const fp_ticket *ticket = self->ticket;
@@ -133,10 +145,9 @@ static int look(follower *self, fp_job_health *health, fp_error *err)
     if (fp_kube_job_examine(&ticket->kubectl, ticket->depot.run, health, err) < 0 ||
         collect(self, err) < 0)
         return -1;
-    /* Once a pod has worked, what keeps another from starting may pass. */
-    if (health->state == FP_SHARDS_STUCK && !self->has_begun)
+    if (is_hopeless(self, health))
         health->state = FP_SHARDS_FAILED;
-    bool is_held_up = health->state == FP_SHARDS_WAIT || health->state == FP_SHARDS_STUCK;
+    bool is_held_up = health->state > FP_SHARDS_WORK && health->state < FP_SHARDS_FAILED;
     if (is_held_up && self->told != (int)health->state && caller->tell)
         caller->tell(caller->progress_context, health->cause.message, false);
     self->told = (int)health->state;

@@ -178,8 +178,10 @@ static void judge_pending(const json_t *pending, fp_job_health *health)
     const json_t *waiting = fp_member_at(pending, "status.containerStatuses.state.waiting");
     const json_t *unplaced = condition(pending, "PodScheduled", "False");
     const char *reason = fp_text_at(waiting, "reason"), *message = fp_text_at(waiting, "message");
-    if (strstr(reason, "Image")) {
-        health->state = FP_SHARDS_STUCK;
+    bool may_pass = g_strv_contains(
+        FP_WORDS("ErrImagePull", "ImagePullBackOff", "RegistryUnavailable"), reason);
+    if (may_pass || strstr(reason, "Image")) {
+        health->state = may_pass ? FP_SHARDS_PULL : FP_SHARDS_STUCK;
         fp_error_set(&health->cause, FP_NOT_FOUND, "the image %.200s cannot be pulled (%s): %.600s",
                      fp_text_at(pending, "spec.containers.image"), reason, message);
     } else if (strstr(reason, "Error")) {

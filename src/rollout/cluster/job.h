@@ -28,6 +28,7 @@ typedef struct {
     enum {
         FP_SHARDS_WORK,
         FP_SHARDS_WAIT,  /* for room in the cluster */
+        FP_SHARDS_PULL,  /* a node failed to get the image, and will try again */
         FP_SHARDS_STUCK, /* a pod cannot be made or started */
         FP_SHARDS_FAILED,
         FP_SHARDS_DONE,
