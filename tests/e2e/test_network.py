@@ -158,8 +158,9 @@ for request in {requests} + [{start} + b"X: " + b"x" * 70000, {start} + b"X: y\\
     print(ask(request)[9:12].decode())
 for command, host in (2, b"example.org"), (1, b"example.org\\0x"):
     print(ask(bytes([5, 1, 0, 5, command, 0, 3, len(host)]) + host + ({site.port}).to_bytes(2))[3])
+print(ask(bytes([5, 1, 0, 5, 1, 0, 9]))[3])
 """, *allow("example.org"))
-    assert done.stdout.split() == ["400"] * len(requests) + ["431", "431", "7", "1"]
+    assert done.stdout.split() == ["400"] * len(requests) + ["431", "431", "7", "1", "8"]
     assert site.accepted == 0
 
 

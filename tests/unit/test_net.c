@@ -114,6 +114,33 @@ static void rewritten_requests_are_read_the_same_again(void **state G_GNUC_UNUSE
     assert_true(in_all > 1000);
 }
 
+static void assert_rewritten(const char *given, const char *expected)
+{
+    int count;
+    g_autoptr(GString) text = g_string_new(given), rewritten = rewrite(text, &count);
+    assert_string_equal(rewritten->str, expected);
+}
+
+static void fields_that_connection_names_go_unless_the_proxy_needs_them(void **state G_GNUC_UNUSED)
+{
+    assert_rewritten("GET / HTTP/1.1\r\nA: 1\r\nConnection: a ,,\tB\r\nb: 2\r\nAb: 3\r\nC: 4\r\n"
+                     "connection: c\r\nA: 5\r\n\r\n",
+                     "GET / HTTP/1.1\r\nAb: 3\r\n\r\n");
+    assert_rewritten("PUT / HTTP/1.1\r\nConnection: host, content-length, content-encoding\r\n"
+                     "Host: h\r\nContent-Encoding: gzip\r\nContent-Length: 1\r\n\r\nx",
+                     "PUT / HTTP/1.1\r\nHost: h\r\nContent-Encoding: gzip\r\n"
+                     "Content-Length: 1\r\n\r\nx");
+    assert_rewritten("PUT / HTTP/1.1\r\nConnection: transfer-encoding\r\n"
+                     "Transfer-Encoding: chunked\r\n\r\n1\r\nx\r\n0\r\n\r\n",
+                     "PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nx\r\n0\r\n\r\n");
+}
+
+static void an_old_request_cannot_upgrade(void **state G_GNUC_UNUSED)
+{
+    assert_rewritten("GET / HTTP/1.0\r\nConnection: upgrade\r\nUpgrade: a\r\n\r\n",
+                     "GET / HTTP/1.1\r\n\r\n");
+}
+
 /* Plays an init that answers with a socket of this kind. */
 static bool accepts(int family, int type, uint64_t namespace_offset)
 {
@@ -163,6 +190,8 @@ int main(void)
         cmocka_unit_test(a_mask_finds_an_echo_however_it_is_split),
         cmocka_unit_test(what_is_held_back_tells_nothing_of_the_secret),
         cmocka_unit_test(rewritten_requests_are_read_the_same_again),
+        cmocka_unit_test(fields_that_connection_names_go_unless_the_proxy_needs_them),
+        cmocka_unit_test(an_old_request_cannot_upgrade),
         cmocka_unit_test(only_a_tcp_socket_of_the_sandbox_is_taken_from_init),
         cmocka_unit_test(a_published_port_is_closed_to_other_tenants),
     };

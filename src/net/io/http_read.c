@@ -113,6 +113,37 @@ static fp_framing framing_of(const fp_http *message, const char *answers)
     return answers ? FP_BODY_UNTIL_CLOSE : FP_BODY_NONE;
 }
 
+/* The names that Connection lists, in lower case. It cannot hide what the proxy's checks read. */
+static GHashTable *connection_options(const fp_http *message)
+{
+    GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < message->fields->len; i++) {
+        const fp_http_field *field = &g_array_index(message->fields, fp_http_field, i);
+        if (g_ascii_strcasecmp(field->name->str, "Connection") != 0)
+            continue;
+        g_auto(GStrv) listed = g_strsplit_set(field->value->str, ", \t", -1);
+        for (char **name = listed; *name; name++)
+            g_hash_table_add(names, g_ascii_strdown(*name, -1));
+    }
+    g_hash_table_remove(names, "host");
+    g_hash_table_remove(names, "content-encoding");
+    return names;
+}
+
+static void remove_hop_fields(fp_http *message)
+{
+    g_autoptr(GHashTable) options = connection_options(message);
+    for (guint i = message->fields->len; i-- > 0;) {
+        g_autofree char *name =
+            g_ascii_strdown(g_array_index(message->fields, fp_http_field, i).name->str, -1);
+        /* The answer to HEAD still says how long the body would be. */
+        if (message->framing == FP_BODY_NONE && g_str_equal(name, "content-length"))
+            continue;
+        if (fp_http_is_hop_field(name) || g_hash_table_contains(options, name))
+            g_array_remove_index(message->fields, i);
+    }
+}
+
 static void interpret(fp_http *message, const char *answers)
 {
     http_parser *parser = &message->parser;
@@ -125,14 +156,9 @@ static void interpret(fp_http *message, const char *answers)
         parser->flags |= F_SKIPBODY;
     message->keeps_alive = http_should_keep_alive(parser);
     message->expects_continue = !answers && fp_http_get(message, "Expect");
-    message->upgrade = parser->upgrade ? g_strdup(fp_http_get(message, "Upgrade")) : NULL;
-    /* The answer to HEAD still says how long the body would be. */
-    for (guint i = message->fields->len; i-- > 0;) {
-        const char *name = g_array_index(message->fields, fp_http_field, i).name->str;
-        if (fp_http_is_hop_field(name) &&
-            (message->framing != FP_BODY_NONE || g_ascii_strcasecmp(name, "Content-Length") != 0))
-            g_array_remove_index(message->fields, i);
-    }
+    if (parser->upgrade && (answers || !message->is_old))
+        message->upgrade = g_strdup(fp_http_get(message, "Upgrade"));
+    remove_hop_fields(message);
 }
 
 static fp_http *read_head(fp_stream *from, const char *answers, fp_error *err)

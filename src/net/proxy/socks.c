@@ -24,6 +24,7 @@ typedef enum {
     HOST_UNREACHABLE = 4,
     REFUSED,
     UNKNOWN_COMMAND = 7,
+    UNKNOWN_ADDRESS_TYPE,
 } reply;
 
 static bool agree_on_method(fp_stream *client)
@@ -55,6 +56,11 @@ static char *read_host(fp_stream *client, unsigned char type)
 static int read_request(fp_stream *client, fp_destination *to, fp_error *err)
 {
     const unsigned char *head = fp_stream_take(client, 4);
+    if (head && head[3] != IPV4 && head[3] != NAME && head[3] != IPV6) {
+        fp_error_set(err, FP_UNSUPPORTED, "SOCKS5 has no address of type %d", head[3]);
+        err->errnum = EAFNOSUPPORT;
+        return -1;
+    }
     bool connects = head && head[1] == CONNECT;
     g_autofree char *host = head && head[0] == VERSION ? read_host(client, head[3]) : NULL;
     const unsigned char *bytes = host ? fp_stream_take(client, 2) : NULL;
@@ -73,7 +79,7 @@ static reply reply_for(const fp_error *failure)
     case FP_APPROVAL_REQUIRED:
         return NOT_ALLOWED;
     case FP_UNSUPPORTED:
-        return UNKNOWN_COMMAND;
+        return failure->errnum == EAFNOSUPPORT ? UNKNOWN_ADDRESS_TYPE : UNKNOWN_COMMAND;
     case FP_UNAVAILABLE:
         return failure->errnum == ECONNREFUSED ? REFUSED : HOST_UNREACHABLE;
     default:
