@@ -241,6 +241,11 @@ def test_search_through_brave_and_for_tenants(pen):
         asked, = site.asked
         assert asked.headers["X-Subscription-Token"] == KEY
         assert asked.query == {"q": "a", "count": "10", "offset": "1", "text_decorations": "false"}
+        hit.update(title="Vec<T> &amp; Q&A", description="<strong>It</strong>&#x27;s &lt;strong&gt;"
+                   " &amp;lt; *a* &mdash; &none; &#0;")
+        assert served.call("web_search", token, query="a")["results"] == [
+            {"title": "Vec<T> & Q&A", "url": hit["url"],
+             "snippet": "It's <strong> &lt; *a* \u2014 &none; \ufffd"}]
         site.reply = {"type": "search"}
         assert served.call("web_search", token, query="a") == {"results": []}
 

@@ -1,4 +1,6 @@
 /* Searching the web through the engine that the administrator chose. */
+#include <cmark.h>
+
 #include "history/query.h"
 #include "net/io/http.h"
 #include "tools/service.h"
@@ -94,6 +96,31 @@ static const char *text_in(const json_t *hit, const char *key)
     return text ? text : "";
 }
 
+/* Markdown has the same character references as HTML, and cmark their table. */
+static gboolean append_unmarked(const GMatchInfo *match, GString *out, G_GNUC_UNUSED void *data)
+{
+    g_autofree char *markup = g_match_info_fetch(match, 0);
+    if (*markup == '<')
+        return FALSE;
+    cmark_node *document = cmark_parse_document(markup, strlen(markup), CMARK_OPT_DEFAULT);
+    cmark_node *paragraph = cmark_node_first_child(document);
+    for (cmark_node *text = cmark_node_first_child(paragraph); text; text = cmark_node_next(text))
+        g_string_append(out, cmark_node_get_literal(text));
+    cmark_node_free(document);
+    return FALSE;
+}
+
+/* Of tags, only Brave's highlighting goes: another may be a page's own text, as in Vec<T>. */
+static json_t *plain_text(const char *text, bool is_html)
+{
+    if (!is_html)
+        return json_string(text);
+    g_autoptr(GRegex) markup = g_regex_new("</?strong>|&#?[[:alnum:]]+;", G_REGEX_RAW, 0, NULL);
+    g_autofree char *plain =
+        g_regex_replace_eval(markup, text, -1, 0, 0, append_unmarked, NULL, NULL);
+    return fp_json_bytes(plain);
+}
+
 static int report(fp_call *call, const json_t *answer, bool is_brave, size_t count, fp_error *err)
 {
     const json_t *hits =
@@ -109,11 +136,12 @@ static int report(fp_call *call, const json_t *answer, bool is_brave, size_t cou
     json_t *results = json_array();
     for (size_t i = 0; i < json_array_size(hits) && json_array_size(results) < count; i++) {
         const json_t *hit = json_array_get(hits, i);
+        const char *snippet = text_in(hit, is_brave ? "description" : "content");
         if (*text_in(hit, "url"))
-            json_array_append_new(results,
-                                  json_pack("{ss ss ss}", "title", text_in(hit, "title"), "url",
-                                            text_in(hit, "url"), "snippet",
-                                            text_in(hit, is_brave ? "description" : "content")));
+            json_array_append_new(results, json_pack("{so ss so}", "title",
+                                                     plain_text(text_in(hit, "title"), is_brave),
+                                                     "url", text_in(hit, "url"), "snippet",
+                                                     plain_text(snippet, is_brave)));
     }
     return json_object_set_new(call->result, "results", results);
 }
