@@ -19,8 +19,9 @@ def frame(message, flags=0):
 
 
 class MockE2b(Service):
-    def __init__(self, folder):
+    def __init__(self, folder, creates_at="/sandboxes"):
         super().__init__(folder)
+        self.creates_at = creates_at
         self.streams = []
         self.settings = {"api_key": API_KEY, "api_url": self.url, "sandbox_url": self.url}
 
@@ -30,12 +31,13 @@ class MockE2b(Service):
     def answer(self, exchange):
         words = urlsplit(exchange.path).path.split("/")
         is_inside = words[1] == "process.Process"
+        path = "/sandboxes/" if words[1] == "sandboxes" and words[2:] else "/".join(words)
         operation = words[2] if is_inside else {
-            "POST /v2/sandboxes": "create", "GET /v2/sandboxes": "list",
+            f"POST {self.creates_at}": "create", "GET /v2/sandboxes": "list",
             "DELETE /sandboxes/": "kill", "POST /sandboxes/": "renew",
-        }[f"{exchange.command} " + ("/sandboxes/" if words[1] == "sandboxes" else "/".join(words))]
+        }[f"{exchange.command} {path}"]
         fault = self.fault_for(operation, exchange)
-        name = exchange.headers["E2b-Sandbox-Id"] if is_inside else words[2]
+        name = exchange.headers["E2b-Sandbox-Id"] if is_inside else "".join(words[2:3])
         machine = self.machines.get(name)
         if isinstance(fault, int):
             self.refuse(exchange, fault)

@@ -66,7 +66,8 @@ int fp_e2b_api_create(const fp_place_request *request, fp_e2b_api_sandbox *sandb
                   "timeout", FP_E2B_LEASE_S, "secure", true, "allow_internet_access",
                   fp_e2b_has_internet(request->config), "metadata", "forkpen_owner", request->owner,
                   PLACE_LABEL, request->id.text);
-    int status = ask(service, "POST", "/v2/sandboxes", body, false, &reply, err);
+    /* The hosted service prefers /v2/sandboxes, which self-hosted ones may lack. */
+    int status = ask(service, "POST", "/sandboxes", body, false, &reply, err);
     g_autoptr(json_t) answer = status == 0 ? fp_api_parse(&reply) : NULL;
     if (status == 0 && read_sandbox(service, answer, sandbox, err) == 0)
         return 0;
