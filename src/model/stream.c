@@ -73,14 +73,34 @@ static void join_arguments(const json_t *calls)
     }
 }
 
+/* The data of the next server-sent event, from all its lines. */
+static char *take_event(char ***line)
+{
+    GString *data = g_string_new(NULL);
+    for (; **line && ***line; ++*line)
+        if (g_str_has_prefix(**line, "data:"))
+            g_string_append_printf(data, "%s\n", **line + strlen("data:"));
+    *line += **line != NULL;
+    return g_strstrip(g_string_free(data, FALSE));
+}
+
+static GStrv split_lines(const char *events)
+{
+    static const char mark[] = "\uFEFF";
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (const char *at = events + (g_str_has_prefix(events, mark) ? strlen(mark) : 0); *at; at++)
+        if (at[0] != '\r' || at[1] != '\n')
+            g_string_append_c(text, *at);
+    return g_strsplit_set(text->str, "\r\n", -1);
+}
+
 json_t *fp_completion_join(const char *events)
 {
     g_autoptr(json_t) completion = json_pack("{s[{s{}}]}", "choices", "message");
     json_t *choice = json_array_get(json_object_get(completion, "choices"), 0);
-    g_auto(GStrv) lines = g_strsplit_set(events, "\r\n", -1);
-    for (char **line = lines; *line; line++) {
-        const char *data =
-            g_str_has_prefix(*line, "data:") ? g_strstrip(*line + strlen("data:")) : "";
+    g_auto(GStrv) lines = split_lines(events);
+    for (char **line = lines; *line;) {
+        g_autofree char *data = take_event(&line);
         if (!*data || g_str_equal(data, "[DONE]"))
             continue;
         g_autoptr(json_t) chunk = json_loads(data, JSON_ALLOW_NUL, NULL);

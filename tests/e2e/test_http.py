@@ -161,6 +161,15 @@ def test_events_arrive_in_order_and_resume(served):
     assert served.open("GET", "/v1/events?after=x").status == 400
 
 
+def test_a_follower_that_is_cut_off_before_any_event_can_resume(served):
+    with served.open("GET", "/v1/events") as stream:
+        field, position = stream.readline().decode().split()
+    assert field == "id:"
+    served.call("sandbox_create", name="box")
+    resumed = events(served.open("GET", "/v1/events", Last_Event_ID=position))
+    assert next(resumed)[2]["state"] == "starting"
+
+
 def test_an_agent_hears_only_of_what_it_reaches(served):
     agent = served.new_token("--agent")
     stream = events(served.open("GET", "/v1/events", token=agent))

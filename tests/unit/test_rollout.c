@@ -85,6 +85,22 @@ static void any_completion_is_refused_or_fit_to_send_back(void **state G_GNUC_UN
     assert_in_range(read, 1000, 3999);
 }
 
+static void a_stream_may_have_a_mark_and_events_of_several_lines(void **state G_GNUC_UNUSED)
+{
+    static const char *const line_ends[] = { "\n", "\r\n", "\r" };
+    for (size_t i = 0; i < G_N_ELEMENTS(line_ends); i++) {
+        g_autoptr(GString) events = g_string_new(
+            "\uFEFFdata: {\"choices\":|: a comment|data:[{\"delta\": {\"content\": \"a\"}}]}||"
+            "id: 1|data: {\"choices\": [{\"finish_reason\": \"stop\"}]}||data: [DONE]||");
+        g_string_replace(events, "|", line_ends[i], 0);
+        g_autoptr(json_t) joined = fp_completion_join(events->str);
+        g_auto(fp_model_reply) reply = { 0 };
+        fp_error err;
+        assert_int_equal(fp_completion_read(joined, NULL, &reply, &err), 0);
+        assert_string_equal(fp_text(reply.message, "content"), "a");
+    }
+}
+
 static void any_task_is_refused_in_one_line_or_has_its_types(void **state G_GNUC_UNUSED)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(9);
@@ -112,6 +128,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pass_at_k_is_the_share_of_subsets_that_pass),
         cmocka_unit_test(any_completion_is_refused_or_fit_to_send_back),
+        cmocka_unit_test(a_stream_may_have_a_mark_and_events_of_several_lines),
         cmocka_unit_test(any_task_is_refused_in_one_line_or_has_its_types),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -64,8 +64,9 @@ static bool next(void *context, GString *out)
         eventfd_read(self->bell, &(eventfd_t){ 0 });
         if (append_events(self, out) || out->len > 0)
             continue;
+        /* An id alone is no event, but a client that has heard none can resume from it. */
         if (fp_poll_until(sources, G_N_ELEMENTS(sources), heartbeat) == 0)
-            g_string_append(out, ":\n\n");
+            g_string_append_printf(out, "id: %" G_GINT64_FORMAT "\n\n", self->after);
         if (sources[1].revents || sources[2].revents)
             return false;
     }
