@@ -101,6 +101,12 @@ def test_codex_starts_only_if_it_heeds_the_settings(pen, install, answers, compl
     assert complaint in done.stderr if complaint else done.stderr == ""
 
 
+def test_codex_may_not_keep_its_image_tool_which_reads_the_hosts_files(pen, install):
+    codex = CODEX.format(shell="false' 'image_generation stable true", patch="null", servers="[]")
+    install("codex", codex)
+    assert "image_generation" in pen("agent", "codex", status=1).stderr
+
+
 def test_the_agent_has_to_be_installed(pen, install):
     pen.write("codex", "#!/bin/sh\nexit 7\n", 0o755)
     assert "not on the PATH" in pen("agent", "codex", status=1, env={"PATH": ".:"}).stderr

@@ -12,6 +12,7 @@ static const char *const escaping_flags[] = {
 static const char *const host_features[] = {
     "shell_tool",
     "view_image",
+    "image_generation",
     "shell_snapshot",
     "hooks",
     "plugins",
