@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/fsuid.h>
+#include <sys/statvfs.h>
 
 #include "base/fd.h"
 #include "base/wire.h"
@@ -113,6 +114,16 @@ static const char *mount_point_of(const placement *item)
     return is_root(item) ? FP_NEXT_ROOT : item->path;
 }
 
+/* With no room for its own folders, overlayfs reports nothing and mounts read-only. */
+static void require_writable(const placement *item)
+{
+    struct statvfs fs;
+    MUST(statvfs(mount_point_of(item), &fs), "look at %s", item->path);
+    errno = ENOSPC;
+    if (fs.f_flag & ST_RDONLY)
+        fp_give_up(FP_CAUSE_OVERLAY, "mount an overlay on %s", item->path);
+}
+
 static void mount_writable(const fp_plan *plan, const placement *item, char *const *layers)
 {
     int lowers[FP_ISOLATE_MAX_LAYERS + FP_ISOLATE_MAX_IMAGE_LAYERS + 2];
@@ -127,6 +138,7 @@ static void mount_writable(const fp_plan *plan, const placement *item, char *con
     fp_autoclose int work =
         MUST(open_in_layer(layers[0], "work-", item->folder), "open a new layer");
     mount_overlay(target, upper, work, lowers, count, item->path);
+    require_writable(item);
     while (count > 0)
         close(lowers[--count]);
 }

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import re
 import signal
 import subprocess
 
@@ -122,3 +123,22 @@ def test_a_seal_that_ran_out_of_room_is_repeated(pen, written):
     assert pen.exec("box", "cat a b c").stdout == "new\n" * 3
     pen("apply", "box")
     assert pen.host("cat a b c") == "new\n" * 3
+
+
+def test_a_disk_that_fills_as_a_layer_is_mounted_is_named(pen):
+    """There the kernel reports nothing, and mounts the overlay read-only."""
+    pen("create", "box")
+    fillers = []
+    with contextlib.suppress(OSError):
+        while True:
+            (pen.folder / f"own/{len(fillers)}").touch()
+            fillers.append(pen.folder / f"own/{len(fillers)}")
+    refusals = ""
+    for _ in range(24):
+        refusals += pen.exec("box", "touch f", status=None).stderr
+        fillers.pop().unlink()
+    for filler in fillers:
+        filler.unlink()
+    assert "Read-only" not in refusals
+    assert re.search("mount an overlay on .*: No space left", refusals)
+    pen.exec("box", "touch f")
