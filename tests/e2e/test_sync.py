@@ -282,3 +282,14 @@ def test_a_snapshot_applies_and_later_steps_stay(pen):
     pen("apply", "s@good")
     assert pen.host("ls; cat f") == "f\n1\n"
     assert names(pen) == ["M f", "A g"]
+
+
+def test_a_folder_that_has_a_secrets_name_stays_in_the_sandbox(pen):
+    start(pen, "mkdir -p .env/bin; echo 1 > .env/bin/f; touch other")
+    pen.write(".env", "SECRET=1\n")
+    pen("sync", "s")
+    pen.exec("s", "echo 2 >> .env/bin/f; touch .env/bin/later")
+    assert names(pen) == ["A other"]
+    pen("apply")
+    assert pen.host("cat .env; ls") == "SECRET=1\nother\n"
+    assert pen.exec("s", "cat .env/bin/f").stdout == "1\n2\n"

@@ -66,6 +66,15 @@ static void drop_with_entries(const merger *merge, fp_candidate *entry)
     fp_revision_drop(merge->revision, entry);
 }
 
+static void hide_with_entries(const merger *merge, fp_candidate *entry)
+{
+    size_t position = 0;
+    for (fp_candidate *inside;
+         (inside = fp_selection_next_under(merge->selection, entry->change.key, &position));)
+        inside->change.flags |= FP_HIDDEN;
+    entry->change.flags |= FP_HIDDEN;
+}
+
 /* A conflict that no markers can show. Unless a side is favoured, it stays one. */
 static void choose_side(const merger *merge, fp_candidate *entry, const fp_version *now)
 {
@@ -107,7 +116,7 @@ static void merge_folder(const merger *merge, fp_candidate *entry, const fp_vers
     } else if (!now->mode) {
         rebase(merge, entry, now);
     } else if (fp_selection_hides(merge->selection, change->key)) {
-        change->flags |= FP_HIDDEN;
+        hide_with_entries(merge, entry);
     } else if (!fp_host_is_unchanged(merge->files, change, now)) {
         choose_side(merge, entry, now);
     }
