@@ -33,7 +33,7 @@ static int send_request(const char *method, const char *key, const char *conditi
 /* The number is the format of all that is in the bucket. */
 static char *binding_of(const char *key)
 {
-    return g_strconcat("cluster:1:", key, NULL);
+    return g_strconcat("cluster:2:", key, NULL);
 }
 
 static void remember(fp_document *document, json_t *value, const fp_http_reply *reply)
@@ -62,7 +62,7 @@ int fp_document_read(const char *key, fp_document *document, fp_error *err)
     fp_secret_free(text);
     if (!value)
         return fp_fail(err, FP_CORRUPT,
-                       "%s in %s was altered, or sealed with another key or by a newer forkpen",
+                       "%s in %s was altered, or sealed with another key or version of forkpen",
                        key, fp_self.bucket->name);
     remember(document, value, &reply);
     return 1;

@@ -4,6 +4,8 @@
 #include "cluster/peers.h"
 #include "cluster/router.h"
 #include "cluster/self.h"
+#include "cluster/shared.h"
+#include "cluster/snapshots.h"
 #include "core/args.h"
 
 enum {
@@ -165,10 +167,21 @@ static int gather(fp_call *call, const gathering *how, fp_error *err)
                                         : 0;
 }
 
+/* No member reports the bucket as its own. */
+static int add_saved_snapshots(fp_call *call, fp_error *err)
+{
+    const char *tenant =
+        call->caller->tenant ? call->caller->tenant : fp_arg_string(call, "tenant");
+    int64_t bytes = fp_shared_pull(err) < 0 ? -1 : fp_snapshots_weigh(tenant, err);
+    json_t *disk = json_object_get(json_object_get(call->result, "usage"), "disk");
+    return bytes < 0 ? -1 : json_integer_set(disk, json_integer_value(disk) + bytes);
+}
+
 int fp_gather(fp_call *call, fp_error *err)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(gatherings); i++)
-        if (g_str_equal(gatherings[i].tool, call->tool->name))
-            return gather(call, &gatherings[i], err);
-    return 0;
+        if (g_str_equal(gatherings[i].tool, call->tool->name) &&
+            gather(call, &gatherings[i], err) < 0)
+            return -1;
+    return g_str_equal(call->tool->name, "tenant_usage") ? add_saved_snapshots(call, err) : 0;
 }

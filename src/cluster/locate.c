@@ -61,22 +61,49 @@ bool fp_subject_is_here(fp_subject subject)
     return after;
 }
 
-/* Jobs, approvals and tasks are many and brief, so the bucket does not hear of them. */
-static fp_finding ask_around(fp_search *search, fp_error *err)
+/* True if it has that, false if it may be on its way in or out, or else NULL. */
+static json_t *ask_whether_it_has(const json_t *member, void *question)
 {
+    fp_peer_answer answer = fp_peer_ask(member, &(fp_peer_message){ "has", question, -1, ASK_S });
+    g_autoptr(json_t) value = answer.value;
+    return value ? json_true() : answer.is_in_motion ? json_false() : NULL;
+}
+
+/* Jobs, approvals and tasks are many and brief, so the bucket does not hear of them. */
+static fp_finding ask_around(fp_search *search, bool *may_be_moving, fp_error *err)
+{
+    *may_be_moving = fp_moves_are_arriving();
     g_autoptr(json_t) others = fp_peers(false, err);
     g_autoptr(json_t) question = json_pack("{ss so}", "kind", search->subject.kind, "key",
                                            fp_json_bytes(search->subject.key));
-    g_autoptr(json_t) answers =
-        fp_peers_ask(others, &(fp_peer_message){ "has", question, -1, ASK_S });
+    g_autoptr(json_t) answers = fp_peers_each(others, ask_whether_it_has, question);
     for (size_t i = 0; i < json_array_size(answers); i++) {
         const json_t *member = json_array_get(others, i);
-        if (json_is_null(json_array_get(answers, i)))
+        *may_be_moving |= json_is_false(json_array_get(answers, i));
+        if (!json_is_true(json_array_get(answers, i)))
             continue;
         remember(search->subject, fp_text_in(member, "life"));
-        return search->attempt(member, search->context, err) > 0 ? FP_FOUND_THERE : FP_FOUND_FAILED;
+        int is_taken = search->attempt(member, search->context, err);
+        *may_be_moving = !is_taken;
+        return is_taken > 0 ? FP_FOUND_THERE : FP_FOUND_FAILED;
     }
-    return others ? FP_FOUND_HERE : FP_FOUND_FAILED;
+    g_autoptr(json_t) afterwards = others ? fp_peers(false, err) : NULL;
+    *may_be_moving = afterwards && !fp_subject_is_here(search->subject) &&
+                     (*may_be_moving || !json_equal(others, afterwards));
+    return afterwards ? FP_FOUND_HERE : FP_FOUND_FAILED;
+}
+
+/* A task and its request for permission move with their sandbox. A job does not. */
+static fp_finding find_brief_one(fp_search *search, fp_error *err)
+{
+    for (gint64 began = g_get_monotonic_time();; g_usleep(PAUSE_US)) {
+        bool may_be_moving;
+        fp_finding found = ask_around(search, &may_be_moving, err);
+        if (!may_be_moving || g_str_equal(search->subject.kind, "job_id"))
+            return found;
+        if (g_get_monotonic_time() >= fp_deadline(began, MOVE_S))
+            return fp_fail(err, FP_UNAVAILABLE, "it may be moving to another pod; try again");
+    }
 }
 
 static void mention_snapshot(const fp_search *search, fp_error *err)
@@ -188,5 +215,5 @@ fp_finding fp_locate(fp_search *search, fp_error *err)
     if (is_taken)
         return is_taken > 0 ? FP_FOUND_THERE : FP_FOUND_FAILED;
     return g_str_equal(search->subject.kind, "sandbox") ? find_sandbox(search, err)
-                                                        : ask_around(search, err);
+                                                        : find_brief_one(search, err);
 }

@@ -1,14 +1,18 @@
 #include "cluster/membership.h"
 
+#include "approvals/approvals.h"
 #include "base/later.h"
 #include "cluster/moves.h"
 #include "cluster/peers.h"
 #include "cluster/publish.h"
 #include "cluster/router.h"
 #include "cluster/shared.h"
+#include "cluster/snapshots.h"
 #include "history/query.h"
+#include "quota/quota.h"
 #include "sandbox/arrival.h"
 #include "storage/s3.h"
+#include "tasks/claims.h"
 
 /* Each has a thread, so that a slow one does not hold up a revocation. */
 typedef struct {
@@ -77,6 +81,7 @@ int fp_cluster_join(const char *address, fp_error *err)
         fp_shared_push(err) < 0)
         return -1;
     fp_names_invent_rare();
+    fp_quota_count_elsewhere(fp_snapshots_weigh);
     fp_router_set(&fp_cluster_router);
     fp_peers_announce();
     for (size_t i = 0; i < G_N_ELEMENTS(chores); i++)
@@ -92,6 +97,8 @@ int fp_cluster_leave(unsigned *saved, fp_error *err)
     g_mutex_unlock(&lock);
     for (size_t i = 0; i < G_N_ELEMENTS(chores); i++)
         g_thread_join(chores[i].thread);
+    fp_approvals_close();
+    fp_tasks_suspend();
     fp_sandboxes_close();
     int status = fp_moves_park_all(saved, err);
     fp_router_set(NULL);

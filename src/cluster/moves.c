@@ -1,6 +1,7 @@
 #include "cluster/moves.h"
 
 #include "cluster/directory.h"
+#include "cluster/luggage.h"
 #include "cluster/packing.h"
 #include "cluster/peers.h"
 #include "cluster/publish.h"
@@ -11,6 +12,7 @@
 #include "live/lifecycle.h"
 #include "sandbox/arrival.h"
 #include "sandbox/records.h"
+#include "tasks/runner.h"
 
 #define PARKED "parked/"
 
@@ -18,7 +20,9 @@ enum {
     OFFER_S = 60
 };
 
-static fp_archive *stop_and_pack(const char *id, fp_error *err)
+static gint is_adopting = true; /* atomic. It looks for parked sandboxes as soon as it has joined */
+
+static fp_sandbox *stop(const char *id, fp_error *err)
 {
     g_autoptr(fp_sandbox) started = fp_sandbox_cancel_start(id, err);
     g_autoptr(fp_sandbox) held = started ? fp_sandbox_hold(id, err) : NULL;
@@ -32,7 +36,14 @@ static fp_archive *stop_and_pack(const char *id, fp_error *err)
     if (fp_sandbox_stop(held, err) < 0)
         return NULL;
     held->state = state;
-    return fp_packing_pack(held, err);
+    return g_steal_pointer(&held);
+}
+
+static fp_archive *pack(const fp_sandbox *held, fp_error *err)
+{
+    g_autoptr(fp_archive) archive = fp_packing_pack(held, err);
+    return !archive || fp_luggage_pack(&held->id, archive, err) < 0 ? NULL
+                                                                    : g_steal_pointer(&archive);
 }
 
 static int discard(const char *id, fp_error *err)
@@ -48,19 +59,27 @@ static int mark_parked(const char *id, fp_error *err)
     return fp_document_write(key, &mark, nothing, err) < 0 && err->code != FP_CONFLICT ? -1 : 0;
 }
 
+/* A new snapshot that there is no room for fails the first try, and is then gone. */
+static int publish_what_fits(const fp_id *id, fp_error *err)
+{
+    return fp_publish_locked(id, err) == 0 ? 0 : fp_publish_locked(id, err);
+}
+
 /* Returns whether there was anything to save, or -1. */
 static int park(const fp_id *id, fp_error *err)
 {
     fp_id stored;
     g_auto(fp_document) entry = { 0 };
     G_GNUC_UNUSED g_autoptr(fp_entry_lock) lock = fp_entry_lock_take(id->text);
-    if (fp_publish_locked(id, err) < 0 || fp_entry_find(id->text, &entry, err) < 0)
+    if (publish_what_fits(id, err) < 0 || fp_entry_find(id->text, &entry, err) < 0)
         return -1;
-    g_autoptr(fp_archive) archive = stop_and_pack(id->text, err);
-    if (!archive && err->code == FP_NOT_FOUND) {
+    g_autoptr(fp_sandbox) held = stop(id->text, err);
+    if (!held && err->code == FP_NOT_FOUND) {
         discard(id->text, err);
         return fp_publish_locked(id, err);
     }
+    g_autoptr(fp_archive) archive = held ? pack(held, err) : NULL;
+    g_clear_pointer(&held, fp_sandbox_free);
     if (archive && !entry.value)
         return fp_fail(err, FP_CORRUPT, "the bucket has no entry for %s", id->text);
     if (!archive || fp_packing_upload(archive, &stored, err) < 0 ||
@@ -160,6 +179,7 @@ int fp_moves_adopt(const char *sandbox, fp_error *err)
         return fp_fail_prefix(err, "%s is saved, but cannot be loaded",
                               fp_text_in(entry.value, "name"));
     }
+    fp_tasks_resume();
     if (unmark(sandbox, err) < 0 || fp_entry_assign(&entry, true, NULL, err) < 0)
         return -1;
     fp_archive_delete(stored, &ignored);
@@ -171,11 +191,18 @@ void fp_moves_adopt_parked(bool (*must_stop)(void))
     static GList *unloadable; /* are left until a call asks for them */
     fp_error err;
     g_auto(GStrv) parked = fp_document_names(PARKED, &err);
+    g_atomic_int_set(&is_adopting, parked && *parked);
     for (char **id = parked; id && *id && !must_stop(); id++)
         if (fp_id_parse(*id, &(fp_id){ 0 }) &&
             !g_list_find_custom(unloadable, *id, (GCompareFunc)strcmp) &&
             fp_moves_adopt(*id, &err) < 0 && err.code != FP_UNAVAILABLE)
             unloadable = g_list_prepend(unloadable, g_strdup(*id));
+    g_atomic_int_set(&is_adopting, false);
+}
+
+bool fp_moves_are_arriving(void)
+{
+    return g_atomic_int_get(&is_adopting);
 }
 
 static int make_empty(const fp_document *entry, fp_error *err)

@@ -19,3 +19,6 @@ void fp_moves_adopt_parked(bool (*must_stop)(void));
 
 /* Brings back one that was lost: as of a snapshot's archive, or if that is NULL with no files. */
 int fp_moves_revive(fp_document *entry, const char *archive, fp_error *err);
+
+/* Whether it is taking parked sandboxes now, and so may be about to have a task that it lacks. */
+bool fp_moves_are_arriving(void);

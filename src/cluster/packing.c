@@ -2,6 +2,7 @@
 
 #include "cluster/cached.h"
 #include "cluster/documents.h"
+#include "cluster/luggage.h"
 #include "cluster/rows.h"
 #include "cluster/self.h"
 #include "history/history.h"
@@ -134,7 +135,8 @@ int fp_packing_revive(fp_archive *archive, fp_error *err)
     fp_error ignored;
     fp_id_parse(fp_text_in(archive->facts, "id"), &id);
     g_autoptr(fp_sandbox) held = load(archive, &id, fp_text_in(archive->facts, "name"), true, err);
-    if (held && restore_facts(archive->facts, held, err) == 0)
+    if (held && fp_luggage_unpack(&id, archive, err) == 0 &&
+        restore_facts(archive->facts, held, err) == 0)
         return 0;
     if (held)
         fp_records_delete(held, &ignored);

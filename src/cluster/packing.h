@@ -10,7 +10,7 @@ fp_archive *fp_packing_pack(const fp_sandbox *held, fp_error *err);
 /* With the folders of the cache that it mounts, unless the bucket has them. */
 int fp_packing_upload(fp_archive *archive, fp_id *id, fp_error *err);
 
-/* Makes the sandbox again, with its id, name and history. */
+/* Makes the sandbox again, with its id, name, history and any luggage. */
 int fp_packing_revive(fp_archive *archive, fp_error *err);
 
 /* Adds only one snapshot of it, which is described by a row of `saved_snapshots`. */

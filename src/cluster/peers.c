@@ -50,13 +50,15 @@ fp_peer_answer fp_peer_ask(const json_t *member, const fp_peer_message *message)
     g_autoptr(json_t) value = json_loadb(reply.body->str, reply.body->len, JSON_ALLOW_NUL, NULL);
     const json_t *error = json_object_get(value, "error");
     const char *code = fp_text_in(error, "code"), *why = fp_text_in(error, "message");
-    answer.is_not_here = reply.status == FP_PEER_NOT_HERE;
-    answer.may_have_acted = !answer.is_not_here;
+    answer.may_have_acted = reply.status != FP_PEER_NOT_HERE;
     if (reply.status == 200 && value)
         answer.value = g_steal_pointer(&value);
     else
         fp_error_set(&answer.err, code ? fp_code_named(code) : FP_UNAVAILABLE, "%s: %s",
                      fp_text_in(member, "name"), why ? why : "it gave no answer");
+    answer.is_in_motion = !answer.may_have_acted && answer.err.code == FP_UNAVAILABLE;
+    if (answer.is_in_motion) /* and so is worth a longer wait than one that does not answer */
+        answer.err.code = FP_CONFLICT;
     return answer;
 }
 

@@ -30,8 +30,8 @@ typedef struct {
 } fp_peer_message;
 
 typedef struct {
-    json_t *value; /* NULL on failure */
-    bool is_not_here;
+    json_t *value;     /* NULL on failure */
+    bool is_in_motion; /* it lacks what is meant, but is handing sandboxes over or taking some */
     bool may_have_acted;
     fp_error err;
 } fp_peer_answer;

@@ -34,20 +34,33 @@ static json_t *column_value(fp_query *query, int column)
     }
 }
 
-json_t *fp_rows(const char *sql, const json_t *values, fp_error *err)
+int fp_rows_each(const char *sql, const json_t *values,
+                 int (*take)(void *context, json_t *row, fp_error *err), void *context,
+                 fp_error *err)
 {
-    g_autoptr(json_t) rows = json_array();
     g_autoptr(fp_query) query = fp_query_new(sql, err);
     for (int i = 1; query && i <= sqlite3_bind_parameter_count(query); i++)
         bind_value(query, i, json_object_get(values, sqlite3_bind_parameter_name(query, i) + 1));
     int status = -1;
     while (query && (status = fp_query_step(query, err)) > 0) {
-        json_t *row = json_object();
+        g_autoptr(json_t) row = json_object();
         for (int i = 0; i < sqlite3_column_count(query); i++)
             json_object_set_new(row, sqlite3_column_name(query, i), column_value(query, i));
-        json_array_append_new(rows, row);
+        if (take(context, row, err) < 0)
+            return -1;
     }
-    return status < 0 ? NULL : g_steal_pointer(&rows);
+    return status;
+}
+
+static int append(void *rows, json_t *row, G_GNUC_UNUSED fp_error *err)
+{
+    return json_array_append(rows, row);
+}
+
+json_t *fp_rows(const char *sql, const json_t *values, fp_error *err)
+{
+    g_autoptr(json_t) rows = json_array();
+    return fp_rows_each(sql, values, append, rows, err) < 0 ? NULL : g_steal_pointer(&rows);
 }
 
 int fp_rows_change(const char *sql, const json_t *values, fp_error *err)

@@ -1,10 +1,13 @@
 #include "cluster/snapshots.h"
 
+#include <unistd.h>
+
 #include "cluster/directory.h"
 #include "cluster/packing.h"
 #include "cluster/rows.h"
 #include "cluster/shared.h"
 #include "history/query.h"
+#include "quota/quota.h"
 #include "tools/changes/snapshots.h"
 #include "tools/page.h"
 
@@ -29,20 +32,51 @@ int fp_snapshots_forget(const char *sandbox, const char *name, fp_error *err)
         json_pack("{ss ss}", "sandbox", sandbox, "name", name), err);
 }
 
+int64_t fp_snapshots_weigh(const char *tenant, fp_error *err)
+{
+    g_autoptr(fp_query) query = fp_select_rows(
+        err, "SELECT total(bytes) FROM saved_snapshots WHERE tenant = ?", "t", tenant);
+    return query && fp_query_step(query, err) > 0 ? sqlite3_column_int64(query, 0) : -1;
+}
+
+static int require_quota(const json_t *snapshot, fp_error *err)
+{
+    const char *tenant = fp_text_in(snapshot, "tenant");
+    int64_t bytes = json_integer_value(json_object_get(snapshot, "bytes"));
+    return tenant ? fp_quota_check_growth(tenant, bytes, err) : 0;
+}
+
+/* Others of the tenant's may have taken the room while it was sent. */
+static int add_to_index(const json_t *snapshot, fp_error *err)
+{
+    g_autofree char *turn = g_strconcat("snapshots/", fp_text_in(snapshot, "tenant"), NULL);
+    G_GNUC_UNUSED g_autoptr(fp_entry_lock) lock = fp_entry_lock_take(turn);
+    if (require_quota(snapshot, err) < 0)
+        return -1;
+    return fp_rows_change("INSERT INTO saved_snapshots VALUES (:archive, :sandbox, :sandbox_name, "
+                          ":name, :step, :time_us, :automatic, :project, :tenant, :bytes)",
+                          snapshot, err);
+}
+
 static int save(json_t *snapshot, fp_error *err)
 {
     fp_id id;
+    fp_error ignored;
     if (fp_shared_require_room(fp_text_in(snapshot, "tenant"), 0, err) < 0)
         return -1;
     fp_sandbox *held = fp_sandbox_hold(fp_text_in(snapshot, "sandbox"), err);
     g_autoptr(fp_archive) archive = held ? fp_packing_pack(held, err) : NULL;
     g_clear_pointer(&held, fp_sandbox_free);
-    if (!archive || fp_packing_upload(archive, &id, err) < 0)
+    if (!archive)
+        return -1;
+    json_object_set_new(snapshot, "bytes", json_integer(lseek(archive->file, 0, SEEK_END)));
+    if (require_quota(snapshot, err) < 0 || fp_packing_upload(archive, &id, err) < 0)
         return -1;
     json_object_set_new(snapshot, "archive", json_string(id.text));
-    return fp_rows_change("INSERT INTO saved_snapshots VALUES (:archive, :sandbox, :sandbox_name, "
-                          ":name, :step, :time_us, :automatic, :project, :tenant)",
-                          snapshot, err);
+    if (add_to_index(snapshot, err) == 0)
+        return 0;
+    fp_archive_delete(id.text, &ignored);
+    return -1;
 }
 
 int fp_snapshots_drop_copies(const char *sandbox, bool only_stale, fp_error *err)

@@ -16,6 +16,9 @@ int fp_snapshots_fetch(const char *tenant, const char *reference, fp_error *err)
 /* The row of a sandbox's snapshot, or with no name of its latest; NULL if there is none. */
 json_t *fp_snapshot_saved(const char *sandbox, const char *name);
 
+/* The bytes of a tenant's archives, or -1. */
+int64_t fp_snapshots_weigh(const char *tenant, fp_error *err);
+
 int fp_snapshots_forget(const char *sandbox, const char *name, fp_error *err);
 
 /* Replaces the result of `snapshot_list`. */

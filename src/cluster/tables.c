@@ -42,9 +42,9 @@ static const table tables[] = {
     TABLE("download_links", "hash", "hash, tenant, token, storage, workspace, path, expires_us",
           ":hash, :tenant, :token, :storage, :workspace, :path, :expires_us"),
     TABLE("saved_snapshots", "archive",
-          "archive, sandbox, sandbox_name, name, step, time_us, automatic, project, tenant",
+          "archive, sandbox, sandbox_name, name, step, time_us, automatic, project, tenant, bytes",
           ":archive, :sandbox, :sandbox_name, :name, :step, :time_us, :automatic, :project, "
-          ":tenant"),
+          ":tenant, :bytes"),
 };
 
 int fp_tables_create(fp_error *err)
@@ -54,7 +54,7 @@ int fp_tables_create(fp_error *err)
         "CREATE TABLE IF NOT EXISTS saved_snapshots(archive TEXT PRIMARY KEY, sandbox TEXT, "
         "sandbox_name "
         "TEXT, name TEXT, step INTEGER, time_us INTEGER, automatic INTEGER, project BLOB, tenant "
-        "TEXT)",
+        "TEXT, bytes INTEGER)",
         "CREATE INDEX IF NOT EXISTS saved_snapshots_by_sandbox ON saved_snapshots(sandbox, name)",
         "CREATE TRIGGER IF NOT EXISTS snapshot_unsaved AFTER DELETE ON saved_snapshots BEGIN "
         "DELETE FROM "

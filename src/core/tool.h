@@ -131,6 +131,7 @@ typedef struct {
     fp_asker *asker;        /* or NULL */
     double approval_wait_s; /* with no asker, how long a call waits for an answer */
     bool ignores_skill;     /* the call is forkpen's own, such as a grader's, and not the agent's */
+    bool copies_from_state; /* a grader does, for the tests that forkpen keeps there */
 } fp_caller;
 
 /* The one caller who sees every tenant, and the host. */

@@ -25,6 +25,7 @@ typedef struct {
 
 static GMutex lock;
 static GHashTable *traffic_by_tenant;
+static int64_t (*bytes_elsewhere)(const char *tenant, fp_error *err); /* atomic; or NULL */
 
 static traffic *traffic_of(const char *tenant)
 {
@@ -122,9 +123,23 @@ int64_t fp_quota_disk(const char *tenant, fp_error *err)
     return stored < 0 ? -1 : stored + fp_layers_size((fp_id *)layers->data, layers->len);
 }
 
+void fp_quota_count_elsewhere(int64_t (*bytes_of)(const char *tenant, fp_error *err))
+{
+    __atomic_store_n(&bytes_elsewhere, bytes_of, __ATOMIC_RELAXED);
+}
+
+static int64_t all_bytes(const char *tenant, fp_error *err)
+{
+    int64_t (*bytes_of)(const char *, fp_error *) =
+        __atomic_load_n(&bytes_elsewhere, __ATOMIC_RELAXED);
+    int64_t here = fp_quota_disk(tenant, err),
+            away = here >= 0 && bytes_of ? bytes_of(tenant, err) : 0;
+    return away < 0 ? -1 : here + away;
+}
+
 int fp_quota_check_disk(const fp_tenant *tenant, fp_error *err)
 {
-    int64_t most = tenant->quotas.disk, used = most ? fp_quota_disk(tenant->name, err) : 0;
+    int64_t most = tenant->quotas.disk, used = most ? all_bytes(tenant->name, err) : 0;
     if (used < 0 || !most || used < most)
         return used < 0 ? -1 : 0;
     return fp_fail_for_now(err, REMOVAL_RETRY_S, FP_OVER_QUOTA,
@@ -137,12 +152,13 @@ int fp_quota_check_growth(const char *name, int64_t bytes, fp_error *err)
     g_auto(fp_tenant) tenant = { 0 };
     if (fp_tenant_find(name, &tenant, err) < 0 || fp_quota_check_machine(err) < 0)
         return -1;
-    int64_t most = tenant.quotas.disk, used = most ? fp_quota_disk(name, err) : 0;
+    int64_t most = tenant.quotas.disk, used = most ? all_bytes(name, err) : 0;
     if (used < 0 || !most || used + bytes <= most)
         return used < 0 ? -1 : 0;
-    return fp_fail_for_now(err, REMOVAL_RETRY_S, FP_OVER_QUOTA,
-                           "%s more would pass the tenant's %s of disk; remove sandboxes or assets",
-                           fp_format_size(bytes).text, fp_format_size(most).text);
+    return fp_fail_for_now(
+        err, REMOVAL_RETRY_S, FP_OVER_QUOTA,
+        "%s more would pass the tenant's %s of disk; remove sandboxes, snapshots or assets",
+        fp_format_size(bytes).text, fp_format_size(most).text);
 }
 
 int fp_quota_check_machine(fp_error *err)

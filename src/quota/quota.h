@@ -19,6 +19,9 @@ int fp_quota_check_sandboxes(const char *name, int64_t unsaved, fp_error *err);
 /* The bytes in its steps and snapshots, each layer once, and in its assets and cache; or -1. */
 int64_t fp_quota_disk(const char *tenant, fp_error *err);
 
+/* From now on, the next two also count what tenants have off this machine: bytes, or -1. */
+void fp_quota_count_elsewhere(int64_t (*bytes_of)(const char *tenant, fp_error *err));
+
 /* For a call that may write. */
 int fp_quota_check_disk(const fp_tenant *tenant, fp_error *err);
 

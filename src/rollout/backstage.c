@@ -61,7 +61,9 @@ int fp_backstage_upload(const fp_caller *caller, const fp_id *sandbox, const jso
 {
     g_autofree char *source = g_build_filename(fp_text(task, "folder"), part, NULL);
     json_t *args = json_pack("{so ss}", "src", fp_json_bytes(source), "dest", folder);
-    g_autoptr(json_t) result = fp_backstage_call(caller, sandbox, "copy_in", args, err);
+    fp_caller copier = *caller;
+    copier.copies_from_state = json_is_true(json_object_get(task, "has_moved"));
+    g_autoptr(json_t) result = fp_backstage_call(&copier, sandbox, "copy_in", args, err);
     return result ? 0 : -1;
 }
 

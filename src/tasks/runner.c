@@ -108,6 +108,8 @@ static void resume(const char *id)
     fp_error err;
     g_autoptr(fp_task) task = fp_task_claim(id, &err);
     if (task && fp_task_load(task, &err) == 0) {
+        if (task->state > FP_TASK_AWAITING_PERMISSION) /* It had a thread when it was listed. */
+            return;
         if (task->state == FP_TASK_RUNNING)
             fp_task_tell(task, "resumed", NULL);
         fp_task_launch(g_steal_pointer(&task), &err);

@@ -9,5 +9,5 @@ int fp_task_launch(fp_task *task, fp_error *err);
 /* Sets the steps that the next save adds. */
 void fp_task_adopt_plan(fp_task *task, json_t *steps);
 
-/* For the server, as it starts. */
+/* Gives a thread to each that lacks one: as the server starts, and when a sandbox has arrived. */
 void fp_tasks_resume(void);

@@ -15,8 +15,7 @@ from served import Served
 class Member(Served):
     def __init__(self, pen, name, flags):
         self.pen, self.name = pen, name
-        self.process = pen.start("serve", "--listen", "127.0.0.1:0", "--member", name,
-                                 "--grace", "2s", *flags)
+        self.process = pen.start("serve", "--listen", "127.0.0.1:0", "--member", name, *flags)
         greeting = self.process.stderr.readline()
         assert "listening" in greeting, greeting
         self.url = greeting.split()[-1]
@@ -55,9 +54,9 @@ class Members:
         return ["--cluster", f"s3://bucket/{self.prefix}", "--cluster-key", self.key,
                 "--member-listen", address]
 
-    def start(self, name, pen=None, address="127.0.0.1:0"):
+    def start(self, name, pen=None, address="127.0.0.1:0", grace="2s"):
         """With a `pen`, as a container that restarts in its pod; without, as a new pod."""
-        member = Member(pen or self.new_pen(), name, self.flags(address))
+        member = Member(pen or self.new_pen(), name, ["--grace", grace, *self.flags(address)])
         self.started.append(member)
         self.token = member.token = self.token or member.new_token()
         return member

@@ -61,7 +61,8 @@ static void answer(fp_http_request *request)
     g_autoptr(json_t) body =
         json_loadb(request->body->str, request->body->len, JSON_ALLOW_NUL, NULL);
     if (lacks_subject(body)) {
-        fp_error_set(&err, FP_CONFLICT, "it no longer has that");
+        fp_error_set(&err, fp_moves_are_arriving() ? FP_UNAVAILABLE : FP_CONFLICT,
+                     "it no longer has that");
         fp_http_refuse(request, FP_PEER_NOT_HERE, &err);
         return;
     }

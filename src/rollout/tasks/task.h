@@ -3,7 +3,7 @@
  * as `fields` in line.c declares them, and always `id` and `sha256`. One from a Harbor folder has
  * `folder` in place of files and commands, and may have `image`, `workdir`, `build_timeout_s`,
  * `copies_environment`, and for each of "agent", "verifier" and "solution", `PHASE_env` and
- * `PHASE_hosts`.
+ * `PHASE_hosts`. With `has_moved`, its folder is in forkpen's state and holds only the tests.
  */
 #pragma once
 
@@ -16,7 +16,7 @@
 /* Harbor starts a script from bash, which then also reads one whose first line is no `#!`. */
 #define FP_HARBOR_START(script)                                                                   \
     "chmod +x " script " && if [ -x /bin/bash ]; then /bin/bash -c " script "; else " script "; " \
-                                                                                             "fi"
+    "fi"
 
 enum {
     FP_LARGEST_TASK = 16 << 20

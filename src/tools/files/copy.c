@@ -53,7 +53,7 @@ static char *locate_source(const fp_call *call, fp_error *err)
         return NULL;
     if (lstat(source, &st) < 0)
         fp_error_set_errno(err, "copy %s", given);
-    else if (fp_place_overlaps_state(source))
+    else if (fp_place_overlaps_state(source) && !call->caller->copies_from_state)
         fp_error_set(err, FP_DENIED, "%s would expose forkpen's state; name a folder beside it",
                      given);
     else

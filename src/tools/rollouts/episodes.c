@@ -1,20 +1,16 @@
 /* Tools for a trainer that owns the agent's loop: a task's sandbox, and then its grade. */
-#include "base/files.h"
 #include "drive/actor.h"
 #include "rollout/arena.h"
 #include "rollout/backstage.h"
+#include "rollout/episode.h"
 #include "rollout/grading/grade.h"
 #include "rollout/room.h"
 #include "rollout/settings.h"
 #include "rollout/tasks/set.h"
-#include "sandbox/belongings.h"
 #include "tools/sandboxes/sandbox_options.h"
 #include "tools/tools.h"
 
-#define EPISODE "episode.json"
-
 enum {
-    FORMAT = 1,
     FRESH_S = 600,
     DEFAULT_TTL_S = 86400,
 };
@@ -52,32 +48,6 @@ static json_t *find_task(const fp_call *call, const fp_arena *arena, fp_error *e
     return entry ? fp_task_set_load(set, entry, err) : NULL;
 }
 
-/* Beside the sandbox and out of its sight, so that it outlasts a restart and goes with it. */
-static int store(const fp_id *sandbox, json_t *task, fp_error *err)
-{
-    g_autoptr(json_t) episode = json_pack("{si sO}", "format", FORMAT, "task", task);
-    g_autofree char *text = fp_json_text(episode, JSON_COMPACT);
-    fp_autoclose int folder = fp_belongings_open(sandbox, true);
-    fp_autoclose int file =
-        folder < 0 ? -1 : fp_open_beneath(folder, EPISODE, O_WRONLY | O_CREAT | O_EXCL, 0600);
-    return file < 0 || fp_write_all(file, text, strlen(text)) < 0
-               ? fp_fail_errno(err, "store the episode")
-               : 0;
-}
-
-static json_t *recall(const fp_id *sandbox, fp_error *err)
-{
-    fp_autoclose int folder = fp_belongings_open(sandbox, false);
-    g_autoptr(GString) text =
-        folder < 0 ? NULL : fp_read_file(folder, EPISODE, 8 * (size_t)FP_LARGEST_TASK);
-    g_autoptr(json_t) episode = text ? json_loads(text->str, 0, NULL) : NULL;
-    if (fp_number(episode, "format", 0) == FORMAT)
-        return json_incref(json_object_get(episode, "task"));
-    fp_error_set(err, FP_NOT_FOUND,
-                 "that sandbox has no episode; episode_start makes one that has");
-    return NULL;
-}
-
 static int start(fp_call *call, fp_error *err)
 {
     g_auto(fp_arena) arena = { 0 };
@@ -91,7 +61,8 @@ static int start(fp_call *call, fp_error *err)
                              .ttl_s = fp_arg_number(call, "ttl_s", DEFAULT_TTL_S) };
     fp_autoremove fp_id sandbox = { 0 };
     g_autoptr(fp_actor) actor = NULL;
-    if (fp_arena_enter(&arena, task, &spec, &sandbox, err) < 0 || store(&sandbox, task, err) < 0 ||
+    if (fp_arena_enter(&arena, task, &spec, &sandbox, err) < 0 ||
+        fp_episode_store(&sandbox, task, err) < 0 ||
         !(actor = fp_actor_new(&arena.caller, sandbox.text, (const char *const *)arena.tools, err)))
         return -1;
     g_autoptr(fp_settings) settings = fp_sandbox_settings(sandbox.text, &sandbox, err);
@@ -132,7 +103,7 @@ static int grade(fp_call *call, fp_error *err)
     g_auto(fp_room) room = { 0 };
     g_autoptr(fp_settings) settings =
         fp_sandbox_settings(fp_arg_string(call, "sandbox"), &sandbox, err);
-    g_autoptr(json_t) task = settings ? recall(&sandbox, err) : NULL;
+    g_autoptr(json_t) task = settings ? fp_episode_recall(&sandbox, err) : NULL;
     if (!task || fp_room_take(&room, fp_share_of_verifier(task), &caller, err) < 0)
         return -1;
     const char *name;
