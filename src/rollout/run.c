@@ -52,9 +52,7 @@ static int judge_record(void *context, const json_t *head, fp_error *err)
         return 1;
     int64_t slot = entry->index * rollout->attempts + (int64_t)number - 1;
     bool is_same_task = entry->mark == fp_task_mark(fp_text(head, "task_sha256"));
-    bool verifier_failed =
-        g_strcmp0(fp_text(json_object_get(head, "error"), "stage"), FP_STAGE_VERIFIER) == 0;
-    if (fp_record_has_failed(head) && !(verifier_failed && is_same_task))
+    if (fp_record_has_failed(head) && !(fp_failure_stands(head) && is_same_task))
         return !is_ours(rollout, slot);
     if (!is_same_task)
         return fp_fail(

@@ -186,6 +186,21 @@ def test_a_verifier_that_is_kept_from_its_network_gives_no_zero(pen, task):
     assert records(pen)["public.1"]["error"]["stage"] == "network"
 
 
+def test_code_that_tries_the_network_does_no_better_than_code_that_fails(pen, task):
+    with Model(turns()) as web:
+        fetch = f"no_proxy= wget -q http://127.0.0.1:{web.server_port}/; false"
+        commands = [f"echo '{code}' > /code" for code in ("true", fetch)]
+        folder = task(toml="", test=f"(sh /code && echo 1 || echo 0) > {REWARD}.txt")
+        found = try_each(pen, folder, commands, status=1)
+        assert found[1]["error"]["stage"] == "network"
+        assert pen.call("rollout_show", out="out")["summary"]["pass_at"]["1"] == 0.5
+        # Nor does it earn another attempt, which here would pass.
+        assert try_each(pen, folder, commands[:1] * 2, status=None) == found
+        try_each(pen, folder, commands[:1] * 2, out="retried")
+    joined = pen("rollout", "export", "out", "retried", "--format", "full", "--unique").stdout
+    assert {json.loads(line)["reward"] for line in joined.splitlines()} == {1, None}
+
+
 def test_what_is_malformed_or_lacking_is_refused_by_name(pen, task):
     causes = {"[[steps]]\nname = 'a'": "not support steps",
               "environment.gpus = 1": "environment.gpus",

@@ -41,6 +41,12 @@ json_t *fp_grade_of_failure(const char *stage, const fp_error *err)
                      fp_code_name(err->code), "message", fp_json_bytes(err->message));
 }
 
+bool fp_failure_stands(const json_t *grade)
+{
+    const char *stage = fp_text(json_object_get(grade, "error"), "stage");
+    return g_strcmp0(stage, FP_STAGE_VERIFIER) == 0 || g_strcmp0(stage, FP_STAGE_NETWORK) == 0;
+}
+
 /* With no `forked` in its origin, it has none of the state of the agent's shell. */
 static int fork_for_verifier(grading *work, fp_error *err)
 {
@@ -107,7 +113,7 @@ static int doubt_if_cut_off(grading *work, fp_error *err)
     if (!work->refusal || !fp_text(work->task, "folder") ||
         json_object_get(work->task, "verifier_hosts") || fp_number(work->grade, "reward", 0) >= 1)
         return 0;
-    work->stage = "network";
+    work->stage = FP_STAGE_NETWORK;
     json_object_del(work->grade, "rewards");
     return fp_fail(err, FP_DENIED,
                    "the verifier was kept from the network that its task expects: %s",

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "ledger/canonical.h"
+#include "rollout/grading/grade.h"
 #include "rollout/output/atif.h"
 
 const char *const fp_export_formats[] = { "chat", "atif", "pairs", "full", NULL };
@@ -13,7 +14,7 @@ typedef struct {
     int64_t offset;
     const char *group; /* of attempts that began alike */
     double reward;     /* NAN for none */
-    bool has_failed, is_in_doubt;
+    bool has_failed, gives_way, is_in_doubt;
 } row;
 
 typedef struct {
@@ -38,11 +39,12 @@ static void add_row(exporter *self, guint run, const json_t *head)
                   g_string_chunk_insert_const(self->texts, group),
                   fp_number(head, "reward", NAN),
                   fp_record_has_failed(head),
+                  fp_record_has_failed(head) && !fp_failure_stands(head),
                   fp_record_doubt(head) };
     guint earlier = GPOINTER_TO_UINT(g_hash_table_lookup(self->by_id, id));
     if (!earlier)
         g_array_append_val(self->rows, added);
-    else if (g_array_index(self->rows, row, earlier - 1).has_failed)
+    else if (g_array_index(self->rows, row, earlier - 1).gives_way)
         g_array_index(self->rows, row, earlier - 1) = added;
     if (self->request->unique && !earlier)
         g_hash_table_insert(self->by_id, g_string_chunk_insert(self->texts, id),

@@ -40,8 +40,7 @@ static void count(tally *sum, json_t *record)
     json_t *error = json_object_get(record, "error");
     bool has_passed = json_number_value(reward) >= 1;
     /* Or code that hangs its verifier would count for more than code that fails. */
-    task->tried +=
-        json_is_number(reward) || g_strcmp0(fp_text(error, "stage"), FP_STAGE_VERIFIER) == 0;
+    task->tried += json_is_number(reward) || fp_failure_stands(record);
     task->passed += has_passed;
     sum->attempts++;
     sum->graded += json_is_number(reward);
