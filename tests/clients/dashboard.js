@@ -78,6 +78,14 @@ const scenes = {
     await sees("reward 1");
   },
 
+  async readDoubt() {
+    await follow("Rollouts");
+    await follow(/out$/, main);
+    await follow("t.1", main);
+    await sees("reward 0");
+    await sees(`The reward would be 1 with what the agent installed, such as ${given.path}.`);
+  },
+
   async undoAndFork() {
     await openBox();
     await sees("printed-42", main.locator(".output"));

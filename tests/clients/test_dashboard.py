@@ -10,7 +10,7 @@ from harness import FORKPEN
 from installed import run_module
 from model_server import Model, call, turns
 from policies import agent, box_under, request
-from rollouts import write_tasks
+from rollouts import try_each, write_tasks
 from served import Served
 from workspaces import saved_with
 
@@ -81,6 +81,12 @@ def test_a_rollout_is_followed_and_two_attempts_are_compared(pen, link):
         more = ["rollout", tasks, "--out", "out", "--seed", "0", *model.flags, "-n"]
         pen(*more, "2")
         play(pen, "compareRollouts", link, more=[*more, "3"])
+
+
+def test_a_reward_in_doubt_says_what_it_would_be_and_why(pen, link):
+    tasks = write_tasks(pen, {"id": "t", "prompt": "p", "verify": "~/.local/bin/tool"})
+    try_each(pen, tasks, ["mkdir -p ~/.local/bin; ln -s /bin/true ~/.local/bin/tool"], status=1)
+    play(pen, "readDoubt", link, path=f"{pen.home}/.local/bin/tool")
 
 
 def test_a_job_is_followed_and_ended(pen, link):

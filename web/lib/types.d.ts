@@ -47,7 +47,7 @@ export interface Message {
 }
 export interface Trajectory extends Attempt {
   messages: Message[]; steps: { calls: { changed: Change[] }[] }[];
-  verifier?: { exit_code?: number; output?: string; restored?: string[] };
+  verifier?: { exit_code?: number; output?: string; restored?: string[]; doubt?: { path: string; reward: number } };
 }
 
 interface Paged { next_offset?: number }

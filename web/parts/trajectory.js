@@ -4,11 +4,14 @@ import { badge, failureBadge } from "./widgets.js";
 /** @import { Child } from "../lib/dom.js" */
 /** @import { Attempt, Message, Trajectory } from "../lib/types.d.ts" */
 
+/** @param {number} reward */
+const rounded = (reward) => Number(reward.toFixed(3));
+
 /** @param {Attempt} attempt */
 export function rewardBadge({ reward, error }) {
   if (error) return badge("error", "bad");
   if (reward === null) return badge("no reward");
-  return badge(`reward ${Number(reward.toFixed(3))}`, reward >= 1 ? "good" : "warn");
+  return badge(`reward ${rounded(reward)}`, reward >= 1 ? "good" : "warn");
 }
 
 /**
@@ -68,6 +71,8 @@ const verdict = ({ error, verifier }) =>
   (error || verifier) && h("section", "card padded stack tight",
     h("div", "row", h("b", {}, "grading"), failureBadge(verifier?.exit_code)),
     error && h("p", "notice bad", `In the ${error.stage}: ${error.message}`),
+    verifier?.doubt && h("p", "notice warn",
+      `The reward would be ${rounded(verifier.doubt.reward)} with what the agent installed, such as `, h("code", {}, verifier.doubt.path), "."),
     verifier?.restored?.map((path) => h("div", "row", badge("put back", "warn"), h("code", {}, path))),
     verifier?.output && h("pre", "output", verifier.output));
 
