@@ -11,8 +11,11 @@ set(counting --coverage -O0 -fprofile-update=atomic -fdata-sections -fno-builtin
 target_compile_options(forkpen_server PRIVATE ${counting})
 target_compile_options(toml_shim PRIVATE ${counting})
 
-get_directory_property(unit_suites DIRECTORY tests/unit BUILDSYSTEM_TARGETS)
-list(FILTER unit_suites EXCLUDE REGEX "^test_support$")
+get_directory_property(test_folders SUBDIRECTORIES)
+foreach(folder ${test_folders})
+  get_directory_property(suites DIRECTORY ${folder} TESTS)
+  list(APPEND unit_suites ${suites})
+endforeach()
 foreach(program forkpen forkpend forkpen-init forkpen-far libforkpen ${unit_suites})
   target_compile_options(${program} PRIVATE ${counting})
   set_property(TARGET ${program} APPEND PROPERTY LINK_LIBRARIES counters)
