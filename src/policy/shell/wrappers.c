@@ -302,6 +302,15 @@ static const wrapper wrappers[] = {
       follow_watch },
 };
 
+/* `sudo -s` joins its words for a shell, which loses an empty one and expands each $. */
+static bool shell_would_change(fp_words words)
+{
+    for (size_t i = 0; i < words.count; i++)
+        if (!*words.at[i].value || strchr(words.at[i].value, '$'))
+            return true;
+    return false;
+}
+
 static void follow_operands(call *outer, const wrapper *kind)
 {
     fp_words words = outer->options.operands, assignments = { words.at };
@@ -313,7 +322,11 @@ static void follow_operands(call *outer, const wrapper *kind)
     }
     words = fp_words_from(words, assignments.count);
     bool has_shell_option = fp_is_one_of(kind->name, "sudo doas") && (values['s'] || values['i']);
-    outer->inner.script->changes_folder |= values['C'] || values['D'] || has_shell_option;
+    /* sudo goes on reading options after a variable. */
+    outer->options.is_unclear |= assignments.count && words.count && *words.at->value == '-';
+    outer->options.is_unclear |= has_shell_option && shell_would_change(words);
+    outer->inner.script->changes_folder |=
+        values['R'] || values['C'] || values['D'] || has_shell_option;
     if (words.count)
         fp_add_command(outer->inner, assignments, words, outer->input);
     else if (kind->traits & STARTS_SHELL || has_shell_option)
