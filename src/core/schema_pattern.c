@@ -8,8 +8,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pcre2_code, pcre2_code_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pcre2_compile_context, pcre2_compile_context_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pcre2_match_data, pcre2_match_data_free)
 
-/* From the start, so that the limit on steps is for the whole search and not for each place. */
-#define BOUNDED_SEARCH "(*LIMIT_MATCH=200000)\\A(?s:.*?)(?:%s)"
+/*
+ * From the start, so that the limit on steps is for the whole search and not for each place. A step
+ * can keep a copy of every group's place, so memory has its own limit, in KiB.
+ */
+#define BOUNDED_SEARCH "(*LIMIT_MATCH=200000)(*LIMIT_HEAP=32768)\\A(?s:.*?)(?:%s)"
 
 enum {
     LONGEST_MATCHED = 16 << 10

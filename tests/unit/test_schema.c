@@ -84,6 +84,21 @@ static void a_pattern_that_spins_is_given_up_even_under_not(G_GNUC_UNUSED void *
     assert_int_equal(err.code, FP_TOO_LARGE);
 }
 
+static void a_pattern_gets_only_so_much_memory(G_GNUC_UNUSED void **state)
+{
+    fp_error err;
+    g_autofree char *text = g_strnfill(16 << 10, 'a');
+    g_autoptr(json_t) value = json_string(text);
+    g_autoptr(GString) pattern = g_string_new("^(a|b)*$");
+    g_autoptr(json_t) plain = json_pack("{ss}", "pattern", pattern->str);
+    assert_ok(fp_schema_check(plain, value, "it", &err), err);
+    for (int i = 0; i < 200; i++)
+        g_string_append(pattern, "()");
+    g_autoptr(json_t) grouped = json_pack("{ss}", "pattern", pattern->str);
+    assert_int_equal(fp_schema_check(grouped, value, "it", &err), -1);
+    assert_int_equal(err.code, FP_TOO_LARGE);
+}
+
 static void multiples_agree_with_whole_numbers(G_GNUC_UNUSED void **state)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(6);
@@ -102,6 +117,7 @@ int main(void)
         cmocka_unit_test(each_keyword_admits_and_refuses),
         cmocka_unit_test(what_cannot_be_enforced_is_refused),
         cmocka_unit_test(a_pattern_that_spins_is_given_up_even_under_not),
+        cmocka_unit_test(a_pattern_gets_only_so_much_memory),
         cmocka_unit_test(multiples_agree_with_whole_numbers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
