@@ -15,10 +15,13 @@ int fp_process_open(int proc, const fp_process *process, const char *name, int f
     return openat(proc, path, flags | O_CLOEXEC);
 }
 
-static bool read_file(int proc, const fp_process *process, const char *name, fp_kernel_text *out)
+/* Empty if the process is gone. It is too long for an fp_kernel_text if the user has many groups.
+ */
+static char *read_status(int proc, const fp_process *process)
 {
-    fp_autoclose int fd = fp_process_open(proc, process, name, O_RDONLY);
-    return fp_kernel_reread(fd, out);
+    fp_autoclose int fd = fp_process_open(proc, process, "status", O_RDONLY);
+    GString *status = fd < 0 ? NULL : fp_read_all(fd, 1 << 20);
+    return status ? g_string_free(status, FALSE) : g_strdup("");
 }
 
 static pid_t next_pid(DIR *listing)
@@ -32,7 +35,8 @@ static pid_t next_pid(DIR *listing)
 static bool read_stat(int proc, fp_process *process)
 {
     fp_kernel_text stat;
-    read_file(proc, process, "stat", &stat);
+    fp_autoclose int fd = fp_process_open(proc, process, "stat", O_RDONLY);
+    fp_kernel_reread(fd, &stat);
     /* The name before these fields is the process's to choose. */
     const char *fields = strrchr(stat.text, ')');
     long long ticks[4], threads;
@@ -54,12 +58,11 @@ static bool read_stat(int proc, fp_process *process)
 /* Anyone may read `status`, so being undumpable hides nothing here. */
 static bool read_memory(int proc, fp_process *process)
 {
-    fp_kernel_text status;
-    read_file(proc, process, "status", &status);
+    g_autofree char *status = read_status(proc, process);
     process->private_memory =
-        (fp_kernel_field(status.text, "RssAnon:") + fp_kernel_field(status.text, "VmSwap:")) * 1024;
-    process->shared_memory = fp_kernel_field(status.text, "RssShmem:") * 1024;
-    process->page_tables = fp_kernel_field(status.text, "VmPTE:") * 1024;
+        (fp_kernel_field(status, "RssAnon:") + fp_kernel_field(status, "VmSwap:")) * 1024;
+    process->shared_memory = fp_kernel_field(status, "RssShmem:") * 1024;
+    process->page_tables = fp_kernel_field(status, "VmPTE:") * 1024;
     return process->page_tables > 0;
 }
 
@@ -125,9 +128,8 @@ static ino_t pid_namespace(int proc, const fp_process *process)
 /* The last of its numbers, which is the one in its own namespace. */
 static pid_t innermost_pid(int proc, const fp_process *process)
 {
-    fp_kernel_text status;
-    read_file(proc, process, "status", &status);
-    char *line = strstr(status.text, "\nNStgid:");
+    g_autofree char *status = read_status(proc, process);
+    char *line = strstr(status, "\nNStgid:");
     if (!line)
         return -1;
     *strchrnul(line + 1, '\n') = '\0';
