@@ -142,14 +142,25 @@ resolve_python() {
     if has uv; then
         carefully uv pip compile --quiet --python out/bin/python --generate-hashes --no-header \
             --no-annotate list -o pinned
-        cat pinned >&3
-        return
+        if ! grep -q -e --hash=md5: pinned; then
+            cat pinned >&3
+            return
+        fi
+        echo 'the index gives MD5 hashes, so locking needs pip'
     fi
     carefully run_pip install --dry-run --ignore-installed --report report.json -r list
-    "$python" -Ic 'import json
+    # Both installers pass on whichever hash the index gives.
+    if grep -qE '"hash": "(md5|sha1|sha224|sha384|sha512)=' report.json; then
+        carefully run_pip download --dest files -r list
+    fi
+    "$python" -Ic 'import hashlib, json, urllib.parse
+def sha256(source):
+    file = source["archive_info"]
+    given = file.get("hashes") or dict([file["hash"].split("=")])
+    name = urllib.parse.unquote(urllib.parse.urlsplit(source["url"]).path.split("/")[-1])
+    return given.get("sha256") or hashlib.sha256(open("files/" + name, "rb").read()).hexdigest()
 for each in json.load(open("report.json"))["install"]:
-    about, file = each["metadata"], each["download_info"]["archive_info"]
-    digest = file.get("hashes", {}).get("sha256") or file["hash"].split("sha256=")[1]
+    about, digest = each["metadata"], sha256(each["download_info"])
     print("%s==%s --hash=sha256:%s" % (about["name"], about["version"], digest))' >&3
 }
 

@@ -45,6 +45,7 @@ def wheel(name, version, code, requires=()):
 class Index:
     def __init__(self):
         self.files, self.releases, self.requests = {}, {}, []
+        self.gives_md5 = False
         self.gate = threading.Event()  # while it is clear, no package file is served
         self.gate.set()
         index = self
@@ -80,10 +81,14 @@ class Index:
         self.server.shutdown()
         self.server.server_close()
 
+    def link(self, file):
+        digest = hashlib.md5(self.files[file]).hexdigest()
+        return f"/files/{file}" + (f"#md5={digest}" if self.gives_md5 else "")
+
     def answer(self, path):
         _, kind, name = (path.split("/") + [""])[:3]
         if kind == "simple":
-            links = [f'<a href="/files/{file}">{file}</a>' for file in self.files
+            links = [f'<a href="{self.link(file)}">{file}</a>' for file in self.files
                      if file.startswith(f"{name}-")]
             return "text/html", "\n".join(links).encode()
         if kind == "npm" and name in self.releases:

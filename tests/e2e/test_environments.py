@@ -2,6 +2,7 @@
 
 import base64
 import http.client
+import hashlib
 import json
 import os
 import shutil
@@ -234,6 +235,14 @@ X = [reaches("{index.python_url}fpdemo/"), reaches("{elsewhere.python_url}fpdemo
         assert python(pen, "b", "import built; print(built.X)") == "[True, False, False, False]"
         assert not elsewhere.requests
         pen.exec("b", f"curl -sf {elsewhere.python_url}fpdemo/")
+
+
+def test_a_lock_has_sha256_even_if_the_index_gives_md5(pen, index, installer):
+    index.gives_md5 = True
+    pen("skill", "lock", skill(pen, "fpdemo"))
+    digest = hashlib.sha256(*index.files.values()).hexdigest()
+    lock = json.loads((pen.project / "demo/skill.lock").read_text())
+    assert lock["python"] == [f"fpdemo==1.0 --hash=sha256:{digest}"]
 
 
 def test_a_lock_is_obeyed(pen, index, installer):
