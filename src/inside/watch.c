@@ -36,6 +36,10 @@ static int note_arrival(watcher *self, const char *path, bool is_new, fp_error *
 static int add_folder(watcher *self, const char *folder, bool is_new, fp_error *err)
 {
     int watch = inotify_add_watch(self->inotify, folder, WATCHED);
+    if (watch < 0 && errno == ENOSPC)
+        return fp_fail(err, FP_TOO_LARGE,
+                       "no watch is left for %s; watch less, or raise fs.inotify.max_user_watches",
+                       folder);
     if (watch < 0)
         return errno == ENOENT || errno == ENOTDIR ? 0 : fp_fail_errno(err, "watch %s", folder);
     g_hash_table_insert(self->folders, GINT_TO_POINTER(watch), g_strdup(folder));
