@@ -35,7 +35,8 @@ static double *triangle_of(const double *factor, bool is_a, int rank, int length
     for (int i = 0; i < rank; i++)
         order[i] = i + 1;
     lapack_int independent = 0;
-    LAPACKE_dpstrf(LAPACK_ROW_MAJOR, 'U', rank, gram, rank, order, &independent, -1);
+    if (LAPACKE_dpstrf(LAPACK_ROW_MAJOR, 'U', rank, gram, rank, order, &independent, -1) < 0)
+        g_error("out of memory");
     double *triangle = new_matrix(rank, rank);
     for (int i = 0; i < independent; i++)
         for (int j = i; j < rank; j++)
