@@ -200,6 +200,21 @@ def test_a_timeout_a_cancel_and_a_stop_end_what_runs_as_root(pen):
         assert not processes_running("sleep", seconds)
 
 
+@pytest.mark.parametrize("tool", ["shell", "run"])
+def test_sudo_ends_its_command_after_a_crash_even_under_a_rule_that_names_it(pen, tool):
+    seconds = unique_seconds()
+    grant(pen, "ALL=(ALL) /usr/bin/env")
+    script = f"sudo env --ignore-signal=HUP,TERM sleep {seconds}; echo after"
+    stubborn = script if tool == "shell" else {"tool": tool, "args": {"argv": ["sh", "-c", script]}}
+    pen.call("task_answer", task_id=allowed(pen, stubborn)["task_id"], password=PASSWORD)
+    wait_for(lambda: processes_running("sleep", seconds))
+    crash(pen)
+    wait_for(lambda: not processes_running("sleep", seconds), 20)
+    task = as_root(pen, stubborn, timeout_s=1)
+    assert task["error"]["code"] == "timeout" and printed(task) == ""
+    wait_for(lambda: not processes_running("sleep", seconds), 20)
+
+
 def test_a_service_of_roots_outlasts_its_step_and_holds_up_no_stop(pen):
     seconds = unique_seconds()
     assert as_root(pen, f"sudo setsid -f sleep {seconds} >&- 2>&-")["state"] == "completed"

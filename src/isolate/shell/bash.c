@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/fd.h"
+#include "isolate/descendants.h"
 #include "isolate/keeper.h"
 
 int fp_bash_start(fp_bash *bash, const fp_spawn *cmd, fp_exit_report *report)
@@ -159,7 +160,7 @@ size_t fp_bash_signal_call(const fp_bash *bash, int number)
     /* A parent goes first, or it would see its child die and run its next command. */
     for (size_t i = 0; i < found.count; i++) {
         add_children_of_threads(bash, found.ids[i], &found);
-        kill(found.ids[i], number);
+        kill(found.ids[i], number == SIGKILL ? fp_deadly_signal(found.ids[i]) : number);
     }
     free(found.ids);
     return found.count;
