@@ -84,7 +84,8 @@ def test_code_that_hangs_or_kills_its_verifier_does_no_better_than_code_that_fai
     found = try_each(pen, tasks, [f"echo '{code}' > code" for code in codes], status=1)
     assert [each["error"] and each["error"]["stage"] for each in found] == [None, None, "verifier",
                                                                             "verifier"]
-    assert pen.call("rollout_show", out="out")["summary"]["pass_at"]["1"] == 0.25
+    summary = pen.call("rollout_show", out="out")["summary"]
+    assert summary["pass_at"]["1"] == summary["mean_reward"] == 0.25
 
 
 def test_pytest_is_not_steered(pen):

@@ -9,7 +9,7 @@ typedef struct {
 
 typedef struct {
     GHashTable *tasks; /* of score */
-    int64_t attempts, graded, passed, errors, restored, doubts, most_tried;
+    int64_t attempts, graded, tried, passed, errors, restored, doubts, most_tried;
     double rewards, prompt_tokens, completion_tokens;
     json_t *first_error, *first_doubt;
 } tally;
@@ -40,10 +40,12 @@ static void count(tally *sum, json_t *record)
     json_t *error = json_object_get(record, "error");
     bool has_passed = json_number_value(reward) >= 1;
     /* Or code that hangs its verifier would count for more than code that fails. */
-    task->tried += json_is_number(reward) || fp_failure_stands(record);
+    bool counts = json_is_number(reward) || fp_failure_stands(record);
+    task->tried += counts;
     task->passed += has_passed;
     sum->attempts++;
     sum->graded += json_is_number(reward);
+    sum->tried += counts;
     sum->passed += has_passed;
     sum->most_tried = MAX(sum->most_tried, task->tried);
     sum->rewards += json_number_value(reward);
@@ -83,7 +85,7 @@ static json_t *describe(const tally *sum)
                      (json_int_t)sum->errors, "first_error", sum->first_error, "restored",
                      (json_int_t)sum->restored, "doubts", (json_int_t)sum->doubts, "first_doubt",
                      sum->first_doubt, "mean_reward",
-                     sum->graded ? json_real(sum->rewards / (double)sum->graded) : NULL, "pass_at",
+                     sum->tried ? json_real(sum->rewards / (double)sum->tried) : NULL, "pass_at",
                      pass_at, "usage", "prompt_tokens", (json_int_t)sum->prompt_tokens,
                      "completion_tokens", (json_int_t)sum->completion_tokens);
 }
