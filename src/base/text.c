@@ -62,7 +62,8 @@ char *fp_shell_line(char *const *words)
 }
 
 enum {
-    LONGEST_COMPARED = 64
+    LONGEST_COMMAND = 16 << 10,
+    LONGEST_COMPARED = 64,
 };
 
 static size_t edit_distance(const char *a, const char *b)
@@ -93,4 +94,11 @@ const char *fp_nearest(const char *word, const char *const *candidates)
         }
     }
     return nearest;
+}
+
+char *fp_command_abridged(const char *command)
+{
+    if (!command || strnlen(command, LONGEST_COMMAND + 1) <= LONGEST_COMMAND)
+        return g_strdup(command);
+    return g_strdup_printf("%.*s...", (int)fp_whole_characters(command, LONGEST_COMMAND), command);
 }

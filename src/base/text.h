@@ -16,6 +16,9 @@ char *fp_printable(const char *text);
 /* The size without a last UTF-8 character that later bytes may yet complete. */
 size_t fp_whole_characters(const char *text, size_t size);
 
+/* A command as steps and jobs keep it, since they are listed by the thousand: 16 KiB and "...". */
+char *fp_command_abridged(const char *command);
+
 /* Words as a line that a shell would split into them again. */
 char *fp_shell_line(char *const *words);
 

@@ -1,5 +1,6 @@
 #include "history/history.h"
 
+#include "base/text.h"
 #include "history/flush.h"
 #include "history/query.h"
 #include "history/snapshots.h"
@@ -35,13 +36,14 @@ static int add_step(void *context, fp_error *err)
     appending *entry = context;
     const fp_step *step = entry->step;
     fp_id below;
+    g_autofree char *command = fp_command_abridged(step->command);
     bool is_import = entry->is_origin && !step->over;
     if (find_place(entry, &below, err) < 0 ||
         (step->layer && (entry->depth = fp_tree_add(step->layer, &below, is_import, err)) < 0))
         return -1;
     return fp_execute(err, "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, -1), 0)",
                       "diitbifdfi", entry->sandbox, entry->number, g_get_real_time(), step->tool,
-                      step->command, (int64_t)step->exit_code, step->overlapped,
+                      command, (int64_t)step->exit_code, step->overlapped,
                       step->layer ? step->layer : &below, step->replaces_all,
                       step->returns_to ? *step->returns_to : INT64_C(-1));
 }

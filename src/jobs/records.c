@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/files.h"
+#include "base/text.h"
 #include "database/db.h"
 #include "sandbox/belongings.h"
 
@@ -33,7 +34,7 @@ fp_job *fp_job_new(const fp_id *sandbox, const fp_owner *owner, const char *comm
     *job = (fp_job){ .sandbox = *sandbox,
                      .tenant = g_strdup(owner->tenant),
                      .user = g_strdup(owner->user),
-                     .command = g_strdup(command),
+                     .command = fp_command_abridged(command),
                      .created_us = g_get_real_time(),
                      .secrets = json_incref(secrets) };
     g_strlcpy(job->id, fp_id_new().text, sizeof job->id);

@@ -135,6 +135,15 @@ def _(lab, most):
     assert lab.run("head -1 a; tail -1 a") == "FIRST\nLAST\n"
 
 
+@trial("The command that a step or a job shows")
+def _(lab, most):
+    for size in (most, 4 * most):
+        job = lab.box("run", argv=["true", "x" * (size - len("true "))], detach=True)["job_id"]
+        shown = lab.tool("job_status", job_id=job, wait_s=60)["command"]
+        assert shown == padded("true @", most) + "..." * (size > most)
+        assert lab.box("sandbox_log")["steps"][-1]["command"] == shown
+
+
 @sized("Forks in one call", "from 1 to 1000")
 def _(lab, count):
     lab.box("sandbox_fork", child="fork", count=count)
