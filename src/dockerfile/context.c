@@ -43,6 +43,10 @@ static int read_rules(fp_context *context, const char *dockerfile, fp_error *err
     g_autoptr(GString) text = fp_read_input(file, LARGEST_RULES, path, err);
     if (!text)
         return err->errnum == ENOENT ? 0 : -1;
+    /* Or none of its rules would hold, and what they keep out would be copied. */
+    if (strlen(text->str) != text->len)
+        return fp_fail(err, FP_INVALID_ARGS, "%s is not text, or is UTF-16; save it as UTF-8",
+                       path);
     g_auto(GStrv) lines = g_strsplit(text->str + fp_bom_length(text->str), "\n", 0);
     for (char **line = lines; *line; line++)
         add_rule(context, *line);

@@ -221,3 +221,13 @@ def test_what_is_malformed_or_lacking_is_refused_by_name(pen, task):
         assert cause in said[number]
     assert rewards(pen) == {"total.1": 1, "unbuilt.1": None}
     assert records(pen)["unbuilt.1"]["error"]["stage"] == "environment"
+
+
+def test_windows_line_ends_are_read_in_an_instruction_and_refused_in_a_script(pen, task):
+    (task() / "instruction.md").write_bytes(b"One.\r\nTwo.\r\n")
+    script = task("windows") / "solution/solve.sh"
+    script.write_bytes(script.read_bytes().replace(b"\n", b"\r\n"))
+    done = pen("rollout", "tasks", "--agent", "oracle", "--out", "out", status=1)
+    assert "solve.sh has Windows line ends" in done.stderr
+    assert rewards(pen) == {"total.1": 1}
+    assert records(pen)["total.1"]["messages"][0]["content"] == "One.\nTwo.\n"

@@ -153,6 +153,9 @@ def test_a_dockerfile_reaches_nothing_outside_its_context(pen, build):
     (pen.project / "shown").symlink_to("hidden")
     for source in "../outside/key", f"{outside}/key", "absolute/key", "relative", "hidden", "shown":
         assert build(f"FROM base\nCOPY {source} /", ok=False)["code"] == "not_found", source
+    pen.write(".dockerignore", "hidden".encode("utf-16"))
+    assert "UTF-16" in build("FROM base\nCOPY . /", ok=False)["message"]
+    pen.write(".dockerignore", "hidden")
     assert build(f"FROM {pen.folder}/oci", ok=False)["code"] == "denied"
     around_state = pen.call("image_build", context="..", dockerfile="Dockerfile", ok=False)
     assert "would expose forkpen's state" in around_state["message"]

@@ -33,6 +33,19 @@ static GString *read_part(int dir, const char *name, fp_error *err)
     return text;
 }
 
+/* A shell would take each for part of a word, and the task would seem to be unsolved. */
+static int refuse_carriage_return(int dir, const char *script, fp_error *err)
+{
+    char start[256] = "";
+    fp_autoclose int file = fp_open_regular(dir, script);
+    if (file < 0 || read(file, start, sizeof start - 1) < 0 ||
+        start[strcspn(start, "\r\n")] != '\r')
+        return 0;
+    return fp_fail(err, FP_INVALID_ARGS,
+                   "%s has Windows line ends; convert it, or check it out without core.autocrlf",
+                   script);
+}
+
 static bool is_among(const json_t *value, const char *const *usual)
 {
     g_autofree char *text = value ? fp_json_text((json_t *)value, JSON_COMPACT) : NULL;
@@ -68,6 +81,9 @@ static int refuse_what_is_lacking(int dir, json_t *config, fp_error *err)
                        "forkpen does not support docker-compose.yaml; use one Dockerfile");
     if (!has(dir, "tests/test.sh", S_IFREG))
         return fp_fail(err, FP_NOT_FOUND, "it has no file tests/test.sh");
+    if (refuse_carriage_return(dir, "tests/test.sh", err) < 0 ||
+        refuse_carriage_return(dir, "solution/solve.sh", err) < 0)
+        return -1;
     if (!at(config, "environment.docker_image") && !has(dir, "environment/Dockerfile", S_IFREG))
         return fp_fail(err, FP_NOT_FOUND,
                        "it has no environment; add environment/Dockerfile, or set docker_image");
@@ -79,6 +95,18 @@ static json_t *size_in(json_t *config, const char *in_mib, const char *with_unit
     json_t *count = at(config, in_mib);
     return json_is_number(count) ? json_real(json_number_value(count) * MIB)
                                  : json_incref(count ? count : at(config, with_unit));
+}
+
+/* Harbor reads the instruction in Python's text mode, which does the same. */
+static void unify_line_ends(GString *text)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < text->len; i++)
+        if (text->str[i] != '\r')
+            text->str[kept++] = text->str[i];
+        else if (text->str[i + 1] != '\n')
+            text->str[kept++] = '\n';
+    g_string_truncate(text, kept);
 }
 
 /* Comments at the top that mark a benchmark, to keep it out of training data, are not for a model.
@@ -239,6 +267,7 @@ json_t *fp_task_from_harbor(const char *folder, fp_error *err)
     g_autoptr(GString) instruction = config ? read_part(dir, "instruction.md", err) : NULL;
     if (!instruction || refuse_what_is_lacking(dir, config, err) < 0)
         return NULL;
+    unify_line_ends(instruction);
     g_autofree char *id = g_path_get_basename(folder);
     g_autoptr(json_t) members = shared_members(config, id, instruction);
     g_autoptr(json_t) task = fp_task_validate(members, err);
