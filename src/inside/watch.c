@@ -141,6 +141,10 @@ int fp_answer_watch(fp_link *link, const fp_frame *request, fp_error *err)
         fp_require_folder(path, err) < 0)
         return -1;
     fp_autoclose int inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    if (inotify < 0 && errno == EMFILE)
+        return fp_fail(err, FP_UNAVAILABLE,
+                       "too many watchers are open; close some, or raise the host's "
+                       "fs.inotify.max_user_instances");
     if (inotify < 0)
         return fp_fail_errno(err, "watch %s", path);
     g_autoptr(GHashTable) folders = g_hash_table_new_full(NULL, NULL, NULL, g_free);

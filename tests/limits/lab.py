@@ -55,7 +55,7 @@ class Lab(Pen):
         return self
 
     def __exit__(self, failure, *_):
-        with contextlib.closing(self), self.served:
+        with self.served, contextlib.closing(self):
             self.stack.close()
             self.connection.close()
             if not failure:

@@ -1,8 +1,14 @@
 """Sandboxes, commands, jobs and tenants."""
 
+import resource
+
+import pytest
+
 from harness import wait_for
 from lab import KIB, MIB, refuse_if
 from table import counted, is_refused, names, padded, sized, stored, trial
+
+DESCRIPTORS_FOR_A_JOB = 9.5
 
 sized("A sandbox's name", "up to 64 letters", lambda lab, size: lab.create("n" * size))
 sized("A sandbox's labels", "labels may have 1024",
@@ -113,13 +119,21 @@ stored("A tenant's tokens", "100000 tokens", tenant_token, "tokens", "tenant = '
        id="printf('%032x', n)", hash="printf('%064x', n)")
 
 
-@trial("Commands of all tenants together", memory=512 * MIB, threads=2200, seconds=60)
-def _(lab, most):
+def fill_with_jobs(lab, most, words, token=None):
     def start_one(number):
-        job(lab, "sleep", "600", sandbox=boxes[number // 64], token=token)
+        job(lab, "sleep", "600", sandbox=boxes[number % len(boxes)], token=token)
 
-    token = tenant_token(lab, 0)
+    if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < DESCRIPTORS_FOR_A_JOB * most:
+        pytest.skip("`ulimit -Hn` is too low for that many jobs")
     boxes = [lab.create(token=token) for _ in range(most // 64 + 1)]
     for number in range(most):
         start_one(number)
-    is_refused("runs all the commands that it can", start_one, most)
+    is_refused(words, start_one, most)
+    for box in boxes[:4]:
+        lab.tool("sandbox_remove", sandbox=box, token=token)
+
+
+CROWDED = {"memory": 512 * MIB, "threads": 4400, "seconds": 60}
+trial("Running jobs in all", **CROWDED)(lambda lab, most: fill_with_jobs(lab, most, "2048 in all"))
+trial("Commands of all tenants together", **CROWDED)(lambda lab, most: fill_with_jobs(
+    lab, most, "runs all the commands that it can", tenant_token(lab, 0)))

@@ -1,6 +1,7 @@
 """The proxy, `http_request` and secrets. Every destination is a server of the trial's own."""
 
 import http.server
+import resource
 import socket
 import threading
 
@@ -47,24 +48,34 @@ def _(lab, count):
     lab.tool("run", argv=["true"], publish=ports)
 
 
-def ask_proxy(lab, heads, keep=False):
-    """The status line of the answer to each, from inside the box."""
-    return lab.python(f"""import socket
-kept = []
+def ask_proxy(lab, heads, sandbox="box"):
+    """The status of the answer to each, from inside. Tunnels stay open."""
+    return lab.tool("run", sandbox=sandbox, argv=["python3"], timeout_s=600, stdin=f"""
+import os, socket, time
+tunnels = []
 for head in {heads!r}:
     client = socket.create_connection(("127.0.0.1", 61080))
     client.sendall(head.encode() + b"\\r\\n\\r\\n")
-    print(client.recv(999).split(b"\\r")[0][9:12].decode())
-    kept += [client] * {keep}
-""").split()
+    print(status := client.recv(999)[9:12].decode(), flush=True)
+    tunnels += [client] * (status == "200" and "CONNECT" in head)
+if tunnels and os.fork() == 0:
+    time.sleep(600)
+""")["stdout"].split()
 
 
-@trial("Connections through the proxy from a sandbox", memory=256 * MIB, threads=700)
-def _(lab, most):
+def fills_the_proxy(lab, most, share):
     port = lab.keep(socket.create_server(("127.0.0.1", 0), backlog=most)).getsockname()[1]
-    lab.box("network_allow", rules=[f"127.0.0.1:{port}"])
-    assert ask_proxy(lab, [f"CONNECT 127.0.0.1:{port} HTTP/1.1"] * (most + 1), keep=True) == [
-        "200"] * most + ["503"]
+    heads = [f"CONNECT 127.0.0.1:{port} HTTP/1.1"] * (most + 1)
+    statuses = [status for start in range(0, len(heads), share) for status in ask_proxy(
+        lab, heads[start:start + share], lab.create(allow_net=[f"127.0.0.1:{port}"]))]
+    assert statuses == ["200"] * most + ["503"]
+
+
+trial("Connections through the proxy from a sandbox", threads=700)(
+    lambda lab, most: fills_the_proxy(lab, most, share=most + 1))
+trial("Connections through the proxy in all", memory=512 * MIB, threads=4400)(
+    lambda lab, most: fills_the_proxy(
+        lab, min(most, resource.getrlimit(resource.RLIMIT_NOFILE)[1] // 6), share=500))
 
 
 @trial("The head of a request to the proxy")

@@ -216,18 +216,30 @@ def _(lab, count):
     assert len(json.loads(forks)) == count
 
 
-def watchers(boxes_of):
-    def check(lab, most):
-        account = Account(lab.served)
-        boxes = [account.create() for _ in range(most // boxes_of + 1)]
-        for number in range(most):
-            post_to(lab, boxes[number // boxes_of], WATCH, '{"path": "/tmp"}')
-        is_refused("32 watchers in a sandbox", post_to, lab, boxes[-1], WATCH, '{"path": "/tmp"}')
-    return check
+def watch(lab, box):
+    post_to(lab, box, WATCH, '{"path": "/tmp"}')
 
 
-trial("Polled watchers in a sandbox")(watchers(boxes_of=1000))
-trial("Polled watchers in all", memory=512 * MIB, threads=2200)(watchers(boxes_of=32))
+@trial("Polled watchers in a sandbox")
+def _(lab, most):
+    box = e2b(lab)
+    for _ in range(most):
+        watch(lab, box)
+    is_refused("32 watchers in a sandbox", watch, lab, box)
+
+
+@trial("Polled watchers in all", memory=512 * MIB, threads=2200, seconds=60)
+def _(lab, most):
+    """The host's limit may come first, and is then what the refusal names."""
+    def fill():
+        for number in range(most + 1):
+            watch(lab, boxes[number // 32])
+            made.append(number)
+
+    made, boxes = [], [e2b(lab) for _ in range(most // 32 + 1)]
+    refusal = refusal_of(fill)
+    assert ("1024 in all" if len(made) == most else "max_user_instances") in refusal
+    post_to(lab, boxes[0], STAT, '{"path": "/tmp"}')
 
 
 def submit(lab, code, **more):
