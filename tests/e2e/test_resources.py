@@ -196,7 +196,7 @@ def test_log_and_warn_leave_it_running(pen, action):
 
 @pytest.mark.parametrize("limit, script, action, state", [
     (["--soft-memory", "20m"], hold(40), "kill", "ready"),
-    (["--soft-cpus", "0.02"], SPIN, "kill", "ready"),
+    (["--soft-cpus", "0.02", "--soft-after", "1s"], SPIN, "kill", "ready"),
     (["--soft-disk", "2m"], f"{fill('big', 4)}; sleep 20", "stop", "stopped"),
 ])
 def test_stop_and_kill_end_it_and_keep_its_files(pen, limit, script, action, state):
