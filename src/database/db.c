@@ -249,11 +249,28 @@ static int try_step(fp_query *query, fp_error *err)
     return status == SQLITE_ROW ? 1 : status == SQLITE_DONE ? 0 : fail(err);
 }
 
-int fp_query_step(fp_query *query, fp_error *err)
+/* With RETURNING, a row comes before the commit, whose failure only the reset reports. */
+static int try_run(fp_query *query, fp_error *err)
+{
+    int found = try_step(query, err);
+    return found > 0 && sqlite3_reset(query) != SQLITE_OK ? fail(err) : found;
+}
+
+static int attempt(int (*action)(fp_query *, fp_error *), fp_query *query, fp_error *err)
 {
     bool stands_alone = sqlite3_get_autocommit(db.connection) && !sqlite3_stmt_busy(query);
-    int status = try_step(query, err);
-    return status < 0 && stands_alone && spend_reserve(err) ? try_step(query, err) : status;
+    int status = action(query, err);
+    return status < 0 && stands_alone && spend_reserve(err) ? action(query, err) : status;
+}
+
+int fp_query_step(fp_query *query, fp_error *err)
+{
+    return attempt(try_step, query, err);
+}
+
+int fp_query_run(fp_query *query, fp_error *err)
+{
+    return attempt(try_run, query, err);
 }
 
 static int step_once(const char *sql, fp_error *err)
@@ -331,5 +348,5 @@ int fp_db_run(const char *sql, const char *text, fp_error *err)
     if (!query)
         return -1;
     fp_query_bind_text(query, 1, text);
-    return fp_query_step(query, err);
+    return fp_query_run(query, err);
 }

@@ -25,11 +25,14 @@ void fp_query_bind_bytes(fp_query *query, int index, const char *bytes);
 /* A text or blob column, until the next step; NULL for NULL. */
 const char *fp_query_text(fp_query *query, int column);
 
-/* Runs a statement that takes one text, as far as its first row. */
+/* Runs a statement that takes one text, as `fp_query_run` does. */
 int fp_db_run(const char *sql, const char *text, fp_error *err);
 
 /* 1 for a row, 0 at the end, -1 on failure. */
 int fp_query_step(fp_query *query, fp_error *err);
+
+/* The same where no row is to be read. It ends the statement, so a commit that fails is seen. */
+int fp_query_run(fp_query *query, fp_error *err);
 
 /*
  * Runs `work` in one transaction, rolled back if it fails; on a full disk it may be run a second

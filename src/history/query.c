@@ -34,7 +34,7 @@ int fp_execute(fp_error *err, const char *sql, const char *types, ...)
     va_start(values, types);
     g_autoptr(fp_query) query = prepare(err, sql, types, values);
     va_end(values);
-    return query ? fp_query_step(query, err) : -1;
+    return query ? fp_query_run(query, err) : -1;
 }
 
 fp_id fp_query_id(fp_query *query, int column)

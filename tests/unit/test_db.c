@@ -146,6 +146,20 @@ static void transactions_and_statements_nest(void **state G_GNUC_UNUSED)
     fp_db_close();
 }
 
+static void a_statement_that_returns_a_row_can_still_fail_to_commit(void **state G_GNUC_UNUSED)
+{
+    static const char add[] = "INSERT INTO notes VALUES (?) RETURNING 1";
+    fp_error err;
+    open_db();
+    number("CREATE TABLE topics(name PRIMARY KEY)");
+    number("CREATE TABLE notes(topic REFERENCES topics DEFERRABLE INITIALLY DEFERRED)");
+    number("INSERT INTO topics VALUES ('known')");
+    assert_int_equal(fp_db_run(add, "unknown", &err), -1);
+    assert_int_equal(fp_db_run(add, "known", &err), 1);
+    assert_int_equal(number("SELECT count(*) FROM notes"), 1);
+    fp_db_close();
+}
+
 static void *insert_many(void *unused G_GNUC_UNUSED)
 {
     for (int i = 0; i < 250; i++)
@@ -173,6 +187,7 @@ int main(void)
         scratch_test(the_first_format_migrates_whole),
         scratch_test(a_migration_that_fails_changes_nothing),
         scratch_test(transactions_and_statements_nest),
+        scratch_test(a_statement_that_returns_a_row_can_still_fail_to_commit),
         scratch_test(the_log_stays_bounded_under_constant_writes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
