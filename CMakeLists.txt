@@ -24,7 +24,7 @@ include_directories(src)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
   glib-2.0>=2.74 libcmark jansson sqlite3 libcrypto libssl libgit2 libmicrohttpd zlib yaml-0.1
-  libcurl libarchive libpcre2-8)
+  libcurl libarchive libzstd libpcre2-8)
 find_library(HTTP_PARSER http_parser REQUIRED)
 
 # Everything runs inside the server but these folders, which are programs of their own.

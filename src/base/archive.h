@@ -49,7 +49,8 @@ typedef struct {
 
 typedef struct {
     int64_t max_bytes, max_entries; /* of all that has been read; 0 for 64 GiB and 2,000,000 */
-    bool is_rooted; /* an absolute path starts at the folder, as in an image's layer */
+    bool is_rooted;    /* an absolute path starts at the folder, as in an image's layer */
+    bool may_lack_end; /* a tar may stop right after its last file's content, as Docker allows */
 } fp_archive_limits;
 
 typedef struct fp_unpacker fp_unpacker;

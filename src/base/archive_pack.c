@@ -1,6 +1,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <limits.h>
+#include <zstd.h>
 
 #include "base/archive.h"
 #include "base/archive_locale.h"
@@ -15,8 +16,10 @@ struct fp_packer {
     struct archive *archive;
     struct archive_entry *entry;
     struct archive_entry_linkresolver *hard_links;
+    int fd;          /* -1 once it is given up */
+    ZSTD_CCtx *zstd; /* or NULL. libarchive's own filter writes no checksum */
     bool is_zip;
-    char chunk[CHUNK];
+    char chunk[CHUNK], compressed[CHUNK];
 };
 
 static int fail_to_write(const fp_packer *packer, fp_error *err)
@@ -28,20 +31,49 @@ static int fail_to_write(const fp_packer *packer, fp_error *err)
                    archive_error_string(packer->archive));
 }
 
+static int compress(fp_packer *packer, const void *data, size_t size, ZSTD_EndDirective how)
+{
+    ZSTD_inBuffer in = { data, size };
+    size_t unflushed;
+    do {
+        ZSTD_outBuffer out = { packer->compressed, CHUNK };
+        unflushed = ZSTD_compressStream2(packer->zstd, &out, &in, how);
+        errno = ENOMEM;
+        if (ZSTD_isError(unflushed) || fp_write_all(packer->fd, out.dst, out.pos) < 0)
+            return -1;
+    } while (how == ZSTD_e_end ? unflushed > 0 : in.pos < size);
+    return 0;
+}
+
+static la_ssize_t write_block(struct archive *archive, void *context, const void *data, size_t size)
+{
+    fp_packer *packer = context;
+    if (packer->fd >= 0 && (packer->zstd ? compress(packer, data, size, ZSTD_e_continue)
+                                         : fp_write_all(packer->fd, data, size)) == 0)
+        return (la_ssize_t)size;
+    archive_set_error(archive, errno, "the output failed");
+    return -1;
+}
+
 fp_packer *fp_packer_new(int fd, fp_archive_format format, fp_error *err)
 {
     g_autoptr(fp_packer) packer = g_new0(fp_packer, 1);
     packer->archive = archive_write_new();
     packer->entry = archive_entry_new();
     packer->hard_links = archive_entry_linkresolver_new();
+    packer->fd = fd;
     packer->is_zip = format == FP_ZIP;
+    if (format == FP_TAR_ZST) {
+        if (!(packer->zstd = ZSTD_createCCtx()))
+            g_error("out of memory");
+        ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_checksumFlag, 1);
+    }
     FP_ARCHIVE_LOCALE(packer->is_zip);
     archive_write_set_format(packer->archive, packer->is_zip ? ARCHIVE_FORMAT_ZIP
                                                              : ARCHIVE_FORMAT_TAR_PAX_INTERCHANGE);
     archive_write_set_bytes_per_block(packer->archive, CHUNK);
     archive_write_set_bytes_in_last_block(packer->archive, 1);
-    if ((format == FP_TAR_ZST && archive_write_add_filter_zstd(packer->archive) != ARCHIVE_OK) ||
-        archive_write_open_fd(packer->archive, fd) != ARCHIVE_OK) {
+    if (archive_write_open(packer->archive, packer, NULL, write_block, NULL) != ARCHIVE_OK) {
         fail_to_write(packer, err);
         return NULL;
     }
@@ -225,14 +257,20 @@ int fp_packer_add_tree(fp_packer *packer, int dir, const fp_pack_options *option
 
 int fp_packer_finish(fp_packer *packer, fp_error *err)
 {
-    return archive_write_close(packer->archive) == ARCHIVE_OK ? 0 : fail_to_write(packer, err);
+    if (archive_write_close(packer->archive) != ARCHIVE_OK)
+        return fail_to_write(packer, err);
+    return packer->zstd && compress(packer, NULL, 0, ZSTD_e_end) < 0
+               ? fp_fail_errno(err, "write the archive")
+               : 0;
 }
 
 void fp_packer_free(fp_packer *packer)
 {
-    /* Or an archive that was given up would get a proper end, and look whole. */
-    archive_write_fail(packer->archive);
+    /* Closing frees libarchive's buffer, but must not give an unfinished archive a proper end. */
+    packer->fd = -1;
+    archive_write_close(packer->archive);
     archive_write_free(packer->archive);
+    ZSTD_freeCCtx(packer->zstd);
     archive_entry_linkresolver_free(packer->hard_links);
     archive_entry_free(packer->entry);
     g_free(packer);

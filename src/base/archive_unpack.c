@@ -20,7 +20,7 @@ typedef struct {
 
 struct fp_unpacker {
     struct archive *archive;
-    bool is_zip, for_sandbox;
+    bool is_zip, for_sandbox, has_ended;
     fp_archive_limits limits;
     int64_t bytes, entries, name_bytes;
     char *path, *hard_link;
@@ -42,14 +42,14 @@ static int in_reverse(const void *a, const void *b, void *unused)
 
 fp_unpacker *fp_unpacker_new(int fd, fp_archive_limits limits, fp_error *err)
 {
-    char magic[2];
+    char magic[4];
     g_autoptr(fp_unpacker) unpacker = g_new0(fp_unpacker, 1);
     unpacker->archive = archive_read_new();
     unpacker->folders = g_tree_new_full(in_reverse, NULL, g_free, g_free);
-    unpacker->limits.is_rooted = limits.is_rooted;
+    unpacker->limits = limits;
     unpacker->limits.max_bytes = limits.max_bytes ? limits.max_bytes : INT64_C(64) << 30;
     unpacker->limits.max_entries = limits.max_entries ? limits.max_entries : 2000000;
-    unpacker->is_zip = pread(fd, magic, sizeof magic, 0) == 2 && memcmp(magic, "PK", 2) == 0;
+    unpacker->is_zip = pread(fd, magic, sizeof magic, 0) == 4 && memcmp(magic, "PK\3\4", 4) == 0;
     archive_read_support_format_tar(unpacker->archive);
     archive_read_support_format_zip_seekable(unpacker->archive);
     archive_read_support_filter_gzip(unpacker->archive);
@@ -128,7 +128,8 @@ static int count_names(fp_unpacker *unpacker, struct archive_entry *header, fp_e
 static int read_header(fp_unpacker *unpacker, struct archive_entry **header, fp_error *err)
 {
     FP_ARCHIVE_LOCALE(unpacker->is_zip);
-    int status = archive_read_next_header(unpacker->archive, header);
+    int status =
+        unpacker->has_ended ? ARCHIVE_EOF : archive_read_next_header(unpacker->archive, header);
     if (status == ARCHIVE_EOF)
         return 0;
     /* The warning is that a name is not text in this locale, and was kept as its bytes. */
@@ -172,6 +173,8 @@ int fp_unpacker_next(fp_unpacker *unpacker, fp_archive_entry *entry, fp_error *e
 ssize_t fp_unpacker_read(fp_unpacker *unpacker, void *buffer, size_t size, fp_error *err)
 {
     ssize_t got = archive_read_data(unpacker->archive, buffer, size);
+    if (got == 0) /* libarchive reports an end before a final hole too, and then gives its zeros */
+        got = archive_read_data(unpacker->archive, buffer, size);
     return got < 0 ? fail_to_read(unpacker, err) : got;
 }
 
@@ -226,6 +229,13 @@ static int make_hard_link(const fp_archive_entry *entry, int dir, int parent, co
     return from < 0 ? -1 : linkat(from, source, parent, name, 0);
 }
 
+/* After a file's whole content, a tar fails without a system error only for want of padding. */
+static bool ends_unpadded(const fp_unpacker *unpacker)
+{
+    return unpacker->limits.may_lack_end && !unpacker->is_zip &&
+           archive_errno(unpacker->archive) < 0;
+}
+
 static int fill_file(fp_unpacker *unpacker, const fp_archive_entry *entry, int file, fp_error *err)
 {
     const void *block;
@@ -234,6 +244,9 @@ static int fill_file(fp_unpacker *unpacker, const fp_archive_entry *entry, int f
     int64_t end = 0;
     for (int status; (status = archive_read_data_block(unpacker->archive, &block, &size,
                                                        &offset)) != ARCHIVE_EOF;) {
+        unpacker->has_ended = status != ARCHIVE_OK && end == entry->size && ends_unpadded(unpacker);
+        if (unpacker->has_ended)
+            break;
         if (status != ARCHIVE_OK)
             return fail_to_read(unpacker, err);
         if (offset < 0 || offset > entry->size || (int64_t)size > entry->size - offset)

@@ -74,8 +74,8 @@ int fp_image_unpack(int tar, int folder, int64_t most_bytes, const char *doing,
     if (root < 0 || fstat(tar, &st) < 0)
         return fp_fail_errno(err, "create a layer");
     if (st.st_size > 0) {
-        g_autoptr(fp_unpacker) unpacker =
-            fp_unpacker_new(tar, (fp_archive_limits){ most_bytes, .is_rooted = true }, err);
+        fp_archive_limits limits = { most_bytes, .is_rooted = true, .may_lack_end = true };
+        g_autoptr(fp_unpacker) unpacker = fp_unpacker_new(tar, limits, err);
         if (!unpacker || extract_all(unpacker, root, doing, watcher, err) < 0)
             return -1;
     }

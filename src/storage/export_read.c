@@ -110,6 +110,8 @@ static int unpack_layers(fp_export *export, fp_error *err)
             return -1;
     if (found <= 0)
         return found < 0 ? -1 : refuse("it was cut short", err);
+    if (fp_unpacker_next(export->unpacker, &entry, err) < 0) /* which reaches the checksum */
+        return -1;
     return fp_unpacker_finish(export->unpacker, fp_state.layers_fd, err);
 }
 

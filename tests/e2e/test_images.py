@@ -32,7 +32,8 @@ def pull(pen, reference, *flags, **options):
 
 def refusal(pen, reference, **options):
     message = pen("image", "pull", reference, status=1, **options).stderr
-    assert message.count("\n") == 1 and not list(pen.state.glob("scratch/[0-9a-f]*"))
+    assert message.count("\n") == 1
+    wait_for(lambda: not list(pen.state.glob("scratch/[0-9a-f]*")))
     return message
 
 
@@ -328,3 +329,9 @@ def test_an_image_for_another_processor_is_refused(pen):
         foreign = Image({"v": "1"}, architecture="s390x")
         del foreign.manifest["platform"]
         assert "not for linux/" in refusal(pen, registry.push("v", foreign))
+
+
+def test_a_layer_may_end_right_after_its_last_file(pen):
+    unpadded = layer({"v": "whole"})[:512 + len("whole")]
+    assert pen.sh("cat /v", "--image", shell_image(pen, unpadded)).stdout == "whole"
+    assert "not a whole tar" in refusal(pen, shell_image(pen, unpadded[:-1], name="cut"))

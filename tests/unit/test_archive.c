@@ -1,5 +1,7 @@
 #include "support.h"
 
+#include <malloc.h>
+
 #include "base/archive.h"
 #include "base/files.h"
 
@@ -105,6 +107,65 @@ static void too_much_and_too_little_are_refused(G_GNUC_UNUSED void **state)
     assert_int_equal(err.code, FP_CORRUPT);
 }
 
+static void a_hole_at_the_end_is_read_as_zeros(G_GNUC_UNUSED void **state)
+{
+    fp_error err;
+    fp_archive_entry entry;
+    sh("mkdir in; echo a >in/f; truncate -s 3M in/f in/g");
+    pack("in", "packed", FP_TAR, false);
+    fp_autoclose int in = open("packed", O_RDONLY | O_CLOEXEC);
+    g_autoptr(fp_unpacker) unpacker = fp_unpacker_new(in, (fp_archive_limits){ 0 }, &err);
+    while (fp_unpacker_next(unpacker, &entry, &err) > 0) {
+        char piece[5000];
+        fp_autoclose int out = open(entry.path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+        for (ssize_t got; (got = fp_unpacker_read(unpacker, piece, sizeof piece, &err)) > 0;)
+            assert_int_equal(fp_write_all(out, piece, (size_t)got), 0);
+    }
+    sh("cmp f in/f && cmp g in/g");
+}
+
+static void one_changed_byte_is_noticed(G_GNUC_UNUSED void **state)
+{
+    fp_error err;
+    sh("mkdir in; head -c 900000 /dev/urandom >in/f");
+    pack("in", "packed", FP_TAR_ZST, false);
+    assert_ok(unpack("packed", (fp_archive_limits){ 0 }, &err), err);
+    fp_autoclose int file = open("packed", O_RDWR | O_CLOEXEC);
+    unsigned char byte;
+    assert_int_equal(pread(file, &byte, 1, 450000), 1);
+    byte++;
+    assert_int_equal(pwrite(file, &byte, 1, 450000), 1);
+    assert_int_equal(unpack("packed", (fp_archive_limits){ 0 }, &err), -1);
+    assert_int_equal(err.code, FP_CORRUPT);
+}
+
+static void only_a_layer_may_end_with_its_last_file(G_GNUC_UNUSED void **state)
+{
+    const fp_archive_limits layer = { .may_lack_end = true };
+    fp_error err;
+    sh("printf 12345 >f; tar --format=ustar -cf whole f");
+    for (int size = 516; size <= 518; size++) {
+        sh("head -c %d whole >cut", size);
+        assert_int_equal(unpack("cut", (fp_archive_limits){ 0 }, &err), -1);
+        assert_int_equal(unpack("cut", layer, &err), size < 517 ? -1 : 0);
+    }
+    sh("cmp f out/f");
+}
+
+static void a_packer_that_is_given_up_leaves_nothing(G_GNUC_UNUSED void **state)
+{
+    fp_error err;
+    fp_autoclose int out = open("packed", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    struct mallinfo2 before = mallinfo2();
+    for (int i = 0; i < 30; i++) {
+        g_autoptr(fp_packer) packer = fp_packer_new(out, (fp_archive_format)(i % 3), &err);
+        assert_ok(fp_packer_add_data(packer, "f", 0600, "x", 1, &err), err);
+    }
+    struct mallinfo2 after = mallinfo2();
+    assert_true(after.uordblks + after.hblkhd < before.uordblks + before.hblkhd + (1 << 20));
+    sh("test ! -s packed");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -113,6 +174,10 @@ int main(void)
         scratch_test(holes_take_no_room),
         scratch_test(nothing_is_written_outside),
         scratch_test(too_much_and_too_little_are_refused),
+        scratch_test(a_hole_at_the_end_is_read_as_zeros),
+        scratch_test(one_changed_byte_is_noticed),
+        scratch_test(only_a_layer_may_end_with_its_last_file),
+        scratch_test(a_packer_that_is_given_up_leaves_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
