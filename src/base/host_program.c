@@ -30,6 +30,8 @@ static int spawn(const fp_host_program *program, const int streams[3], pid_t *pi
     posix_spawn_file_actions_init(&files);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         posix_spawn_file_actions_adddup2(&files, streams[fd], fd);
+    /* libcurl 7 makes socket pairs that are not close-on-exec. */
+    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
     posix_spawn_file_actions_addchdir_np(&files, program->folder ? program->folder : "/");
     sigset_t none, all;
     sigemptyset(&none);

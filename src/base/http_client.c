@@ -20,7 +20,7 @@ typedef struct {
     const fp_http_request *request;
     fp_http_reply *reply;
     CURL *curl;
-    bool is_too_large;
+    bool is_too_large, has_connected, was_not_resent;
 } exchange;
 
 fp_http_client *fp_http_client_new(void)
@@ -93,6 +93,31 @@ static int check_cancelled(void *context, G_GNUC_UNUSED curl_off_t to_get,
     return is_cancelled(((exchange *)context)->request);
 }
 
+/* If a reused connection drops before any answer, libcurl sends the request again on a new one. */
+static int before_sending(void *context, G_GNUC_UNUSED char *far_address,
+                          G_GNUC_UNUSED char *near_address, G_GNUC_UNUSED int far_port,
+                          G_GNUC_UNUSED int near_port)
+{
+    exchange *talk = context;
+    talk->was_not_resent = talk->has_connected && g_strcmp0(talk->request->method, "POST") == 0;
+    talk->has_connected = true;
+    return talk->was_not_resent ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+}
+
+/* The curl program reads these variables, but the library does not. */
+static void set_authorities(CURL *curl)
+{
+    const char *file = g_getenv("SSL_CERT_FILE"), *folders = g_getenv("SSL_CERT_DIR");
+    if (file && *file == '/') {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, file);
+        curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, file);
+    }
+    if (folders && *folders == '/') {
+        curl_easy_setopt(curl, CURLOPT_CAPATH, folders);
+        curl_easy_setopt(curl, CURLOPT_PROXY_CAPATH, folders);
+    }
+}
+
 static void set_pin(CURL *curl, const char *key)
 {
     curl_easy_setopt(curl, CURLOPT_PINNEDPUBLICKEY, key);
@@ -128,12 +153,15 @@ static void set_route(CURL *curl, const fp_http_request *request)
     curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
     if (request->unix_socket || request->may_connect)
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "forkpen/" FP_VERSION);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_S);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(request->timeout_s * 1000));
     if (request->pinned_key)
         set_pin(curl, request->pinned_key);
+    else
+        set_authorities(curl);
     if (request->stall_s > 0) {
         curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
         curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, MAX((long)request->stall_s, 1L));
@@ -187,7 +215,10 @@ static int explain(const exchange *talk, CURLcode code, fp_error *err)
     long system_error = 0, sent = 0;
     curl_easy_getinfo(talk->curl, CURLINFO_OS_ERRNO, &system_error);
     curl_easy_getinfo(talk->curl, CURLINFO_REQUEST_SIZE, &sent);
-    talk->reply->may_have_arrived = sent > 0;
+    /* That size counts a proxy's CONNECT too. */
+    talk->reply->may_have_arrived = talk->has_connected && sent > 0;
+    if (talk->was_not_resent)
+        return fp_fail(err, FP_UNAVAILABLE, "the connection to %s was dropped", service);
     if (talk->is_too_large)
         return fp_fail(err, FP_TOO_LARGE, "the answer from %s is too large", service);
     if (code == CURLE_ABORTED_BY_CALLBACK || code == CURLE_WRITE_ERROR)
@@ -195,10 +226,15 @@ static int explain(const exchange *talk, CURLcode code, fp_error *err)
     if (code == CURLE_URL_MALFORMAT || code == CURLE_UNSUPPORTED_PROTOCOL)
         return fp_fail(err, FP_INVALID_ARGS, "the address of %s is not an http or https URL",
                        service);
+    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
+        return fp_fail(
+            err, FP_UNAVAILABLE,
+            "cannot reach %s: its certificate is not trusted; check the server's SSL_CERT_FILE",
+            service);
     const char *cause = system_error && code == CURLE_COULDNT_CONNECT
                             ? g_strerror((int)system_error)
                             : curl_easy_strerror(code);
-    if (!sent)
+    if (!talk->reply->may_have_arrived)
         return fp_fail(err, FP_UNAVAILABLE, "cannot reach %s: %s", service, cause);
     if (code == CURLE_OPERATION_TIMEDOUT)
         return fp_fail(err, FP_UNAVAILABLE, "%s did not answer in time", service);
@@ -228,6 +264,8 @@ int fp_http_send(fp_http_client *client, const fp_http_request *request, fp_http
         curl_easy_setopt(curl, CURLOPT_WRITEDATA, &talk);
         curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, take_header);
         curl_easy_setopt(curl, CURLOPT_HEADERDATA, &talk);
+        curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, before_sending);
+        curl_easy_setopt(curl, CURLOPT_PREREQDATA, &talk);
         curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, check_cancelled);
         curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &talk);
         curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);

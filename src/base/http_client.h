@@ -59,7 +59,10 @@ typedef struct {
 void fp_http_reply_clear(fp_http_reply *reply);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(fp_http_reply, fp_http_reply_clear)
 
-/* Any status is success. `client` may be NULL. `reply` is zeroed or an earlier one. */
+/*
+ * Any status is success. `client` may be NULL. `reply` is zeroed or an earlier one. A POST is sent
+ * once at most.
+ */
 int fp_http_send(fp_http_client *client, const fp_http_request *request, fp_http_reply *reply,
                  fp_error *err);
 

@@ -24,11 +24,6 @@ typedef struct {
     fp_error err;
 } listener;
 
-typedef struct {
-    fp_envd *envd;
-    const char *unsent;
-} feeder;
-
 static GStrv headers_for(const fp_envd *envd, const char *type)
 {
     g_autoptr(GStrvBuilder) headers = g_strv_builder_new();
@@ -149,24 +144,11 @@ void *fp_envd_pump_output(void *context)
     return NULL;
 }
 
-static bool is_feeding_cut(void *feed)
+static bool is_feeding_cut(void *envd)
 {
-    return fp_bridge_is_cut(&((feeder *)feed)->envd->bridge);
+    return fp_bridge_is_cut(&((fp_envd *)envd)->bridge);
 }
 
-static ssize_t give_text(void *context, void *buffer, size_t size)
-{
-    feeder *feed = context;
-    size = strnlen(feed->unsent, size);
-    memcpy(buffer, feed->unsent, size);
-    feed->unsent += size;
-    return (ssize_t)size;
-}
-
-/*
- * When a reused connection drops, libcurl quietly sends a body in memory again, and the process
- * would read it twice. One that is pulled cannot be rewound, so the request fails.
- */
 static int send_input(fp_envd *envd, fp_http_client *client, const guchar *input, size_t size,
                       fp_error *err)
 {
@@ -174,18 +156,16 @@ static int send_input(fp_envd *envd, fp_http_client *client, const guchar *input
     g_autofree char *text =
         g_strdup_printf("{\"process\":{\"pid\":%d},\"input\":{\"stdin\":\"%s\"}}",
                         g_atomic_int_get(&envd->pid), encoded);
-    feeder feed = { envd };
-    fp_http_request request = { .read = give_text,
+    fp_http_request request = { .body = text,
                                 .body_size = (int64_t)strlen(text),
                                 .is_cancelled = is_feeding_cut,
-                                .context = &feed };
+                                .context = envd };
     g_auto(fp_http_reply) reply = { 0 };
     int status;
     unsigned attempt = 0;
-    do {
-        feed.unsent = text;
+    do
         status = call(envd, client, "SendInput", "application/json", request, &reply, err);
-    } while (fp_api_should_retry(&request, false, ++attempt, status, &reply, err));
+    while (fp_api_should_retry(&request, false, ++attempt, status, &reply, err));
     return fp_api_conclude(envd->service, FP_E2B, status, &reply, err);
 }
 

@@ -45,6 +45,7 @@ static int spawn(char **argv, char **environment, int stream, int words, pid_t *
     posix_spawn_file_actions_adddup2(&actions, stream, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, stream, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, words, STDERR_FILENO);
+    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
     int failure = posix_spawn(pid, SSH, &actions, &attributes, argv, environment);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
