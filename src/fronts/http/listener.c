@@ -14,7 +14,6 @@
 
 enum {
     MOST_CONNECTIONS = 2048,
-    SILENCE_S = 60,
     MOST_BODY_BYTES = 512 << 20, /* of all requests together */
     MOST_DROPPED_BYTES = 16 << 20,
     DRAIN_POLL_US = 10000,
@@ -162,6 +161,7 @@ static bool take_body(fp_listener *listener, fp_http_exchange *exchange, const c
         return true;
     if (request->route->take_body) {
         request->route->take_body(request, data, size);
+        fp_http_restart_silence(exchange->connection);
         return true;
     }
     g_string_append_len(request->body, data, (gssize)size);
@@ -246,7 +246,7 @@ static struct MHD_Daemon *start_daemon(fp_listener *listener, int socket)
     struct MHD_OptionItem options[] = {
         { MHD_OPTION_LISTEN_SOCKET, socket },
         { MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS },
-        { MHD_OPTION_CONNECTION_TIMEOUT, SILENCE_S },
+        { MHD_OPTION_CONNECTION_TIMEOUT, FP_HTTP_SILENCE_S },
         { MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)open_exchange, listener },
         { MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)complete, listener },
         { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)note_connection },
@@ -274,7 +274,8 @@ fp_listener *fp_listener_start(const fp_listener_request *request, fp_error *err
         listener->request.code_slots = g_get_num_processors();
     listener->port = fp_own_port_close_to_all(socket);
     fp_events_open();
-    if (!(listener->daemon = start_daemon(listener, socket))) {
+    /* libmicrohttpd closes the socket if it fails, too. */
+    if (!(listener->daemon = start_daemon(listener, fp_take_fd(&socket)))) {
         fp_own_port_forget(listener->port);
         fp_events_close();
         fp_close(&listener->closing);
@@ -285,7 +286,6 @@ fp_listener *fp_listener_start(const fp_listener_request *request, fp_error *err
             fp_error_set(err, FP_UNAVAILABLE, "cannot start the HTTP server on %s", authority);
         return NULL;
     }
-    fp_take_fd(&socket);
     listener->url = g_strconcat(request->tls_key ? "https://" : "http://", authority, NULL);
     return g_steal_pointer(&listener);
 }

@@ -139,6 +139,7 @@ static ssize_t read_stream(void *context, G_GNUC_UNUSED uint64_t position, char 
         state->sent = 0;
         state->ended =
             !state->stream.next(state->stream.context, g_string_truncate(state->pending, 0));
+        fp_http_restart_silence(state->request->exchange->connection);
     }
     size_t size = MIN(room, state->pending->len - state->sent);
     memcpy(out, state->pending->str + state->sent, size);
