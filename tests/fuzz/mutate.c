@@ -113,8 +113,8 @@ size_t mutate_json(char *data, size_t size, size_t room, GRand *dice)
     json_t *container = some_container(whole, dice);
     (json_is_array(container) ? mutate_array : mutate_object)(container, whole, dice);
     g_autofree char *text = json_dumps(whole, JSON_COMPACT);
-    size_t end = start + (size_t)reading.position, length = text ? strlen(text) : room + 1;
-    if (start + length + size - end > room)
+    size_t end = start + (size_t)reading.position, length = text ? strlen(text) : 0;
+    if (!text || start + length + size - end > room)
         return 0;
     memmove(data + start + length, data + end, size - end);
     memcpy(data + start, text, length); /* NOLINT(bugprone-not-null-terminated-result) */

@@ -140,7 +140,7 @@ FUZZ(far_greeting)
 
 SEEDS(far_greeting)
 {
-    static const char texts[] = "/place\0x86_64\0HOME=/home";
+    static const char texts[] = "/place\0aarch64\0HOME=/home";
     begin_seed();
     PUT_VALUE((fp_piece){ FP_PIECE_DATA, FP_LINE_WARDEN, 8 + sizeof(fp_far_hello) + sizeof texts });
     put_frame(FP_FAR_HELLO, &(fp_far_hello){ 1 }, sizeof(fp_far_hello), texts, sizeof texts);

@@ -109,6 +109,10 @@ FUZZ(git_credentials)
         MUST(!g_str_has_prefix(setting->key, "credential."));
         MUST(!setting->value || !strstr(setting->value, "ghp_"));
     }
+    /* A second pass finds nothing more to take out. */
+    g_autoptr(GString) again = g_string_new(NULL);
+    fp_git_remove_credentials(AT_FDCWD, fp_name_of_fd(file_with(bytes_of(cleaned))).text, again);
+    MUST(g_string_equal(again, cleaned));
     return true;
 }
 

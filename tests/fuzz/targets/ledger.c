@@ -76,16 +76,31 @@ FUZZ(ledger_export)
     return succeeded(fp_ledger_verify_export(export, &verdict, fuzz_err) == 0);
 }
 
+/* No mutation finds a row's hash, so the seeds have each order of sound rows that matters. */
+static void sow_rows(const char *order)
+{
+    static const char *const entries[] = { "{\"tool\":\"run\"}", FP_ERASED_ENTRY,
+                                           FP_ERASURE_ENTRY "1}" };
+    fp_row rows[G_N_ELEMENTS(entries)];
+    fp_digest previous = { 0 }, first = fp_sha256(entries[0], strlen(entries[0]));
+    memset(previous.text, '0', sizeof previous.text - 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+        rows[i] = (fp_row){ { (int64_t)i + 1, previous }, g_string_new(entries[i]) };
+        fp_digest digest = i == 1 ? first : fp_sha256(entries[i], strlen(entries[i]));
+        previous = rows[i].link.hash = fp_link_hash(&rows[i].link, &digest);
+    }
+    g_string_append_printf(rows[1].entry, "%s\"}", first.text);
+    g_autoptr(GString) lines = g_string_new(NULL);
+    for (; *order; order++)
+        fp_row_append_line(lines, &rows[*order - '1'], *order == '3');
+    SEED(lines->str);
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
+        g_string_free(rows[i].entry, TRUE);
+}
+
 SEEDS(ledger_export)
 {
-    g_autoptr(GString) entry = g_string_new("{\"tool\":\"run\"}"), lines = g_string_new(NULL);
-    fp_digest digest = fp_sha256(entry->str, entry->len);
-    fp_row row = { .entry = entry };
-    memset(row.link.hash.text, '0', sizeof row.link.hash.text - 1);
-    while (row.link.seq++ < 3) {
-        row.link.prev = row.link.hash;
-        row.link.hash = fp_link_hash(&row.link, &digest);
-        fp_row_append_line(lines, &row, row.link.seq == 3);
-    }
-    SEED(lines->str);
+    for (const char *const *order = (const char *[]){ "123", "132", "13", "113", "23", "12", NULL };
+         *order; order++)
+        sow_rows(*order);
 }

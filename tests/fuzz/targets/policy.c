@@ -46,16 +46,19 @@ FUZZ(policy)
 
 SEEDS(policy)
 {
-    SEED("preset: strict\ncommands:\n  unmatched: review\n  allow: ['git status', "
-         "'WebFetch(domain:a.org)']\n"
-         "  ask: ['Bash(git push:*)', 'Edit(~/a/**)']\n"
-         "  ask_every_time: ['rm -rf *']\n  deny: ['Read(//etc/*.key)', Write]\n",
-         "git", "push", "-f");
+    const char *commands =
+        "preset: strict\ncommands:\n  unmatched: review\n  allow: ['git status', "
+        "'WebFetch(domain:a.org)']\n"
+        "  ask: ['Bash(git push:*)', 'Edit(~/a/**)']\n"
+        "  ask_every_time: ['rm -rf *']\n  deny: ['Read(//etc/*.key)', Write]\n";
+    SEED(commands, "git", "push", "-f");
     SEED("tools: {deny: [lua_eval], ask: [network]}\nprograms: [make, '/opt/*/a']\n"
          "paths: {hide: ['*.pem'], read_only: ['a/**'], allow: [/data]}\n"
          "network: {allow: ['*.a.org:443'], deny: [private], unlisted: ask}\n"
          "limits: {memory: 2GiB, pids: 5, timeout: 2m, cpus: 1.5}\napprovals: {always: 1d}\n",
          "a/b");
+    SEED("commands: {allow: [Read, Task], ask: [WebFetch, WebSearch, mcp__a], deny: "
+         "[mcp__forkpen__run]}");
 }
 
 static const fp_policy *command_rules(void)
@@ -87,6 +90,10 @@ SEEDS(shell_judge)
     SEED("cat <<E <(a) | xargs -I{} sh -c {}\n$(b) $((1+c[2]))\nE\nf() { eval \"$@\"; }");
     SEED("if [[ a =~ b ]]; then find . -exec rm -rf {} +; fi; case a in b) trap 'c' 0;; esac");
     SEED("export PATH=a; declare -a b=(1); (command git -C a -c b=c status); ! [ -v a ] <<<a");
+    SEED("env --chdir=a --unset b watch -x --interval 1 flock a -c 'su -c b'; alias a='b c'; sh "
+         "<<<a");
+    SEED("rm -rf --no-preserve-root /; dd of=/dev/sda; cp a /dev/nvme0n1; apt install a; kill -9 "
+         "-1");
 }
 
 FUZZ(grant)

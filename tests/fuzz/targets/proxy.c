@@ -134,6 +134,8 @@ SEEDS(proxy)
          ": 1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n");
     SEED_BYTES("\0SSH-2.0\0\5\1\0\5\1\0\3\13example.org\0\26SSH-2.0");
     SEED_BYTES("localhost\0\0\5\2\2\0\5\1\0\1\177\0\0\1\1\273\26GET / HTTP/1.1\r\n\r\n");
+    SEED_BYTES("\0\0\5\1\0\5\1\0\3\1x\0\26");
+    SEED_BYTES("\0\0\5\1\0\5\1\0\4addresses-are-16\0\26");
 }
 
 static void put_message(fp_stream *to, fp_http *message, const GString *body)
@@ -175,7 +177,7 @@ FUZZ(http)
         return false;
     MUST(g_string_equal(whole, split));
     g_autoptr(GString) again = rewrite(bytes_of(whole), 0, answers, &left);
-    MUST(!again || (left == 0 && g_string_equal(again, whole)));
+    MUST(again ? left == 0 && g_string_equal(again, whole) : fuzz_err->code == FP_TOO_LARGE);
     return again;
 }
 
