@@ -13,10 +13,10 @@ target_include_directories(fuzz_targets PUBLIC .)
 target_link_libraries(fuzz_targets PUBLIC fuzz_parts $<TARGET_OBJECTS:fuzz_parts>)
 
 # See stand_in.h.
-foreach(name connect getaddrinfo posix_spawn SSL_get_servername fp_authority_accept
+foreach(name connect getaddrinfo posix_spawn posix_spawnp SSL_get_servername fp_authority_accept
     fp_builder_add_layer fp_db_transaction fp_dial fp_dial_secure fp_dispatch_text fp_file_call
-    fp_http_send fp_http_send_patiently fp_image_add fp_image_pull fp_mcp_peer_receive fp_site_load
-    fp_site_order fp_vault_load)
+    fp_host_program_ask fp_http_send fp_http_send_patiently fp_image_add fp_image_pull
+    fp_mcp_peer_receive fp_site_load fp_site_order fp_vault_load)
   target_link_options(fuzz_targets PUBLIC -Wl,--wrap=${name})
 endforeach()
 

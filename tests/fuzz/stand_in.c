@@ -35,4 +35,6 @@ STAND_IN(int, posix_spawn, pid_t *pid, const char *path, const posix_spawn_file_
     fuzz_fail("no program is started", __FILE__, __LINE__);
 }
 
+__typeof__(posix_spawnp) __wrap_posix_spawnp __attribute__((alias("__wrap_posix_spawn")));
+
 /* NOLINTEND(misc-unused-parameters) */

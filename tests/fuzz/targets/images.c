@@ -1,4 +1,5 @@
 /* Dockerfiles, and the documents that describe an image. */
+#include "base/host_program.h"
 #include "base/http_client.h"
 #include "dockerfile/builder.h"
 #include "dockerfile/context.h"
@@ -205,7 +206,16 @@ STAND_IN(int, fp_http_send_patiently, G_GNUC_UNUSED fp_http_client *client,
     return 0;
 }
 
-/* The input is a registry's challenge, the user's stored logins, and the answer with the token. */
+STAND_IN(int, fp_host_program_ask, const fp_host_program *program, fp_host_answer *answer,
+         G_GNUC_UNUSED fp_error *err)
+{
+    MUST(!strchr(program->argv[0], '/'));
+    *answer = (fp_host_answer){ 0, g_string_new(take_text()), g_string_new(NULL) };
+    return 0;
+}
+
+/* The input is a registry's challenge, the stored logins, and what any helper and the server say.
+ */
 FUZZ(registry_login)
 {
     const char *challenge = take_text(), *logins = take_text();
@@ -214,6 +224,7 @@ FUZZ(registry_login)
     fp_image_login login = { &(fp_image_reference){ .host = "example.org", .repository = "a/b" },
                              (char *[]){ variable, NULL }, true };
     g_autofree char *header = fp_image_log_in(&login, challenge, &(fp_http_request){ 0 }, fuzz_err);
+    fp_image_credentials_clear(&login.credentials);
     return succeeded(header);
 }
 
@@ -221,4 +232,6 @@ SEEDS(registry_login)
 {
     SEED_JSON("Bearer realm='http://127.0.0.1:1/token?a',service=a b",
               "{'auths': {'https://example.org/v1': {'auth': 'YTpi'}}}", "{'access_token': 't'}");
+    SEED_JSON("Bearer realm='https://example.org/'", "{'credsStore': 'a'}",
+              "{'Username': '<token>', 'Secret': 'b'}", "{'token': 't'}");
 }
