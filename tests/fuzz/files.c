@@ -71,8 +71,7 @@ static void leave_work_folder(G_GNUC_UNUSED void *unused)
     MUST(fstatat(yard, BYSTANDER, &st, AT_SYMLINK_NOFOLLOW) == 0);
     MUST(memcmp(&st.st_ctim, &bystander.st_ctim, sizeof st.st_ctim) == 0);
     MUST(fp_remove_tree(yard, WORK) == 0);
-    g_autoptr(DIR) listing = fp_open_listing(yard, "");
-    MUST(fp_next_entry(listing) && !fp_next_entry(listing));
+    must_hold_only(yard, BYSTANDER);
 }
 
 int work_folder(void)

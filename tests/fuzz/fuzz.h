@@ -117,6 +117,9 @@ void write_work_file(const char *path, const char *data, size_t size);
 /* A tree holds only folders, files, links and whiteouts, with no set-id bit on a file. */
 void must_be_plain_tree(int folder);
 
+/* A folder holds nothing but perhaps the entry of this name. */
+void must_hold_only(int folder, const char *name);
+
 /* It can leave the server: it has a text, which is UTF-8 and can be read back. */
 void must_be_json(json_t *value);
 

@@ -16,6 +16,13 @@ void must_be_plain_tree(int folder)
     }
 }
 
+void must_hold_only(int folder, const char *name)
+{
+    g_autoptr(DIR) listing = fp_open_listing(folder, "");
+    for (const struct dirent *entry; listing && (entry = fp_next_entry(listing));)
+        MUST(g_str_equal(entry->d_name, name));
+}
+
 void must_be_json(json_t *value)
 {
     MUST(value);

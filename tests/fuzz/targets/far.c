@@ -65,6 +65,8 @@ FUZZ(far_changes)
     int taken = fp_site_take(&site, &layer, 1 << 18, &left_out, fuzz_err);
     fp_autoclose int folder = fp_open_beneath(fp_state.layers_fd, layer.text, O_DIRECTORY, 0);
     MUST((folder >= 0) == (taken > 0));
+    must_hold_only(folder, "project");
+    must_hold_only(fp_state.layers_fd, layer.text);
     must_be_plain_tree(folder);
     must_be_printable(left_out ? left_out : site.loss ? site.loss : "");
     MUST(fp_remove_tree(fp_state.layers_fd, layer.text) == 0);
@@ -85,6 +87,9 @@ SEEDS(far_changes)
     for (int open = 3; open > 0; open--)
         PUT_BARE_FRAME(FP_FRAME_END, "");
     PUT_FRAME(FP_FRAME_DONE, "deep\033\0", (fp_delta_end){ 1 });
+    begin_seed();
+    PUT_FRAME(FP_FRAME_ENTRY, "\0\0", (fp_delta_entry){ S_IFDIR | 0755 });
+    PUT_FRAME(FP_FRAME_ENTRY, "../../planted\0a\0", (fp_delta_entry){ S_IFLNK });
 }
 
 FUZZ(far_sample)

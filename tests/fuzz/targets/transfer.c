@@ -32,6 +32,7 @@ FUZZ(copy_out)
     bool is_whole = succeeded(fp_tree_receive(link, &to, &tally, fuzz_err) == 0);
     MUST(tally.bytes <= to.max_bytes);
     MUST(faccessat(work_folder(), "copy/secret", F_OK, AT_SYMLINK_NOFOLLOW) < 0);
+    must_hold_only(work_folder(), "copy");
     must_be_plain_tree(work_folder());
     return is_whole;
 }
@@ -60,6 +61,9 @@ SEEDS(copy_out)
     PUT_FRAME(FP_FRAME_FAILED, "no room\0", (int64_t){ FP_TOO_LARGE });
     begin_seed();
     PUT_FRAME(FP_FRAME_FAILED, "\0", (int64_t){ FP_DENIED }); /* a failure that says nothing */
+    begin_seed();
+    put_entry(S_IFDIR | 0755, "top", "");
+    put_entry(S_IFLNK, "../planted", "a");
 }
 
 STAND_IN(int, fp_file_call, fp_call *call, G_GNUC_UNUSED const char *written, fp_file_talk *talk,
