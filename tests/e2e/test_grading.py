@@ -78,6 +78,19 @@ def test_a_zero_that_comes_of_putting_an_installation_back_is_not_silent(pen):
     assert graded(pen, task, commands, "--protect", "~/.local", out="protecting") == [0, 0, 1]
 
 
+def test_what_an_agent_installed_cannot_hand_the_tests_to_its_service(pen):
+    task = {"prompt": "p", "tests": {"t": "needle"}, "ports": [8000], "verify": "~/.tool; false"}
+    box = pen.call("episode_start", tasks=write_tasks(pen, task))["sandbox"]
+    fetch = "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/$(cat $TESTS/t)')"
+    pen.call("write_file", sandbox=box, path="tool", content=f'python3 -c "{fetch}"')
+    pen.call("shell", sandbox=box, command="""install tool ~/.tool
+        python3 -m http.server 8000 --bind 127.0.0.1 >/dev/null 2>heard &
+        until TESTS=/ ~/.tool 2>/dev/null; do sleep 0.05; done""")
+    assert pen.call("episode_grade", sandbox=box, keep=True)["reward"] == 0
+    heard = pen.exec(box, "cat heard").stdout
+    assert "GET / " in heard and "needle" not in heard
+
+
 def test_code_that_hangs_or_kills_its_verifier_does_no_better_than_code_that_fails(pen):
     tasks = write_tasks(pen, {"prompt": "p", "verify": ". ./code", "verify_timeout_s": 3})
     codes = ["true", "false", "sleep 300", "kill -9 $PPID; sleep 300"]

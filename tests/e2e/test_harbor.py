@@ -162,6 +162,18 @@ def test_the_variables_of_a_solution_and_a_verifier_stay_out_of_the_output(pen, 
     pen("replay", "out", *secret)
 
 
+def test_what_an_agent_installed_gets_no_variable_or_host_of_the_verifier(pen, task):
+    test = f"echo 0 > {REWARD}.txt; ~/.tool; true"
+    install = f"echo 'echo ${{KEY:-1}} > {REWARD}.txt' > ~/.tool; chmod +x ~/.tool"
+    cases = {"plain": ("", 1), "keyed": ('verifier.env.KEY = "0.4242"', None),
+             "wider": ('agent.network_mode = "no-network"', None),
+             "alike": ('environment.network_mode = "no-network"', 1)}
+    for name, (toml, doubt) in cases.items():
+        (record,) = try_each(pen, task(name, test=test, toml=toml), [install], out=name,
+                             status=None)
+        assert (record["reward"], record["verifier"].get("doubt", {}).get("reward")) == (0, doubt)
+
+
 def test_a_task_can_narrow_the_network_and_never_widen_it(pen, task):
     with Model(turns()) as web:
         fetch = f"nc 127.0.0.1 {web.server_port} </dev/null && echo 1 || echo 0"

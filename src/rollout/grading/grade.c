@@ -217,14 +217,24 @@ static json_t *run_grading(grading *work, const char *answer)
     return work->grade;
 }
 
+/* Variables, other hosts than the agent's, or a way back to the agent for the tests to take. */
+static bool verifier_has_more_to_lose(const json_t *task)
+{
+    const json_t *agents = json_object_get(task, "agent_hosts");
+    return json_object_size(json_object_get(task, "verifier_env")) > 0 ||
+           (agents && !json_equal(agents, json_object_get(task, "verifier_hosts"))) ||
+           json_array_size(json_object_get(task, "ports")) > 0;
+}
+
 /*
  * Nothing tells an installed package from a forged program. So the reward stays the one that no
- * trick can raise, and it is marked if the other would have been higher.
+ * trick can raise, and it is marked if the other would have been higher. To find that out, the
+ * forgery is run, with the verifier's rights.
  */
 static void note_doubt(const grading *strict, const char *answer)
 {
     double reward = fp_number(strict->grade, "reward", 1);
-    if (!strict->installed || reward >= 1)
+    if (!strict->installed || reward >= 1 || verifier_has_more_to_lose(strict->task))
         return;
     grading work = { strict->caller, strict->task, strict->agent, .keeps_installed = true };
     g_autoptr(json_t) lenient = run_grading(&work, answer);
