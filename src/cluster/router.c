@@ -18,10 +18,14 @@
 
 static _Thread_local bool stays_here, has_turn;
 
-/* Another member knows a caller by its token. With none, it can only be the administrator. */
+/*
+ * Another member knows a caller by its token, and would give it all that token's scope. With none,
+ * it can only be the administrator.
+ */
 static bool can_travel(const fp_caller *caller)
 {
-    return !stays_here && (caller->token || fp_caller_is_administrator(caller));
+    bool has_less = caller->scope && caller->scope->is_lent;
+    return !stays_here && !has_less && (caller->token || fp_caller_is_administrator(caller));
 }
 
 static bool is(const fp_tool *tool, const char *name)

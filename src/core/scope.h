@@ -13,6 +13,7 @@ struct fp_scope {
     char *sandbox_settings;  /* the same, as they are stored */
     char *lineage;           /* if set, only that sandbox and its forks are in reach */
     bool is_inside;          /* the caller is code in that sandbox, and reaches no other */
+    bool is_lent;            /* by a caller, to a model or a task; so it is less than its token's */
 };
 
 typedef struct {

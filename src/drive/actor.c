@@ -127,6 +127,7 @@ fp_actor *fp_actor_new(const fp_caller *giver, const char *sandbox, const char *
     if (!settings || fp_actor_check_tools(giver->tenant, tools, err) < 0 ||
         open_scope(actor->scope, giver, &id, settings, err) < 0)
         return NULL;
+    actor->scope->is_lent = true;
     actor->caller = (fp_caller){ .front = giver->front,
                                  .role = FP_AGENT,
                                  .tenant = giver->tenant,

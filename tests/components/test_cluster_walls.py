@@ -9,6 +9,8 @@ import pytest
 from e2b_client import Account, Box
 from harness import wait_for
 from mcp_client import request, unwrap
+from model_server import Model, call, turns
+from rollouts import records, results, write_tasks
 
 ECHO_SERVER = """
 import http.server as web
@@ -48,6 +50,19 @@ def test_a_model_is_an_agent_on_every_member_whoever_lent_it_a_token(pair):
             assert mcp(member, "run", ok=False, sandbox=other, argv=["env"])["code"] == "not_found"
         asked = mcp(member, "sandbox_apply", ok=False, sandbox="plain", allow_hooks=True)
         assert asked["code"] == "denied"
+
+
+def test_a_rollouts_model_reaches_no_job_on_another_member(pair):
+    a, b = pair
+    a.call("sandbox_create", name="plain")
+    job = a.call("run", sandbox="plain", argv=["sleep", "300"], detach=True)["job_id"]
+    tasks = write_tasks(b.pen, {"id": "t", "prompt": "p"})
+    with Model(turns(call("job_kill", job_id=job))) as model:
+        b.call("rollout", tasks=tasks, out=str(b.pen.project / "out"), tools=["job_kill"],
+               model="scripted", endpoint=model.url)
+    assert "not_found" in str(results(records(b.pen)["t.1"]))
+    assert b.call("job_status", job_id=job)["state"] == "running"
+    mcp(b, "job_kill", job_id=job)
 
 
 def test_a_sandboxs_server_hears_nothing_of_the_members(pair):
