@@ -37,8 +37,9 @@ def prove_results(output):
 LIBUV_LEFT_OUT = ("getaddrinfo_fail.*|threadpool_cancel_get.*|tcp_close_while_connecting|"
                   "tcp_connect_timeout|udp_connect6?|udp_multicast_.*|udp_send_hang_loop")
 
-# Debian leaves these out of its own build too.
-PEXPECT_LEFT_OUT = "pxssh or replwrap or test_before_across_chunks or test_spawn_uses_env"
+# Debian's build leaves out all but the last, whose signal handler can print within another print.
+PEXPECT_LEFT_OUT = ("pxssh or replwrap or test_before_across_chunks or test_spawn_uses_env or "
+                    "test_setwinsize")
 
 SUITES = {
     "libuv1": Suite(
