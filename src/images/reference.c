@@ -132,5 +132,6 @@ void fp_image_reference_clear(fp_image_reference *reference)
 const char *fp_image_short_name(const char *name)
 {
     const char *official = after(name, HUB "/library/");
-    return strchr(official, '/') || *as_path(official) ? name : official;
+    bool reads_otherwise = *as_path(official) || g_str_has_prefix(official, "sha256:");
+    return strchr(official, '/') || reads_otherwise ? name : official;
 }

@@ -143,6 +143,7 @@ SEEDS(image_reference)
     SEED("library/oci:1"); /* whose short name would be a path */
     SEED("docker://../a");
     SEED("OCI:1/a");
+    SEED("library/sha256:0123456789ab"); /* or a digest */
 }
 
 /* The input is a tag, `docker save`'s list or none, an OCI index, and the file "m". */
