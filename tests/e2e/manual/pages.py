@@ -52,7 +52,7 @@ def is_drawing(kind, text):
 
 def starts_suites(text):
     """Such commands run these tests, or take far longer, so these tests cannot run them."""
-    return re.fullmatch(r"(\./dev (test|coverage|fuzz|lint|bench)\b.*\n)+", text)
+    return re.fullmatch(r"((\w+=\S+ )*\./dev (test|coverage|fuzz|lint|bench)\b.*\n)+", text)
 
 
 @functools.cache
