@@ -145,7 +145,7 @@ def http(reader):
 
     reader.follows(until="/v1/events")
     reader.types("forkpen create box")
-    reader.answers.update({r"\Aid: ": print_in_a_job, r"event: output\n.*\n": CTRL_C})
+    reader.answers.update({r"\Aid: \d+\n\n": print_in_a_job, r"event: output\n.*\n": CTRL_C})
 
 
 @scene("images.md")
