@@ -13,7 +13,7 @@
 enum {
     FULL_PIPE = 1 << 16,
     BULK_PIPE = 1 << 20,
-    GATHER_US = 20,
+    GATHER_US = 100,
     OUTPUT_COUNT = 3,
 };
 
@@ -66,7 +66,7 @@ static ssize_t splice_some(const output *out)
         size = splice(out->from, NULL, out->to, NULL, BULK_PIPE, 0);
     while (size < 0 && errno == EAGAIN && has_waiting_data(out->from) && poll(&room, 1, -1) > 0);
     /* In a flood, a pause lets the command write many times for each time that this wakes. */
-    if (out->gathers && size >= PIPE_BUF && size < 2 * FULL_PIPE)
+    if (out->gathers && size >= PIPE_BUF && size < BULK_PIPE / 2)
         usleep(GATHER_US);
     return size;
 }
