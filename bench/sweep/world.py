@@ -4,6 +4,7 @@ import json
 import random
 import subprocess
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -61,7 +62,8 @@ def serve_site(text: str) -> ThreadingHTTPServer:
             self.send_response(200)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
-            self.wfile.write(body)
+            with suppress(ConnectionError):  # a caller takes only so much
+                self.wfile.write(body)
 
         def log_message(self, *_: object, **__: object) -> None:
             pass
