@@ -38,7 +38,7 @@ static unsigned git_mode(const fp_blob *blob)
 
 static bool is_binary(const fp_blob *blob)
 {
-    return blob->size > 0 && !fp_is_text(blob->bytes);
+    return blob->size > 0 && (!blob->bytes || !fp_is_text(blob->bytes));
 }
 
 static int compare_lines(const fp_blob *old, const fp_blob *new, git_diff_hunk_cb on_hunk,
