@@ -2,6 +2,7 @@
 
 #include <lauxlib.h>
 #include <stdbool.h>
+#include <string.h>
 
 enum {
     DEEPEST = 100,
@@ -53,10 +54,12 @@ static int fill_object(lua_State *lua, int table, json_t *object, int depth, con
             key = lua_tolstring(lua, -2, &size);
         else
             key = NULL;
-        if (!key)
-            *why = "a key is neither a string nor an integer";
-        if (!key ||
-            json_object_setn_new(object, key, size, convert(lua, lua_gettop(lua), depth, why)) < 0)
+        /* jansson would write such a key, but reads none. */
+        if (!key || memchr(key, '\0', size)) {
+            *why = key ? "a key holds a zero byte" : "a key is neither a string nor an integer";
+            return -1;
+        }
+        if (json_object_setn_new(object, key, size, convert(lua, lua_gettop(lua), depth, why)) < 0)
             return -1;
     }
     return 0;
