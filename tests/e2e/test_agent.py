@@ -93,6 +93,7 @@ esac"""
 @pytest.mark.parametrize("answers, complaint", [
     ({}, None), ({"shell": "true"}, "shell_tool"), ({"patch": '"freeform"'}, "apply_patch"),
     ({"servers": "No servers"}, "printed no list"),
+    ({"servers": '[{"title": "a"}]'}, "no name of its own"),
     ({"servers": '[{"name": "forkpen_sandbox"}]'}, "rename it")])
 def test_codex_starts_only_if_it_heeds_the_settings(pen, install, answers, complaint):
     heedful = {"shell": "false", "patch": "null", "servers": "[]"}

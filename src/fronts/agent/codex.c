@@ -47,11 +47,13 @@ static const char *const fixed_settings[] = {
     "[\"FORKPEN_HOME\",\"FORKPEN_IDLE\",\"XDG_STATE_HOME\",\"XDG_DATA_HOME\"," \
     "\"XDG_CONFIG_HOME\",\"XDG_RUNTIME_DIR\"]"
 
-/* JSON's strings and arrays of them are also TOML's. Takes over the value. */
+/* JSON's strings and arrays of them are also TOML's, once DEL is escaped. Takes over the value. */
 static void append_value(GString *setting, json_t *value)
 {
     g_autofree char *text = fp_json_text(value, JSON_COMPACT);
-    g_string_append(setting, text);
+    g_autoptr(GString) escaped = g_string_new(text);
+    g_string_replace(escaped, "\177", "\\u007f", 0);
+    g_string_append(setting, escaped->str);
     json_decref(value);
 }
 
@@ -179,9 +181,12 @@ static int replace_servers(const fp_launch_plan *plan, GPtrArray *words, fp_erro
     if (!servers)
         return -1;
     g_autoptr(GString) setting = g_string_new("mcp_servers={");
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < json_array_size(servers); i++) {
         const char *name = json_string_value(json_object_get(json_array_get(servers, i), "name"));
-        if (g_strcmp0(name, FP_AGENT_SERVER) == 0)
+        if (!name || !g_hash_table_add(names, (char *)name))
+            return fail_unheeded("an MCP server that has no name of its own", err);
+        if (g_str_equal(name, FP_AGENT_SERVER))
             return fp_fail(err, FP_CONFLICT,
                            "Codex already has an MCP server named " FP_AGENT_SERVER "; rename it");
         append_value(setting, fp_json_bytes(name));
