@@ -106,6 +106,13 @@ static json_t *ask_part(const json_t *member, void *context)
     return g_steal_pointer(&part);
 }
 
+static void add_to_integer(json_t *sum, json_int_t more)
+{
+    json_int_t total;
+    bool overflows = __builtin_add_overflow(json_integer_value(sum), more, &total);
+    json_integer_set(sum, overflows ? G_MAXINT64 : total);
+}
+
 static void add_up(json_t *sums, const char *name, json_t *more)
 {
     const char *key;
@@ -113,7 +120,7 @@ static void add_up(json_t *sums, const char *name, json_t *more)
     if (!sum)
         json_object_set(sums, name, more);
     else if (json_is_integer(sum))
-        json_integer_set(sum, json_integer_value(sum) + json_integer_value(more));
+        add_to_integer(sum, json_integer_value(more));
     else if (json_is_real(sum))
         json_real_set(sum, json_real_value(sum) + json_number_value(more));
     else

@@ -16,7 +16,7 @@ static char *path_in_hierarchy(const char *controller)
     g_auto(GStrv) lines = read_lines("/proc/self/cgroup");
     for (char **line = lines; *line; line++) {
         g_auto(GStrv) fields = g_strsplit(*line, ":", 3);
-        if (g_strv_length(fields) == 3 &&
+        if (g_strv_length(fields) == 3 && *fields[2] == '/' &&
             (controller ? fp_kernel_lists(fields[1], controller) : !*fields[1]))
             return g_strdup(fields[2]);
     }

@@ -84,7 +84,7 @@ int fp_engine_open(const json_t *config, fp_engine *engine, fp_error *err)
                                2)
         return -1;
     const char *newest = g_hash_table_lookup(reply.headers, "api-version");
-    bool is_older = newest && g_regex_match_simple("^1[.][0-9]+$", newest, G_REGEX_RAW, 0) &&
+    bool is_older = newest && g_regex_match_simple("^1[.][0-9]+\\z", newest, G_REGEX_RAW, 0) &&
                     strverscmp(newest, NEWEST_API) < 0;
     g_snprintf(engine->prefix, sizeof engine->prefix, "/v%s", is_older ? newest : NEWEST_API);
     return 0;
