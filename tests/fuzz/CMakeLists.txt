@@ -2,21 +2,25 @@
 # and clang into the fuzzer.
 file(GLOB targets CONFIGURE_DEPENDS targets/*.c)
 set(parts call/request inside/draft inside/edit inside/globs inside/open inside/scanner
-  lora/adapter lora/config lora/numbers lora/safetensors)
+  lora/adapter lora/config lora/numbers lora/safetensors lua/values)
 list(TRANSFORM parts REPLACE ".+" "${CMAKE_SOURCE_DIR}/src/\\0.c")
 add_library(fuzz_parts OBJECT ${parts})
 # The server has another function of this name.
 target_compile_definitions(fuzz_parts PRIVATE fp_resolve=fp_resolve_inside)
-target_link_libraries(fuzz_parts PUBLIC forkpen_server ${INSIDE_LDFLAGS})
+target_link_libraries(fuzz_parts PUBLIC forkpen_server ${INSIDE_LDFLAGS} ${LUA_LDFLAGS})
+target_include_directories(fuzz_parts SYSTEM PUBLIC ${LUA_INCLUDE_DIRS})
 add_library(fuzz_targets OBJECT ${targets} files.c input.c properties.c runner.c seeds.c stand_in.c)
 target_include_directories(fuzz_targets PUBLIC .)
 target_link_libraries(fuzz_targets PUBLIC fuzz_parts $<TARGET_OBJECTS:fuzz_parts>)
 
 # See stand_in.h.
-foreach(name connect getaddrinfo posix_spawn posix_spawnp SSL_get_servername fp_authority_accept
-    fp_builder_add_layer fp_db_transaction fp_dial fp_dial_secure fp_dispatch_text fp_file_call
-    fp_host_program_ask fp_http_send fp_http_send_patiently fp_image_add fp_image_pull
-    fp_mcp_peer_receive fp_site_load fp_site_order fp_vault_load)
+foreach(name connect getaddrinfo posix_spawn posix_spawnp MHD_start_daemon SSL_get_servername
+    fp_api_should_retry fp_authority_accept fp_builder_add_layer fp_db_transaction fp_dial
+    fp_dial_secure fp_dispatch fp_dispatch_text fp_file_call fp_host_program_ask fp_http_listen
+    fp_http_send fp_http_send_patiently fp_image_add fp_image_pull fp_mcp_peer_receive
+    fp_moves_adopt fp_pass_find fp_pass_stands fp_peers fp_peers_each fp_read_file
+    fp_sandbox_settings fp_shared_pull fp_shared_require_recent fp_site_load fp_site_order
+    fp_token_admit fp_token_admit_id fp_vault_load)
   target_link_options(fuzz_targets PUBLIC -Wl,--wrap=${name})
 endforeach()
 

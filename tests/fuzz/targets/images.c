@@ -1,12 +1,14 @@
 /* Dockerfiles, and the documents that describe an image. */
 #include "base/host_program.h"
 #include "base/http_client.h"
+#include "base/state.h"
 #include "dockerfile/builder.h"
 #include "dockerfile/context.h"
 #include "dockerfile/expand.h"
 #include "dockerfile/parse.h"
 #include "fuzz.h"
 #include "images/config.h"
+#include "images/layers.h"
 #include "images/login.h"
 #include "images/origin.h"
 #include "stand_in.h"
@@ -235,4 +237,33 @@ SEEDS(registry_login)
               "{'auths': {'https://example.org/v1': {'auth': 'YTpi'}}}", "{'access_token': 't'}");
     SEED_JSON("Bearer realm='https://example.org/'", "{'credsStore': 'a'}",
               "{'Username': '<token>', 'Secret': 'b'}", "{'token': 't'}");
+}
+
+#define LAYER FP_IMAGES_FOLDER "/accounts"
+
+/* The input is a user, where the link /etc/passwd leads, and the file /etc/accounts. */
+FUZZ(image_accounts)
+{
+    const char *user = take_text(), *target = take_text();
+    fuzz_bytes accounts = take_rest();
+    g_autofree char *path =
+        g_build_filename(fp_state.path, LAYER, FP_IMAGE_LAYER_ROOT, "etc", NULL);
+    MUST(g_mkdir_with_parents(path, 0700) == 0);
+    int etc = keep_fd(open(path, O_DIRECTORY | O_CLOEXEC));
+    int file = keep_fd(openat(etc, "accounts", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    MUST(fp_write_all(file, accounts.data, accounts.size) == 0);
+    bool is_linked = symlinkat(target, etc, "passwd") == 0;
+    g_autoptr(fp_image_layers) layers = fp_image_layers_new();
+    fp_image_layers_add(layers, &(fp_id){ "accounts" });
+    g_autofree char *home = fp_image_layers_home(layers, user);
+    MUST(*home == '/' && fp_remove_tree(fp_state.fd, LAYER) == 0);
+    if (home[1])
+        must_be_clean_path(home + 1);
+    return is_linked && !g_str_equal(home, "/root");
+}
+
+SEEDS(image_accounts)
+{
+    SEED("7:8", "../../etc/./accounts", "root:x:0:0::/root:/bin/sh\n#\na:x:7:8:A:/home/../a/:\n");
+    SEED("a", "/etc/passwd", "a:::::b");
 }

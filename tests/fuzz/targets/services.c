@@ -5,9 +5,13 @@
 #include "fuzz.h"
 #include "model/completion.h"
 #include "providers/aws/eventstream.h"
+#include "providers/aws/session.h"
 #include "providers/docker/attach.h"
+#include "providers/docker/container.h"
 #include "providers/docker/engine.h"
+#include "providers/e2b/control.h"
 #include "providers/e2b/envd.h"
+#include "providers/remote/api.h"
 #include "stand_in.h"
 #include "storage/s3_request.h"
 
@@ -69,9 +73,16 @@ static struct {
     uint8_t pace;
 } body;
 
+/* While it is set, it makes each reply. */
+static void (*make_reply)(const fp_http_request *request, fp_http_reply *reply);
+
 STAND_IN(int, fp_http_send, G_GNUC_UNUSED fp_http_client *client, const fp_http_request *request,
          fp_http_reply *reply, G_GNUC_UNUSED fp_error *err)
 {
+    if (make_reply) {
+        make_reply(request, reply);
+        return 0;
+    }
     if (!request->write)
         reply->body = g_string_new(take_text());
     for (bool is_wanted = request->write; is_wanted && body.rest.size > 0;) {
@@ -180,4 +191,143 @@ SEEDS(s3_xml)
 {
     SEED("<?xml version='1.0'?>\n<List xmlns='a'><IsTruncated>true</IsTruncated><Contents>"
          "<Key>a&amp;&#x62;</Key><Owner><ID/></Owner></Contents><!-- c --></List>");
+}
+
+STAND_IN(bool, fp_api_should_retry, G_GNUC_UNUSED const fp_http_request *request,
+         G_GNUC_UNUSED bool repeatable, G_GNUC_UNUSED unsigned attempt, G_GNUC_UNUSED int status,
+         G_GNUC_UNUSED const fp_http_reply *reply, G_GNUC_UNUSED const fp_error *err)
+{
+    return false;
+}
+
+static void forget_replies(G_GNUC_UNUSED void *unused)
+{
+    make_reply = NULL;
+}
+
+static void reply_with(void (*make)(const fp_http_request *request, fp_http_reply *reply))
+{
+    make_reply = make;
+    keep(&make_reply, forget_replies);
+}
+
+/* Two texts: the status, with any version of the API after a space; and the body. */
+static void reply_plainly(const fp_http_request *request, fp_http_reply *reply)
+{
+    for (const char *at = request->url; *at; at++)
+        MUST(g_ascii_isgraph(*at)); /* though it may hold what an earlier reply said */
+    char *head = take_text();
+    reply->status = (long)(g_ascii_strtoull(head, &head, 10) % 600);
+    reply->headers = g_hash_table_new(g_str_hash, g_str_equal);
+    /* libcurl ends a header at the end of its line. */
+    if (*head == ' ')
+        g_hash_table_insert(reply->headers, "api-version", g_strdelimit(head + 1, "\r\n", '\0'));
+    reply->body = g_string_new(take_text());
+}
+
+FUZZ(docker_control)
+{
+    fp_engine engine;
+    reply_with(reply_plainly);
+    g_autoptr(json_t) config = json_pack("{ss ss}", "socket", "/nowhere", "apparmor", "a");
+    int status = fp_engine_open(config, &engine, fuzz_err);
+    keep(engine.socket, g_free);
+    g_autoptr(json_t) info =
+        status < 0 ? NULL
+                   : fp_engine_ask(&engine, (fp_http_request){ .url = "/info" }, "ask", fuzz_err);
+    g_autoptr(fp_settings) settings = fp_settings_new_guest("user");
+    fp_place_request request = { config, .settings = settings };
+    return succeeded(info && fp_container_check(info, &request, fuzz_err) == 0);
+}
+
+SEEDS(docker_control)
+{
+    begin_seed();
+    PUT_TEXTS("200 1.41", "OK");
+    PUT_JSON("200", "{'MemoryLimit': true, 'PidsLimit': true, 'CpuCfsQuota': true,"
+                    "'SecurityOptions': ['name=apparmor', 'name=seccomp,profile=builtin']}");
+    SEED("200 1.41\f"); /* `$` would match before that */
+    SEED_JSON("404", "{'message': 'a\\u001b'}");
+}
+
+#define PLACE "0123456789abcdef0123456789abcdef"
+
+static const fp_service *new_service(void)
+{
+    static const fp_field fields[] = { { "api_key", .secret = true }, { 0 } };
+    static const fp_service_kind kind = { .fields = fields };
+    static fp_service service = { .name = "test", .kind = &kind, .is_trusted = true };
+    if (!service.values)
+        service.values = json_pack("{ss ss ss ss ss ss ss}", "api_key", "secret", "domain",
+                                   "a.example", "template", "a", "region", "a", "interpreter", "a",
+                                   "access_key_id", "a", "secret_access_key", "a");
+    return &service;
+}
+
+FUZZ(e2b_control)
+{
+    fp_e2b_api_sandbox sandbox = { 0 };
+    reply_with(reply_plainly);
+    fp_place_request request = { .owner = "a", .id = { PLACE }, .service = new_service() };
+    bool is_made = fp_e2b_api_create(&request, &sandbox, fuzz_err) == 0;
+    MUST(is_made || !strstr(fuzz_err->message, "secret"));
+    if (succeeded(is_made))
+        succeeded(fp_e2b_api_renew(request.service, sandbox.id, fuzz_err) == 0);
+    fp_e2b_api_sandbox_clear(&sandbox);
+    return is_made;
+}
+
+SEEDS(e2b_control)
+{
+    SEED_JSON("201", "{'sandboxID': 'a', 'domain': 'b.example', 'envdAccessToken': 'c'}", "204");
+    begin_seed();
+    PUT_JSON("500", "{'message': 'a secret'}");
+    PUT_JSON("200", "[{'sandboxID': 'a', 'metadata': {'forkpen_place': '" PLACE "'}}]", "404");
+}
+
+static void append_header(GString *headers, const char *name, const char *value)
+{
+    uint8_t length = (uint8_t)strlen(value);
+    g_string_append_printf(headers, "%c%s\7%c%c%.*s", (int)strlen(name), name, 0, length, length,
+                           value);
+}
+
+/* An invocation's reply is the rest of the input: each event's type, name and payload. */
+static void reply_as_aws(const fp_http_request *request, fp_http_reply *reply)
+{
+    reply_plainly(request, reply);
+    while (g_str_has_suffix(request->url, "/invoke") && input_remains()) {
+        g_autoptr(GString) headers = g_string_new(NULL), message = g_string_new(NULL);
+        const char *type = take_text(), *name = take_text(), *payload = take_text();
+        append_header(headers, ":message-type", type);
+        append_header(headers, g_str_equal(type, "event") ? ":event-type" : ":exception-type",
+                      name);
+        append_number(message, 4 * sizeof(guint32) + headers->len + strlen(payload));
+        append_number(message, headers->len);
+        append_checksum(message);
+        g_string_append_len(message, headers->str, (gssize)headers->len);
+        append_checksum(g_string_append(message, payload));
+        g_string_append_len(reply->body, message->str, (gssize)message->len);
+    }
+}
+
+FUZZ(aws_control)
+{
+    reply_with(reply_as_aws);
+    fp_aws_session session = { new_service() };
+    if (!succeeded(fp_aws_start(&session, &(fp_id){ PLACE }, fuzz_err) == 0))
+        return false;
+    g_autofree char *printed = fp_aws_execute(&session, "", fuzz_err);
+    return succeeded(printed);
+}
+
+SEEDS(aws_control)
+{
+    SEED_JSON("200", "{'sessionId': 'a'}", "200", "", "event", "result",
+              "{'structuredContent': {'stdout': 'b', 'stderr': 'c'}, 'isError': false}");
+    SEED_JSON("200", "{'sessionId': 'a'}", "200", "", "exception", "throttlingException",
+              "{'Message': 'b'}");
+    begin_seed();
+    PUT_JSON("500", "", "200", "{'nextToken': 'a'}");
+    PUT_JSON("200", "{'items': [{'name': 'forkpen-" PLACE "', 'sessionId': 'b'}]}", "409");
 }
