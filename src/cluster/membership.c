@@ -68,8 +68,9 @@ int fp_cluster_prepare(const fp_member_request *request, fp_error *err)
     if (fp_self.name)
         return fp_fail(err, FP_CONFLICT,
                        "this server has been in a cluster; run `forkpen server stop` first");
-    return fp_self_establish(request, err) < 0 || fp_s3_check_conditions(fp_self.bucket, err) < 0 ||
-                   fp_shared_open(err) < 0
+    /* Reading comes first: some servers make a bucket that is written to, even a misspelt one. */
+    return fp_self_establish(request, err) < 0 || fp_shared_open(err) < 0 ||
+                   fp_s3_check_conditions(fp_self.bucket, err) < 0
                ? -1
                : fp_publish_begin(err);
 }

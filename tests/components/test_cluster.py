@@ -334,3 +334,9 @@ def test_each_fault_at_the_start_has_its_own_message(members):
     assert "is in use" in used("serve", *members.flags(), status=1).stderr
     members.key.write_text("short")
     assert "32 random bytes" in members.new_pen()("serve", *members.flags(), status=1).stderr
+
+
+def test_a_bucket_that_does_not_exist_is_named(members):
+    flags = [str(flag).replace("s3://bucket", "s3://absent") for flag in members.flags()]
+    done = members.new_pen()("serve", "--listen", "127.0.0.1:0", "--member", "a", *flags, status=1)
+    assert "absent, does not exist" in done.stderr
