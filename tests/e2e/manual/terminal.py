@@ -26,7 +26,7 @@ class Terminal:
         os.fchmod(commands, 0o644)  # a pen may be another user's
         enter = pen.network.enter if hasattr(pen, "network") else []
         self.bash = subprocess.Popen(
-            [*enter, "env", "-C", pen.project, "setsid", "--ctty", "bash",
+            [*enter, "env", "--default-signal", "-C", pen.project, "setsid", "--ctty", "bash",
              f"/dev/fd/{commands}"], pass_fds=[commands],
             **pen._options({"stdin": theirs, "stdout": theirs, "stderr": theirs}))
         os.close(theirs)
