@@ -6,8 +6,7 @@
 /* Queues it on this thread. */
 void fp_later(void (*work)(void *context), void *context);
 
-/* Removes a folder of the state's that nothing uses. Freeing a file's blocks can take milliseconds.
- */
+/* Removes a tree that nothing uses, since freeing one file's blocks can take milliseconds. */
 void fp_later_remove(int dir, const fp_id *name);
 
 /* A front calls this once it has answered. */
