@@ -55,6 +55,8 @@ typedef struct {
 
 typedef struct fp_unpacker fp_unpacker;
 
+bool fp_archive_is_zip(int fd);
+
 /* Reads a tar (plain, gzip or zstd) or a zip from `fd`, which stays the caller's. */
 fp_unpacker *fp_unpacker_new(int fd, fp_archive_limits limits, fp_error *err);
 

@@ -40,16 +40,21 @@ static int in_reverse(const void *a, const void *b, void *unused)
     return strcmp(b, a);
 }
 
-fp_unpacker *fp_unpacker_new(int fd, fp_archive_limits limits, fp_error *err)
+bool fp_archive_is_zip(int fd)
 {
     char magic[4];
+    return pread(fd, magic, sizeof magic, 0) == 4 && memcmp(magic, "PK\3\4", 4) == 0;
+}
+
+fp_unpacker *fp_unpacker_new(int fd, fp_archive_limits limits, fp_error *err)
+{
     g_autoptr(fp_unpacker) unpacker = g_new0(fp_unpacker, 1);
     unpacker->archive = archive_read_new();
     unpacker->folders = g_tree_new_full(in_reverse, NULL, g_free, g_free);
     unpacker->limits = limits;
     unpacker->limits.max_bytes = limits.max_bytes ? limits.max_bytes : INT64_C(64) << 30;
     unpacker->limits.max_entries = limits.max_entries ? limits.max_entries : 2000000;
-    unpacker->is_zip = pread(fd, magic, sizeof magic, 0) == 4 && memcmp(magic, "PK\3\4", 4) == 0;
+    unpacker->is_zip = fp_archive_is_zip(fd);
     archive_read_support_format_tar(unpacker->archive);
     archive_read_support_format_zip_seekable(unpacker->archive);
     archive_read_support_filter_gzip(unpacker->archive);

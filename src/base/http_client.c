@@ -287,18 +287,23 @@ double fp_http_retry_after(const fp_http_reply *reply)
     return MAX(seconds, 0);
 }
 
-bool fp_http_pause(const fp_http_request *request, unsigned attempt, const fp_http_reply *reply)
+bool fp_http_wait(const fp_http_request *request, double seconds)
 {
-    double seconds = fp_http_retry_after(reply);
-    if (seconds == 0)
-        seconds = 0.25 * (1U << MIN(attempt - 1, 8U)) * g_random_double_range(0.75, 1.25);
     struct pollfd leaving = { fp_stopping_fd(), POLLIN };
-    gint64 end = fp_deadline(g_get_monotonic_time(), MIN(seconds, LONGEST_PAUSE_S));
+    gint64 end = fp_deadline(g_get_monotonic_time(), seconds);
     for (gint64 now; (now = g_get_monotonic_time()) < end;)
         if (is_cancelled(request) ||
             fp_poll_until(&leaving, 1, MIN(end, fp_deadline(now, 0.2))) > 0)
             return false;
     return true;
+}
+
+bool fp_http_pause(const fp_http_request *request, unsigned attempt, const fp_http_reply *reply)
+{
+    double seconds = fp_http_retry_after(reply);
+    if (seconds == 0)
+        seconds = 0.25 * (1U << MIN(attempt - 1, 8U)) * g_random_double_range(0.75, 1.25);
+    return fp_http_wait(request, MIN(seconds, LONGEST_PAUSE_S));
 }
 
 int fp_http_send_patiently(fp_http_client *client, const fp_http_request *request,

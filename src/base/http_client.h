@@ -76,6 +76,9 @@ int fp_http_send_patiently(fp_http_client *client, const fp_http_request *reques
 /* That pause, for a caller's own loop. False if it was cancelled, or the server is leaving. */
 bool fp_http_pause(const fp_http_request *request, unsigned attempt, const fp_http_reply *reply);
 
+/* The same for a pause of the caller's choice. */
+bool fp_http_wait(const fp_http_request *request, double seconds);
+
 /* The seconds that Retry-After gives as a number or a date; else 0. */
 double fp_http_retry_after(const fp_http_reply *reply);
 

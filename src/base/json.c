@@ -111,17 +111,25 @@ static int digits_for(double number)
                                                                                                : 17;
 }
 
-static bool has_long_real(json_t *value)
+typedef struct {
+    bool may_be_invalid, has_long_real;
+} survey;
+
+static void look_over(json_t *value, survey *found)
 {
     const char *key;
     json_t *member;
+    if (json_is_string(value))
+        found->may_be_invalid |=
+            !g_utf8_validate_len(json_string_value(value), json_string_length(value), NULL);
+    else if (json_is_real(value))
+        found->has_long_real |= digits_for(json_real_value(value)) > DBL_DIG;
     for (size_t i = 0; i < json_array_size(value); i++)
-        if (has_long_real(json_array_get(value, i)))
-            return true;
-    json_object_foreach (value, key, member)
-        if (has_long_real(member))
-            return true;
-    return json_is_real(value) && digits_for(json_real_value(value)) > DBL_DIG;
+        look_over(json_array_get(value, i), found);
+    json_object_foreach (value, key, member) {
+        found->may_be_invalid |= !g_utf8_validate(key, -1, NULL);
+        look_over(member, found);
+    }
 }
 
 static size_t quoted_length(const char *text)
@@ -155,8 +163,10 @@ static char *with_short_reals(const char *text)
 
 char *fp_json_text(json_t *value, size_t flags)
 {
-    g_autoptr(json_t) valid = fp_json_valid(value);
-    if (!has_long_real(valid))
+    survey found = { 0 };
+    look_over(value, &found);
+    g_autoptr(json_t) valid = found.may_be_invalid ? fp_json_valid(value) : json_incref(value);
+    if (!found.has_long_real)
         return json_dumps(valid, flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(DBL_DIG));
     g_autofree char *text = json_dumps(valid, flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(17));
     return text ? with_short_reals(text) : NULL;

@@ -31,12 +31,9 @@ static void take_effect(fp_call *call, const fp_target *target)
     }
     if (!settings)
         return;
-    call->sandbox = target->sandbox;
+    fp_call_enter(call, &target->sandbox, settings);
     call->grant = fp_grant_limits(&settings->skill.grant) ? &settings->skill.grant : NULL;
     fp_record_concern(call, settings->owner.tenant);
-    g_autoptr(json_t) values = fp_settings_added_values(settings);
-    for (size_t i = 0; i < json_array_size(values); i++)
-        fp_call_add_secret(call, json_string_value(json_array_get(values, i)));
 }
 
 /* A job or a context would outlive the timeout of the command that made the call. */

@@ -28,3 +28,6 @@ int fp_call_project(const fp_call *call, fp_project *project, char **start, fp_e
 
 /* Where a command or a new shell starts: absolute or from the project, and NULL for the project. */
 const char *fp_target_folder(const fp_target *target, const fp_call *call);
+
+/* Tells the ledger a call's sandbox, and its provider and secrets unless it is gone (NULL). */
+void fp_call_enter(fp_call *call, const fp_id *sandbox, const fp_settings *settings);

@@ -147,13 +147,12 @@ static int extract(writer *to, fp_unpacker *unpacker, fp_archive_entry entry, fp
 /* Returns 1, or 0 if the file is no tar. */
 static int unpack(writer *to, const char *name, int content, fp_error *err)
 {
-    char magic[4];
     fp_archive_entry entry;
     if (g_regex_match_simple("\\.(tar\\.|t)(xz|bz2?)$", name, G_REGEX_RAW, 0))
         return fp_fail(err, FP_UNSUPPORTED,
                        "ADD of xz and bzip2 archives is not supported; COPY "
                        "it, and unpack it with RUN");
-    if (pread(content, magic, sizeof magic, 0) != 4 || memcmp(magic, "PK\3\4", 4) == 0)
+    if (fp_archive_is_zip(content))
         return 0;
     g_autoptr(fp_unpacker) unpacker = fp_unpacker_new(
         content, (fp_archive_limits){ to->copy->most_bytes, .is_rooted = true }, err);

@@ -88,7 +88,7 @@ static void take_from_file(const json_t *file, const fp_image_reference *image,
     found->refresh_token = g_strdup(text_of(best, "identitytoken"));
 }
 
-static bool has_any(const fp_image_credentials *found)
+bool fp_image_can_log_in(const fp_image_credentials *found)
 {
     return found->basic || found->refresh_token;
 }
@@ -100,7 +100,7 @@ fp_image_credentials fp_image_credentials_find(const fp_image_reference *image, 
                                              { "DOCKER_CONFIG", "config.json" },
                                              { "HOME", ".docker/config.json" } };
     fp_image_credentials found = { 0 };
-    for (size_t i = 0; !has_any(&found) && i < G_N_ELEMENTS(places); i++) {
+    for (size_t i = 0; !fp_image_can_log_in(&found) && i < G_N_ELEMENTS(places); i++) {
         const char *start = g_environ_getenv(environment, places[i][0]);
         if (!start || *start != '/')
             continue;
@@ -108,7 +108,7 @@ fp_image_credentials fp_image_credentials_find(const fp_image_reference *image, 
         g_autoptr(GString) text = fp_read_file(AT_FDCWD, path, LARGEST_FILE);
         g_autoptr(json_t) file = text ? json_loadb(text->str, text->len, 0, NULL) : NULL;
         ask_helper(file, image->host, environment, &found);
-        if (!has_any(&found))
+        if (!fp_image_can_log_in(&found))
             take_from_file(file, image, &found);
         if (g_str_equal(places[i][0], "DOCKER_CONFIG")) /* It replaces the last. */
             break;

@@ -11,6 +11,7 @@ typedef struct {
 } fp_image_credentials;
 
 void fp_image_credentials_clear(fp_image_credentials *credentials);
+bool fp_image_can_log_in(const fp_image_credentials *found);
 
 /* May run a credential helper. One that fails is no obstacle, as the image may be public. */
 fp_image_credentials fp_image_credentials_find(const fp_image_reference *image, char **environment);

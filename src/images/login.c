@@ -23,7 +23,7 @@ int fp_image_fail_refused(const fp_image_login *login, fp_error *err)
 {
     const fp_image_credentials *found = &login->credentials;
     const char *host = login->image->host;
-    if (found->basic || found->refresh_token)
+    if (fp_image_can_log_in(found))
         return fp_fail(err, FP_DENIED,
                        "%s refused your credentials, or has no such image; log in again", host);
     return fp_fail(err, FP_DENIED, "%s has no such image for those who are not logged in; %.100s%s",

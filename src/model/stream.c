@@ -1,4 +1,5 @@
 /* Adds up the chunks of a streamed completion. */
+#include "base/bom.h"
 #include "model/completion.h"
 
 enum {
@@ -86,9 +87,8 @@ static char *take_event(char ***line)
 
 static GStrv split_lines(const char *events)
 {
-    static const char mark[] = "\uFEFF";
     g_autoptr(GString) text = g_string_new(NULL);
-    for (const char *at = events + (g_str_has_prefix(events, mark) ? strlen(mark) : 0); *at; at++)
+    for (const char *at = events + fp_bom_length(events); *at; at++)
         if (at[0] != '\r' || at[1] != '\n')
             g_string_append_c(text, *at);
     return g_strsplit_set(text->str, "\r\n", -1);

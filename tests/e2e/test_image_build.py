@@ -116,7 +116,7 @@ def test_copy_and_add(pen, build):
         COPY --chown=other *.txt none* texts/
         COPY a.txt renamed
         COPY a.txt /var/tmp
-        COPY ["with blank", "./"]
+        ADD ["with blank", "./"]
         COPY alias ../t/src
         COPY secret secret
         COPY tree /

@@ -34,7 +34,7 @@ char *fp_docker_login(const char *image, char **environment)
         reference.kind != FP_IMAGE_IN_REGISTRY)
         return NULL;
     fp_image_credentials found = fp_image_credentials_find(&reference, environment);
-    char *header = found.basic || found.refresh_token ? header_for(reference.host, &found) : NULL;
+    char *header = fp_image_can_log_in(&found) ? header_for(reference.host, &found) : NULL;
     fp_image_credentials_clear(&found);
     return header;
 }

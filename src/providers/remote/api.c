@@ -1,7 +1,5 @@
 #include "providers/remote/api.h"
 
-#include "base/clock.h"
-#include "base/stopping.h"
 #include "services/fields.h"
 
 enum {
@@ -19,10 +17,7 @@ bool fp_api_should_retry(const fp_http_request *request, bool repeatable, unsign
         return false;
     double pause_s =
         MAX(fp_http_retry_after(reply), 0.05 * (1U << attempt) * g_random_double_range(1, 1.5));
-    struct pollfd leaving = { fp_stopping_fd(), POLLIN };
-    gint64 end = fp_deadline(g_get_monotonic_time(), MIN(pause_s, LONGEST_PAUSE_S));
-    return fp_poll_until(&leaving, 1, end) == 0 &&
-           !(request->is_cancelled && request->is_cancelled(request->context));
+    return fp_http_wait(request, MIN(pause_s, LONGEST_PAUSE_S));
 }
 
 /* AWS quotes the request that it could not verify, with its session token. */

@@ -1,6 +1,7 @@
 /* Tools that read a sandbox's steps, and undo one. */
 #include "tools/changes/history.h"
 
+#include "core/target.h"
 #include "history/blame.h"
 #include "history/log.h"
 #include "tools/changes/patch.h"

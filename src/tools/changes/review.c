@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "core/target.h"
 #include "history/applies.h"
 #include "history/history.h"
 #include "live/mounted.h"
-#include "tools/sandboxes/sandbox_options.h"
 
 enum {
     MOST_FINDINGS = 100,

@@ -2,6 +2,7 @@
 #include "tools/changes/snapshots.h"
 
 #include "core/confine.h"
+#include "core/target.h"
 #include "sandbox/names.h"
 #include "sandbox/records.h"
 #include "tools/changes/history.h"

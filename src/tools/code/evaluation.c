@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "core/gate.h"
-#include "tools/sandboxes/sandbox_options.h"
+#include "core/target.h"
 #include "tools/tools.h"
 
 enum {

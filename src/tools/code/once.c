@@ -1,6 +1,7 @@
 /* Code that gets a process of its own. */
 #include "code/protocol.h"
 #include "code/warm.h"
+#include "core/target.h"
 #include "live/command/run.h"
 #include "tools/code/evaluation.h"
 #include "tools/sandboxes/sandbox_options.h"

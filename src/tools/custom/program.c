@@ -2,10 +2,10 @@
  * history. */
 #include "base/text.h"
 #include "core/caps.h"
+#include "core/target.h"
 #include "live/visit.h"
 #include "tools/custom/custom.h"
 #include "tools/running/command_call.h"
-#include "tools/sandboxes/sandbox_options.h"
 #include "tools/service.h"
 
 enum {

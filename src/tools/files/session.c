@@ -5,6 +5,7 @@
 #include "base/programs.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "core/target.h"
 #include "live/away.h"
 #include "live/command/budget.h"
 #include "live/command/ending.h"

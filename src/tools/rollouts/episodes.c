@@ -1,4 +1,5 @@
 /* Tools for a trainer that owns the agent's loop: a task's sandbox, and then its grade. */
+#include "core/target.h"
 #include "drive/actor.h"
 #include "rollout/arena.h"
 #include "rollout/backstage.h"

@@ -8,10 +8,10 @@
 #include "base/text.h"
 #include "core/record.h"
 #include "core/scope.h"
+#include "core/target.h"
 #include "jobs/running.h"
 #include "tools/files/content.h"
 #include "tools/page.h"
-#include "tools/sandboxes/sandbox_options.h"
 #include "tools/tools.h"
 
 enum {

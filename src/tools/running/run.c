@@ -1,6 +1,7 @@
 #include "tools/running/run.h"
 
 #include "base/text.h"
+#include "core/target.h"
 #include "jobs/running.h"
 #include "live/command/run.h"
 #include "live/visit.h"

@@ -1,9 +1,9 @@
 #include "shell/shell.h"
 
+#include "core/target.h"
 #include "live/visit.h"
 #include "shell/turn.h"
 #include "tools/running/command_call.h"
-#include "tools/sandboxes/sandbox_options.h"
 #include "tools/tools.h"
 
 enum {

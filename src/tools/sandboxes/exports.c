@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/later.h"
 #include "base/state.h"
+#include "core/target.h"
 #include "live/branch.h"
 #include "live/frozen.h"
 #include "storage/export.h"

@@ -1,5 +1,6 @@
 /* Tools that create, stop and remove sandboxes. */
 #include "live/lifecycle.h"
+#include "core/target.h"
 #include "storage/workspace.h"
 #include "tools/changes/snapshots.h"
 #include "tools/sandboxes/from_snapshot.h"

@@ -1,5 +1,6 @@
 /* Tools that give a sandbox more time, or bring back one that was stopped. */
 #include "core/caps.h"
+#include "core/target.h"
 #include "live/branch.h"
 #include "live/expiry.h"
 #include "tools/sandboxes/sandbox_options.h"

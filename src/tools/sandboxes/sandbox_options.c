@@ -260,12 +260,3 @@ int fp_refuse_creation_options(const fp_call *call, fp_error *err)
                            given)
                  : 0;
 }
-
-void fp_call_enter(fp_call *call, const fp_id *sandbox, const fp_settings *settings)
-{
-    call->sandbox = *sandbox;
-    call->isolation = settings ? fp_provider_of(settings)->name : NULL;
-    g_autoptr(json_t) values = settings ? fp_settings_added_values(settings) : NULL;
-    for (size_t i = 0; i < json_array_size(values); i++)
-        fp_call_add_secret(call, json_string_value(json_array_get(values, i)));
-}

@@ -25,6 +25,3 @@ int fp_refuse_creation_options(const fp_call *call, fp_error *err);
 
 /* Adds the call's `env` to an environment. */
 int fp_add_variables(const fp_call *call, GStrv *environment, fp_error *err);
-
-/* Tells the ledger a call's sandbox, and its provider and secrets unless it is gone (NULL). */
-void fp_call_enter(fp_call *call, const fp_id *sandbox, const fp_settings *settings);

@@ -2,13 +2,13 @@
 #include "tools/sandboxes/workspaces.h"
 
 #include "base/files.h"
+#include "core/target.h"
 #include "live/branch.h"
 #include "storage/browse.h"
 #include "storage/links.h"
 #include "storage/workspace.h"
 #include "tools/encoding.h"
 #include "tools/page.h"
-#include "tools/sandboxes/sandbox_options.h"
 #include "tools/tools.h"
 
 enum {
