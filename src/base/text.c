@@ -102,3 +102,27 @@ char *fp_command_abridged(const char *command)
         return g_strdup(command);
     return g_strdup_printf("%.*s...", (int)fp_whole_characters(command, LONGEST_COMMAND), command);
 }
+
+char *fp_literal_pattern(const char *path)
+{
+    GString *pattern = g_string_new(NULL);
+    for (; *path; path++)
+        g_string_append_printf(pattern, "%s%c", strchr("*?[\\", *path) ? "\\" : "", *path);
+    return g_string_free(pattern, FALSE);
+}
+
+GStrv fp_script_argv(const char *script)
+{
+    if (!g_str_has_prefix(script, "#!"))
+        return g_strdupv((char *[]){ "/bin/sh", "-c", (char *)script, NULL });
+    g_autofree char *first_line = g_strstrip(g_strndup(script + 2, strcspn(script + 2, "\n")));
+    g_auto(GStrv) interpreter = g_strsplit_set(first_line, " \t", 2);
+    g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
+    /* Its own interpreter needs it as a file, and /dev/shm is no part of a step or an image. */
+    g_strv_builder_add_many(argv, "/bin/sh", "-c",
+                            "printf %s \"$0\" > /dev/shm/script && exec \"$@\" /dev/shm/script",
+                            script, NULL);
+    for (char **word = interpreter; *word; word++)
+        g_strv_builder_add(argv, g_strchug(*word));
+    return g_strv_builder_end(argv);
+}

@@ -24,3 +24,9 @@ char *fp_shell_line(char *const *words);
 
 /* The candidate that `word` is most likely a typo of, or NULL. */
 const char *fp_nearest(const char *word, const char *const *candidates);
+
+/* The glob that matches just this path. */
+char *fp_literal_pattern(const char *path);
+
+/* The arguments that run a script in a sandbox: by its #! line if it has one, else with `sh`. */
+GStrv fp_script_argv(const char *script);

@@ -1,6 +1,7 @@
 /* What each instruction does. */
 #include <string.h>
 
+#include "base/text.h"
 #include "dockerfile/builder.h"
 #include "dockerfile/copy.h"
 #include "dockerfile/expand.h"
@@ -272,18 +273,6 @@ static int take_copy(fp_builder *builder, const fp_instruction *instruction, fp_
     return add_copy(builder, &copy, err);
 }
 
-/* Its own interpreter needs it as a file, and /dev/shm is no part of the image. */
-static void add_script_with_interpreter(GStrvBuilder *argv, const char *script)
-{
-    g_autofree char *first_line = g_strstrip(g_strndup(script + 2, strcspn(script + 2, "\n")));
-    g_auto(GStrv) interpreter = g_strsplit_set(first_line, " \t", 2);
-    g_strv_builder_add_many(argv, "/bin/sh", "-c",
-                            "printf %s \"$0\" > /dev/shm/script && exec \"$@\" /dev/shm/script",
-                            script, NULL);
-    for (char **word = interpreter; *word; word++)
-        g_strv_builder_add(argv, g_strchug(*word));
-}
-
 /* A here-document that stands alone is the script; otherwise the shell reads them itself. */
 static GStrv command_of(const fp_builder *builder, const fp_instruction *instruction)
 {
@@ -297,13 +286,11 @@ static GStrv command_of(const fp_builder *builder, const fp_instruction *instruc
     g_autoptr(GString) script = g_string_new(stands_alone ? documents->body : instruction->text);
     for (guint i = 0; !stands_alone && i < instruction->documents->len; i++)
         g_string_append_printf(script, "%s%s", i ? "" : "\n", documents[i].as_written);
+    if (stands_alone && g_str_has_prefix(script->str, "#!"))
+        return fp_script_argv(script->str);
     g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
-    if (stands_alone && g_str_has_prefix(script->str, "#!")) {
-        add_script_with_interpreter(argv, script->str);
-    } else {
-        g_strv_builder_addv(argv, (const char **)builder->config.shell);
-        g_strv_builder_add(argv, script->str);
-    }
+    g_strv_builder_addv(argv, (const char **)builder->config.shell);
+    g_strv_builder_add(argv, script->str);
     return g_strv_builder_end(argv);
 }
 

@@ -1,6 +1,7 @@
 #include "rollout/arena.h"
 
 #include "base/path.h"
+#include "base/text.h"
 #include "core/args.h"
 #include "core/dispatch.h"
 #include "drive/actor.h"

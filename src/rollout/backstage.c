@@ -1,6 +1,7 @@
 #include "rollout/backstage.h"
 
 #include "base/later.h"
+#include "base/text.h"
 #include "core/args.h"
 #include "core/dispatch.h"
 #include "live/branch.h"
@@ -35,8 +36,9 @@ json_t *fp_backstage_call(const fp_caller *caller, const fp_id *sandbox, const c
 json_t *fp_backstage_run(const fp_caller *caller, const fp_id *sandbox, const char *script,
                          json_t *env, double timeout_s, fp_error *err)
 {
-    json_t *args = json_pack("{s[sso] sO* sf}", "argv", "/bin/sh", "-c", fp_json_bytes(script),
-                             "env", env, "timeout_s", timeout_s);
+    g_auto(GStrv) argv = fp_script_argv(script);
+    json_t *args =
+        json_pack("{so sO* sf}", "argv", fp_json_strings(argv), "env", env, "timeout_s", timeout_s);
     return fp_backstage_call(caller, sandbox, "run", args, err);
 }
 

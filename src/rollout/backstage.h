@@ -11,7 +11,7 @@
 json_t *fp_backstage_call(const fp_caller *caller, const fp_id *sandbox, const char *tool,
                           json_t *args, fp_error *err);
 
-/* Runs a script with `sh`, and returns the result whatever its exit status. `env` may be NULL. */
+/* Runs a script and returns the result whatever its exit status. `env` may be NULL. */
 json_t *fp_backstage_run(const fp_caller *caller, const fp_id *sandbox, const char *script,
                          json_t *env, double timeout_s, fp_error *err);
 

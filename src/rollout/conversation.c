@@ -1,6 +1,7 @@
 #include "rollout/conversation.h"
 
 #include "base/later.h"
+#include "base/text.h"
 #include "drive/feed.h"
 #include "rollout/output/record.h"
 #include "rollout/room.h"
@@ -191,8 +192,9 @@ static json_t *oracle_says(const fp_conversation *talk)
         return json_pack("{ss ss}", "role", "assistant", "content", answer ? answer : "");
     }
     double usual_s = talk->actor->scope->given->limits.timeout_s;
+    g_auto(GStrv) argv = fp_script_argv(fp_text(task, "solution"));
     g_autoptr(json_t) args =
-        json_pack("{s[sss] sf}", "argv", "/bin/sh", "-c", fp_text(task, "solution"), "timeout_s",
+        json_pack("{so sf}", "argv", fp_json_strings(argv), "timeout_s",
                   usual_s > 0 ? usual_s : fp_number(task, "agent_timeout_s", SOLUTION_TIMEOUT_S));
     g_autofree char *text = fp_json_text(args, JSON_COMPACT);
     return json_pack("{ss sn s[{ss ss s{ss ss}}]}", "role", "assistant", "content", "tool_calls",

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/path.h"
+#include "base/text.h"
 #include "rollout/tasks/task.h"
 
 #define ANYWHERE "**/"
@@ -75,14 +76,6 @@ struct fp_guard {
     GPtrArray *guarded, *trusted;
     GPtrArray *above_any, *above_original;
 };
-
-char *fp_literal_pattern(const char *path)
-{
-    GString *pattern = g_string_new(NULL);
-    for (; *path; path++)
-        g_string_append_printf(pattern, "%s%c", strchr("*?[\\", *path) ? "\\" : "", *path);
-    return g_string_free(pattern, FALSE);
-}
 
 static char *anchor(const fp_guard *guard, const char *pattern)
 {

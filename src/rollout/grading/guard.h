@@ -6,9 +6,6 @@
 #define FP_TESTS_FOLDER "/tests"
 #define FP_REWARD_FOLDER "/logs/verifier"
 
-/* The glob that matches just this path. */
-char *fp_literal_pattern(const char *path);
-
 typedef struct fp_guard fp_guard;
 
 /*
