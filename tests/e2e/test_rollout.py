@@ -269,6 +269,28 @@ def test_a_run_is_not_resumed_once_a_file_that_it_names_was_edited(pen, option, 
     assert f"whose {option}_sha256 was" in pen(*command, "-n", "3", status=1).stderr
 
 
+@pytest.mark.parametrize("name", ["run.json", "summary.json"])
+def test_another_programs_file_in_the_output_folder_is_not_overwritten(pen, name):
+    tasks = write_tasks(pen, {"prompt": "p"})
+    theirs = pen.write(f"out/{name}", '{"loss": 0.1}')
+    assert name in pen("rollout", tasks, "--agent", "idle", "--out", "out", status=1).stderr
+    assert (theirs.read_text(), os.listdir(theirs.parent)) == ('{"loss": 0.1}', [name])
+
+
+def test_a_script_is_run_by_the_interpreter_that_it_names(pen):
+    tasks = write_tasks(pen, {
+        "id": "bash", "prompt": "p", "solution": "#!/bin/bash\ntouch {a,b}",
+        "verify": "#!/bin/bash\nif [[ ! -f b ]]; then exit 1; fi"}, {
+        "id": "flag", "prompt": "p", "solution": "touch a",
+        "verify": "#!/bin/sh -e\ntest -f a\ntrue"}, {
+        "id": "python", "prompt": "p", "solution": "echo 1 > n",
+        "setup": "#!/usr/bin/env python3\nopen('n', 'w').write('0')",
+        "score": "#!/usr/bin/env python3\nprint(open('n').read())"})
+    for agent, reward in ("oracle", 1), ("idle", 0):
+        pen("rollout", tasks, "--agent", agent, "--out", agent)
+        assert rewards(pen, agent) == dict.fromkeys(["bash.1", "flag.1", "python.1"], reward)
+
+
 def test_shards_share_out_the_attempts_and_their_files_join(pen):
     command = ["rollout", write_tasks(pen, TOUCH, {**TOUCH, "id": "u"}), "--agent", "idle", "-n",
                "3"]

@@ -5,12 +5,32 @@
 #include "history/query.h"
 
 #define SETTINGS "run.json"
+#define SUMMARY "summary.json"
 #define SPARE ".trajectories.new"
 
 enum {
     SETTINGS_FORMAT = 1,
     LARGEST_SETTINGS = 16 << 20,
 };
+
+static bool has(const fp_run_folder *folder, const char *name)
+{
+    return faccessat(folder->fd, name, F_OK, 0) == 0;
+}
+
+/* Other programs write files of these names too. */
+static int require_own_files(const fp_run_folder *folder, fp_error *err)
+{
+    g_autoptr(json_t) settings = fp_run_settings(folder->path, err);
+    bool has_other_summary =
+        has(folder, SUMMARY) && !has(folder, SETTINGS) && !has(folder, FP_TRAJECTORIES);
+    if (settings && !has_other_summary)
+        return 0;
+    return fp_fail(err, FP_CONFLICT,
+                   "%.300s/%s is not one that this forkpen wrote; move it away, or choose another "
+                   "--out",
+                   folder->path, settings ? SUMMARY : SETTINGS);
+}
 
 fp_run_folder *fp_run_folder_open(const char *path, mode_t umask, fp_error *err)
 {
@@ -23,7 +43,7 @@ fp_run_folder *fp_run_folder_open(const char *path, mode_t umask, fp_error *err)
     else if (flock(folder->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
         fp_error_set(err, FP_CONFLICT,
                      "another rollout is writing to %s; give this one its own --out", path);
-    else
+    else if (require_own_files(folder, err) == 0)
         return g_steal_pointer(&folder);
     return NULL;
 }
@@ -160,7 +180,7 @@ int fp_run_folder_resume(fp_run_folder *folder, json_t *settings, fp_record_judg
          (rewrite(folder, dropped, err) < 0 || open_for_adding(folder, err) < 0)) ||
         write_json(folder, SETTINGS, stored, err) < 0)
         return -1;
-    unlinkat(folder->fd, "summary.json", 0);
+    unlinkat(folder->fd, SUMMARY, 0);
     return fp_execute(err, "INSERT OR REPLACE INTO rollouts VALUES (?, ?)", "bi", folder->path,
                       g_get_real_time());
 }
@@ -179,7 +199,7 @@ int fp_run_folder_finish(fp_run_folder *folder, json_t *summary, fp_error *err)
 {
     return fdatasync(folder->trajectories) < 0
                ? fp_fail_errno(err, "write %s/" FP_TRAJECTORIES, folder->path)
-               : write_json(folder, "summary.json", summary, err);
+               : write_json(folder, SUMMARY, summary, err);
 }
 
 json_t *fp_runs_list(fp_error *err)
