@@ -1,5 +1,6 @@
 #include "core/confine.h"
 
+#include "base/path.h"
 #include "base/units.h"
 #include "core/args.h"
 #include "core/caps.h"
@@ -95,6 +96,23 @@ static void add_hidden(fp_settings *settings, const fp_policy *policy)
     settings->hide = g_strv_builder_end(all);
 }
 
+/* In a pattern the first slash is the project's top, so a host's path would match nothing. */
+static int refuse_host_paths(char **patterns, const char *root, fp_error *err)
+{
+    for (; root && *patterns; patterns++) {
+        if (!fp_path_within(*patterns, root))
+            continue;
+        const char *inside = *patterns + strlen(root);
+        g_autofree char *nested = g_strconcat(root, root, NULL); /* such as /app/app */
+        if (*inside && inside[1] && !g_file_test(nested, G_FILE_TEST_EXISTS))
+            return fp_fail(err, FP_INVALID_ARGS,
+                           "the policy's paths start at the project, so '%.200s' would match "
+                           "nothing; write '%.200s'",
+                           *patterns, inside);
+    }
+    return 0;
+}
+
 int fp_confine(const fp_call *call, fp_settings *settings, fp_error *err)
 {
     const fp_caller *caller = call->caller;
@@ -106,6 +124,9 @@ int fp_confine(const fp_call *call, fp_settings *settings, fp_error *err)
         (caller->scope->is_inside || fp_scope_grant(caller->scope)))
         return fp_fail(err, FP_DENIED,
                        "this caller has one sandbox, and can make no other; use that");
+    if (refuse_host_paths(call->policy->paths.hide, settings->project.path, err) < 0 ||
+        refuse_host_paths(call->policy->paths.read_only, settings->project.path, err) < 0)
+        return -1;
     settings->policy = fp_policy_ref(call->policy);
     g_free(settings->realm);
     settings->realm = fp_caller_realm(caller, &settings->project);

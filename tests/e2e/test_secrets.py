@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_for
+from harness import Pen, wait_for
 
 SEARCH = "grep -rs SECRET . | sort"
 
@@ -58,6 +58,40 @@ def test_hide_and_show(pen):
     flags = ["--hide", "*.pem", "--hide", "private/", "--show", ".env", "--show", "private/open"]
     assert leaks(pen, *flags) == "./.env:SECRET\n./private/open:SECRET\n"
     assert leaks(pen) == "./a/key.pem:SECRET\n./private/open:SECRET\n./private/x:SECRET\n"
+
+
+@pytest.mark.parametrize("typed", [
+    "./key", "./k*", "../[id]/key", "../../app/*/key", "{project}/app/[id]/key", "~/p/app/*/k*",
+    "{project}/app/*/key", "{home}/link/app/[id]/key", "../../app/[id]/", "self/key", "."])
+def test_hide_takes_a_path_as_it_is_typed(folder, typed):
+    pen = Pen(folder, project="home/p")
+    for path in ["key", "app/[id]/key"]:
+        pen.write(path, "SECRET\n")
+    pen.host("git init -q; ln -s p ~/link; ln -s . 'app/[id]/self'")
+    options = {"cwd": pen.project / "app/[id]"}
+    try:
+        pen("create", "box", "--hide", typed.format(project=pen.project, home=pen.home), **options)
+        assert pen.exec("box", SEARCH).stdout == "./key:SECRET\n"
+    finally:
+        pen.close()
+
+
+def test_a_pattern_with_a_slash_hides_from_the_top_and_from_the_current_folder(pen):
+    for path in ["keys/a", "app/keys/a", "other/keys/a"]:
+        pen.write(path, "SECRET\n")
+    pen.host("git init -q")
+    done = pen.sh("cd ..; " + SEARCH, "--hide", "keys/*", cwd=pen.project / "app")
+    assert done.stdout == "./other/keys/a:SECRET\n"
+
+
+def test_what_could_hide_or_protect_nothing_is_refused(pen):
+    pen.write("keys/a", "SECRET\n")
+    for typed in "../keys", "~/keys", f"{pen.home}/keys", ".":
+        assert "inside the project" in pen.sh("true", "--hide", typed, status=125).stderr
+    for key in "hide", "read_only":
+        policy = pen.home / f"{key}.yaml"
+        policy.write_text(f"paths: {{{key}: ['{pen.project}/keys']}}")
+        assert "write '/keys'" in pen.sh("true", "--policy", policy, status=125).stderr
 
 
 def test_a_hidden_file_is_in_no_diff_and_survives_apply(pen):

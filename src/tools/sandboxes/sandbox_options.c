@@ -6,6 +6,7 @@
 #include "providers/admission.h"
 #include "sandbox/names.h"
 #include "tools/network/network.h"
+#include "tools/sandboxes/hidden_paths.h"
 #include "tools/supplies/furnish.h"
 #include "tools/supplies/image_option.h"
 
@@ -31,7 +32,7 @@ const fp_arg fp_sandbox_options[] = {
     { "env", FP_STRING_MAP, "Environment variables to add", .secret = true,
       .means = FP_IS_ENVIRONMENT, .most_entries = 4096, .most_bytes = 1 << 20 },
     { "ro", FP_STRINGS, "Host files or folders to share read-only", .role = FP_OPERATOR },
-    { "hide", FP_STRINGS, "More of the project to hide, as .gitignore patterns",
+    { "hide", FP_STRINGS, "More of the project to hide, as paths or .gitignore patterns",
       .most_entries = 4096, .most_bytes = 256 << 10 },
     { "show", FP_STRINGS, "Paths of the project to show though they would be hidden",
       .role = FP_OPERATOR },
@@ -206,11 +207,11 @@ static fp_settings *read_options(const fp_call *call, const char *provider, char
         account ? fp_settings_new_guest(account) : fp_settings_new(call->caller->environment);
     settings->offline = fp_arg_boolean(call, "offline");
     settings->umask = call->caller->umask;
-    settings->hide = fp_json_strv(json_object_get(call->args, "hide"));
     settings->added_names = list_added_names(call);
     settings->image.reference = g_strdup(fp_arg_string(call, "image"));
     if (read_owner(call, &settings->owner, err) < 0 ||
         fp_call_project(call, &settings->project, &start, err) < 0 ||
+        !(settings->hide = fp_hidden_paths_read(call, settings->project.path, start, err)) ||
         read_shared_paths(call, settings, err) < 0 ||
         read_shown_paths(call, settings, start, err) < 0 ||
         read_provider(call, provider, settings, err) < 0 ||

@@ -1,0 +1,9 @@
+/* What `--hide` means. People type paths there, which as bare patterns would often match nothing.
+ */
+#pragma once
+
+#include "core/tool.h"
+
+/* As patterns from the top of the project `root`, which may be NULL. Commands start in `folder`. */
+GStrv fp_hidden_paths_read(const fp_call *call, const char *root, const char *folder,
+                           fp_error *err);
