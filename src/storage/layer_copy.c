@@ -125,11 +125,25 @@ static bool holds(const char *location, mode_t mode, struct stat *st)
     return status == 0 && (st->st_mode & S_IFMT) == (mode & S_IFMT);
 }
 
+/* An archive holds no FIFO or socket, but the record does, and the two must agree. */
+static bool make_special(const char *location, mode_t mode)
+{
+    g_autofree char *above = fp_key_parent(location);
+    const char *name = fp_key_name(location);
+    fp_autorelock fp_unlocked parent = { .fd = -1 };
+    return fp_unlock(fp_state.layers_fd, above, S_IRWXU, &parent) == 0 &&
+           mknodat(parent.fd, name, mode & (S_IFMT | ACCESSPERMS), 0) == 0 &&
+           fp_state_give_to_sandbox(parent.fd, name) == 0;
+}
+
 /* The entries themselves have the last word on their modes and sizes. */
 static bool agrees_with_files(fp_change *change)
 {
     struct stat st;
     g_autofree char *location = fp_change_location(change);
+    if ((S_ISFIFO(change->mode) || S_ISSOCK(change->mode)) && !(change->flags & FP_REBASED) &&
+        !make_special(location, change->mode))
+        return false;
     if (fp_has_content(change->mode) && !(change->flags & FP_REBASED)) {
         if (!holds(location, change->mode, &st))
             return false;

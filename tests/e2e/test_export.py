@@ -57,6 +57,19 @@ def test_a_sandbox_moves_with_its_history(pen, elsewhere, flags):
     assert b"very-secret-value" not in unpacked and b"KEY=1" not in unpacked
 
 
+def test_fifos_and_sockets_move_too_and_do_not_stop_an_apply(pen, elsewhere):
+    pen.host("echo old | tee replaced ../their-project/replaced")
+    pen.sh("echo 1 > new; rm replaced; mkdir run; mkfifo replaced run/fifo; python3 -c "
+           "'import socket; socket.socket(socket.AF_UNIX).bind(\"run/sock\")'; chmod 555 run",
+           "--name", "w")
+    pen("export", "w", "../w.tar.zst")
+    elsewhere("import", "../w.tar.zst")
+    assert elsewhere.exec("w", "ls -FR").stdout == pen.exec("w", "ls -FR").stdout
+    for each in pen, elsewhere:
+        each("apply", "w")
+        assert each.host("ls -A . run") == ".:\nnew\nrun\n\nrun:\n"
+
+
 def test_it_applies_there_and_never_over_an_edit(pen, elsewhere):
     file = work(pen)
     pen.write("d/a", "edited meanwhile\n")
