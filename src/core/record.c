@@ -68,7 +68,22 @@ static bool says_base64(const json_t *args)
     return g_strcmp0(json_string_value(json_object_get(args, "encoding")), "base64") == 0;
 }
 
+static bool holds_assignment(const json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (holds_assignment(json_array_get(value, i)))
+            return true;
+    return json_is_string(value) && strchr(json_string_value(value), '=');
+}
+
 /* An argument that nothing declares may be a secret one, misspelt. */
+static bool is_shown(const fp_tool *tool, const char *name, const json_t *value)
+{
+    const fp_arg *arg = tool ? fp_tool_arg(tool, name) : NULL;
+    return tool && fp_tool_shows_arg(tool, name) &&
+           !(arg && arg->names_secrets && holds_assignment(value));
+}
+
 static json_t *redacted_args(fp_redactor *redactor, const fp_tool *tool, json_t *args)
 {
     if (!json_is_object(args))
@@ -78,9 +93,8 @@ static json_t *redacted_args(fp_redactor *redactor, const fp_tool *tool, json_t 
     json_t *value;
     json_object_foreach (args, name, value) {
         json_object_set_new_nocheck(open, name,
-                                    tool && fp_tool_shows_arg(tool, name)
-                                        ? json_incref(value)
-                                        : fp_redact_whole(redactor, value));
+                                    is_shown(tool, name, value) ? json_incref(value)
+                                                                : fp_redact_whole(redactor, value));
     }
     if (!says_base64(args))
         return fp_redact(redactor, open);

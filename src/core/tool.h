@@ -65,6 +65,7 @@ typedef struct {
     bool for_tenants; /* if it or its tool is the operator's: a tenant's operator may pass it too */
     /* For a list or a map: both, or neither. The bytes are those of its names and values. */
     size_t most_entries, most_bytes;
+    bool names_secrets; /* if one is written NAME=VALUE by mistake, it counts as `secret` */
 } fp_arg;
 
 typedef enum {
@@ -140,7 +141,7 @@ static inline bool fp_caller_is_administrator(const fp_caller *caller)
     return caller->role == FP_OPERATOR && !caller->tenant;
 }
 
-/* A host path as the caller means it, made absolute; NULL if it is relative to a lost folder. */
+/* A host path as the caller means it, made absolute. NULL for a stream, or in a lost folder. */
 char *fp_caller_path(const fp_caller *caller, const char *path, fp_error *err);
 
 /* The same with links followed; NULL also if nothing is there. */

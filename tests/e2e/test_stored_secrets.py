@@ -181,6 +181,18 @@ def test_a_bad_secret_is_refused_without_being_quoted(pen, args, value, words):
     assert pen.call("secret_list")["secrets"] == []
 
 
+def test_a_value_that_is_joined_to_the_name_stays_out_of_the_ledger(pen):
+    slip = "STRIPE=correct-horse"
+    done = pen("secret", "set", slip, "--host", "example.org", status=2)
+    assert "give the value on stdin" in done.stderr
+    pen.call("secret_set", name=slip, value="12345678", hosts=["example.org"], ok=False)
+    pen("secret", "rm", slip, status=1)
+    pen("run", "--secret", slip, "--", "true", status=125)
+    pen("run", "--secret", "PLAIN_NAME", "--", "true", status=125)
+    ledger = pen("ledger", "export").stdout
+    assert "correct-horse" not in ledger and "PLAIN_NAME" in ledger
+
+
 @pytest.mark.parametrize("interrupted", [False, True])
 def test_a_terminal_does_not_show_the_value(pen, interrupted):
     ours, theirs = pty.openpty()

@@ -10,10 +10,10 @@
             "Where it may connect: HOST[:PORT], *.DOMAIN, a subnet, packages, public or private", \
             .role = FP_OPERATOR, .for_tenants = true                                              \
     }
-#define FP_SECRETS_ARG                                                                         \
-    {                                                                                          \
-        "secrets", FP_STRINGS, "Stored secrets that it may use, by name", .role = FP_OPERATOR, \
-                                                                          .for_tenants = true  \
+#define FP_SECRETS_ARG                                                      \
+    {                                                                       \
+        "secrets", FP_STRINGS, "Stored secrets that it may use, by name",   \
+            .role = FP_OPERATOR, .for_tenants = true, .names_secrets = true \
     }
 
 /* Reads those two and `publish` into the settings of a new sandbox. */

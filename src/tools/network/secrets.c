@@ -3,10 +3,10 @@
 #include "tools/page.h"
 #include "tools/tools.h"
 
-#define NAME_ARG                                                                         \
-    {                                                                                    \
-        "name", FP_STRING, "Also that of its variable in a sandbox", .required = true,   \
-                                                                     .for_tenants = true \
+#define NAME_ARG                                                         \
+    {                                                                    \
+        "name", FP_STRING, "Also that of its variable in a sandbox",     \
+            .required = true, .for_tenants = true, .names_secrets = true \
     }
 
 static int set(fp_call *call, fp_error *err)

@@ -62,7 +62,7 @@ void fp_cli_chomp(GString *text)
 
 static int set(fp_invocation *cli)
 {
-    if (fp_cli_operand(cli, 1))
+    if (fp_cli_operand(cli, 1) || strchr(fp_cli_operand(cli, 0), '='))
         return fp_cli_misuse(cli, "other users can read a command line; give the value on stdin");
     if (!fp_cli_option(cli, "--host"))
         return fp_cli_misuse(cli, "say who may receive the secret, as in --host api.example.org");
