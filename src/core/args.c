@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "core/schema.h"
@@ -322,8 +323,22 @@ double fp_arg_number(const fp_call *call, const char *name, double fallback)
     return value ? json_number_value(value) : fallback;
 }
 
+/* The server opens the path, and to it these would be its own descriptors. */
+static bool is_stream(const char *path)
+{
+    static const char *const names[] = { "-", "/dev/stdin", "/dev/stdout", "/dev/stderr", NULL };
+    return g_strv_contains(names, path) || fp_path_within(path, "/dev/fd") ||
+           fp_path_within(path, "/proc/self");
+}
+
 char *fp_caller_path(const fp_caller *caller, const char *path, fp_error *err)
 {
+    if (is_stream(path)) {
+        fp_error_set(err, FP_INVALID_ARGS,
+                     "%.200s is a stream; name a file, or use - where the command's help has it",
+                     path);
+        return NULL;
+    }
     if (g_path_is_absolute(path))
         return g_strdup(path);
     if (!*path)

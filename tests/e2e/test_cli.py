@@ -135,6 +135,18 @@ def test_output_that_cannot_be_written_is_a_failure(pen):
         assert pen("ledger", "export", stdout=full, status=None).returncode != 0
 
 
+@pytest.mark.parametrize("stream", ["-", "/dev/stdin", "/dev/fd/3", "/proc/self/fd/3"])
+def test_a_stream_is_not_taken_for_a_file_of_the_servers(pen, stream):
+    pen("create", "box")
+    for line in (["export", "box", stream], ["import", stream],
+                 ["policy", "check", "--policy", stream, "--", "ls"],
+                 ["rollout", stream, "--agent", "idle", "--out", "out"]):
+        assert f"{stream} is a stream" in pen(*line, input="preset: default", status=1).stderr
+    assert not (pen.project / "-").exists()
+    pen("export", "box", "./-")
+    pen("import", "./-", "copy")
+
+
 def test_call_reads_a_bom_and_names_where_json_is_bad(pen):
     pen("call", "run", "-", input='\ufeff{"argv": ["true"], "cwd": null}')
     error = json.loads(pen("call", "run", '{"argv":\n [,]}', status=1).stdout)["error"]

@@ -202,11 +202,8 @@ static int verify_file(const fp_caller *caller, const char *file, fp_ledger_verd
     g_autofree char *path = fp_caller_path(caller, file, err);
     if (!path)
         return -1;
-    /* Here these would name the server's descriptors, not the caller's. */
-    bool is_descriptor =
-        g_str_has_prefix(path, "/dev/fd/") || g_str_has_prefix(path, "/proc/self/");
     struct stat status;
-    if (is_descriptor || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return fp_fail(err, FP_INVALID_ARGS,
                        "%s is not a regular file; pipe it to `forkpen ledger verify -`", file);
     g_autoptr(FILE) input = fopen(path, "re");
