@@ -64,6 +64,15 @@ def test_each_command_sees_the_hosts_edits_but_not_over_its_own(box):
         assert box.exec("box", script).stdout == f"{turn}\n{turn}\nmine\n"
 
 
+def test_a_project_that_was_moved_is_named_and_can_be_moved_back(pen):
+    pen.sh("echo 1 > f", "--name", "w")
+    moved = pen.project.rename(pen.folder / "moved")
+    refusal = pen.exec("w", "cat f", cwd=moved, status=125).stderr
+    assert f"{pen.project} is gone; move it back" in refusal
+    moved.rename(pen.project)
+    assert pen.exec("w", "cat f").stdout == "1\n"
+
+
 def test_each_command_sees_the_latest_of_a_shared_folder(pen):
     (pen.folder / "data").mkdir()
     pen("create", "box", "--ro", "../data")

@@ -135,7 +135,12 @@ static int start_spawner(fp_pool *pool, const fp_pool_request *request, bool cop
         if (!watch.root)
             continue;
         if (stat(watch.root, &pool->roots[tree]) < 0)
-            return fp_fail_errno(err, "open %s", watch.root);
+            return errno == ENOENT
+                       ? fp_fail(
+                             err, FP_NOT_FOUND,
+                             "%s is gone; move it back, or take the changes from `forkpen diff`",
+                             watch.root)
+                       : fp_fail_errno(err, "open %s", watch.root);
         if (!(pool->watches[tree] = fp_watch_open(&watch, err)))
             return -1;
         plan.shims[tree] = fp_watch_shim_path(pool->watches[tree]);
