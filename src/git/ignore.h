@@ -3,6 +3,13 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
+
+/* For a project's ignore files, which a sandbox can write. */
+enum {
+    FP_IGNORE_FILES_SIZE = 8 << 20, /* of all that are held at once */
+    FP_IGNORE_EFFORT = 256 << 10,   /* the size of the patterns that are tried on one path */
+};
 
 typedef struct fp_ignore fp_ignore;
 
@@ -17,6 +24,7 @@ typedef enum {
     FP_IGNORE_SILENT,
     FP_IGNORE_EXCLUDED,
     FP_IGNORE_INCLUDED, /* by a pattern that starts with `!` */
+    FP_IGNORE_GAVE_UP,
 } fp_ignore_verdict;
 
 /*
@@ -25,5 +33,13 @@ typedef enum {
  */
 fp_ignore_verdict fp_ignore_judge(const fp_ignore *rules, const char *path, bool is_dir);
 
+/* The same, but it takes the size of what it tries from `*effort_left`, and may give up. */
+fp_ignore_verdict fp_ignore_judge_within(const fp_ignore *rules, const char *path, bool is_dir,
+                                         int64_t *effort_left);
+
 /* Whether `path` or a folder above it is excluded. */
 bool fp_ignore_covers(const fp_ignore *rules, const char *path, bool is_dir);
+
+/* What to tell the user past each of the two limits. */
+char *fp_ignore_too_large(const char *file);
+char *fp_ignore_too_slow(const char *path);

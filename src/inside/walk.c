@@ -8,15 +8,12 @@
 #include "inside/globs.h"
 #include "inside/open.h"
 
-enum {
-    LARGEST_IGNORE_FILE = 1 << 20
-};
-
 typedef struct {
     size_t prefix;      /* the length of the folder's path, with its slash */
     GPtrArray *entries; /* each a d_type and a name; none above the start */
     guint next;
     fp_ignore *rules;
+    size_t room_for_rules;
     bool is_repository; /* the rules above it do not reach in */
 } level;
 
@@ -31,6 +28,7 @@ struct fp_finder {
     unsigned char lone_type; /* of a start that is no folder, until it is given out */
     int64_t unreadable;
     char *first_unreadable;
+    char *excess; /* why the ignore files cannot be obeyed, which ends the walk */
 };
 
 static void clear_level(void *element)
@@ -46,14 +44,20 @@ void fp_finder_note_unreadable(fp_finder *finder, const char *path)
         finder->first_unreadable = g_strdup(path);
 }
 
-static void add_rules(level *folder, int fd, const char *name)
+static void add_rules(fp_finder *finder, level *folder, int fd, const char *name)
 {
+    if (finder->request.ignored || finder->excess)
+        return;
     fp_autoclose int file = fp_open_regular(fd, name);
-    g_autoptr(GString) text = file < 0 ? NULL : fp_read_all(file, LARGEST_IGNORE_FILE);
-    if (text && !folder->rules)
-        folder->rules = fp_ignore_new();
-    if (text)
+    g_autoptr(GString) text = file < 0 ? NULL : fp_read_all(file, folder->room_for_rules);
+    if (text) {
+        folder->rules = folder->rules ? folder->rules : fp_ignore_new();
+        folder->room_for_rules -= text->len;
         fp_ignore_add(folder->rules, text->str);
+    } else if (file >= 0 && errno == EFBIG) {
+        g_autofree char *path = g_strconcat(finder->path->str, name, NULL);
+        finder->excess = fp_ignore_too_large(path);
+    }
 }
 
 static int compare_entries(const void *a, const void *b)
@@ -71,6 +75,9 @@ static int enter(fp_finder *finder, bool lists)
     if (path->len > 0 && path->str[path->len - 1] != '/')
         g_string_append_c(path, '/');
     level folder = { path->len, g_ptr_array_new_with_free_func(g_free) };
+    guint depth = finder->levels->len;
+    folder.room_for_rules = depth ? g_array_index(finder->levels, level, depth - 1).room_for_rules
+                                  : FP_IGNORE_FILES_SIZE;
     bool has_rules = false;
     for (const struct dirent *entry; (entry = fp_next_entry(listing));) {
         folder.is_repository |= g_str_equal(entry->d_name, ".git");
@@ -81,9 +88,9 @@ static int enter(fp_finder *finder, bool lists)
     }
     g_ptr_array_sort(folder.entries, compare_entries);
     if (folder.is_repository)
-        add_rules(&folder, dirfd(listing), ".git/info/exclude");
+        add_rules(finder, &folder, dirfd(listing), ".git/info/exclude");
     if (has_rules)
-        add_rules(&folder, dirfd(listing), ".gitignore");
+        add_rules(finder, &folder, dirfd(listing), ".gitignore");
     g_array_append_val(finder->levels, folder);
     return 0;
 }
@@ -140,19 +147,23 @@ void fp_finder_free(fp_finder *finder)
     g_array_unref(finder->levels);
     g_string_free(finder->path, TRUE);
     g_free(finder->first_unreadable);
+    g_free(finder->excess);
     g_free(finder);
 }
 
-static bool is_ignored(const fp_finder *finder, const char *name, bool is_dir)
+static bool is_ignored(fp_finder *finder, const char *name, bool is_dir)
 {
     if (g_str_equal(name, ".git"))
         return true;
-    for (guint i = finder->levels->len; !finder->request.ignored && i-- > 0;) {
+    int64_t effort_left = FP_IGNORE_EFFORT;
+    for (guint i = finder->levels->len; i-- > 0;) {
         const level *folder = &g_array_index(finder->levels, level, i);
         fp_ignore_verdict verdict =
             folder->rules
-                ? fp_ignore_judge(folder->rules, finder->path->str + folder->prefix, is_dir)
+                ? fp_ignore_judge_within(folder->rules, finder->path->str + folder->prefix, is_dir, &effort_left)
                 : FP_IGNORE_SILENT;
+        if (verdict == FP_IGNORE_GAVE_UP)
+            finder->excess = fp_ignore_too_slow(finder->path->str);
         if (verdict != FP_IGNORE_SILENT || folder->is_repository)
             return verdict == FP_IGNORE_EXCLUDED;
     }
@@ -172,7 +183,7 @@ static const char *step(fp_finder *finder)
     if (finder->enters && enter(finder, true) < 0 && errno != ENOENT)
         fp_finder_note_unreadable(finder, finder->path->str);
     finder->enters = false;
-    for (guint count; (count = finder->levels->len) > finder->levels_above;) {
+    for (guint count; !finder->excess && (count = finder->levels->len) > finder->levels_above;) {
         level *folder = &g_array_index(finder->levels, level, count - 1);
         if (folder->next < folder->entries->len) {
             const char *entry = folder->entries->pdata[folder->next++];
@@ -206,6 +217,8 @@ bool fp_finder_next(fp_finder *finder, fp_found *found)
 
 int fp_finder_finish(const fp_finder *finder, fp_link *link, bool more, fp_error *err)
 {
+    if (finder->excess)
+        return fp_fail(err, FP_TOO_LARGE, "%s; shorten them, or pass `ignored`", finder->excess);
     fp_find_done done = { more, finder->unreadable };
     return fp_link_send(link, FP_FRAME_DONE, &done, sizeof done,
                         FP_FRAME_STRINGS(finder->unreadable ? finder->first_unreadable : ""), err);

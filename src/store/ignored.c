@@ -6,10 +6,6 @@
 #include "git/user_config.h"
 #include "store/repository.h"
 
-enum {
-    LARGEST_RULES = 256 << 10 /* every path is tried against every rule */
-};
-
 typedef struct folder folder;
 struct folder {
     char *key;
@@ -27,6 +23,8 @@ struct fp_ignored {
     const fp_files *files;
     char **environment;
     GHashTable *folders;
+    size_t room_for_rules;
+    char *excess;
 };
 
 static void free_folder(void *data)
@@ -44,26 +42,41 @@ fp_ignored *fp_ignored_new(const fp_files *files, char **environment)
 {
     fp_ignored *ignored = g_new(fp_ignored, 1);
     *ignored = (fp_ignored){ files, environment,
-                             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_folder) };
+                             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_folder), FP_IGNORE_FILES_SIZE };
     return ignored;
 }
 
 void fp_ignored_free(fp_ignored *ignored)
 {
-    if (ignored)
-        g_hash_table_unref(ignored->folders);
+    if (!ignored)
+        return;
+    g_hash_table_unref(ignored->folders);
+    g_free(ignored->excess);
     g_free(ignored);
 }
 
-/* Frees `text`. */
-static void add_rules(folder *to, GString *text)
+/* Closes `fd`. */
+static void add_rules(fp_ignored *ignored, folder *to, int fd, const char *name)
 {
-    if (!text)
+    struct stat st;
+    fp_autoclose int file = fd;
+    if (ignored->excess || file < 0 || fstat(file, &st) < 0 || !S_ISREG(st.st_mode))
         return;
-    if (!to->rules)
-        to->rules = fp_ignore_new();
-    fp_ignore_add(to->rules, text->str);
-    g_string_free(text, TRUE);
+    g_autoptr(GString) text = fp_content_read(file, ignored->room_for_rules);
+    if (text) {
+        to->rules = to->rules ? to->rules : fp_ignore_new();
+        ignored->room_for_rules -= text->len;
+        fp_ignore_add(to->rules, text->str);
+    } else if (errno == EFBIG) {
+        ignored->excess = fp_ignore_too_large(name);
+    }
+}
+
+static void add_sandbox_rules(fp_ignored *ignored, folder *to, const char *key)
+{
+    int fd = fp_files_open_content(ignored->files, FP_IN_SANDBOX, key);
+    g_autofree char *name = fd < 0 ? NULL : fp_key_shown(key);
+    add_rules(ignored, to, fd, name);
 }
 
 static GArray *read_user_settings(const fp_ignored *ignored, const char *git_dir)
@@ -78,7 +91,7 @@ static GArray *read_user_settings(const fp_ignored *ignored, const char *git_dir
 }
 
 /* Only the host's settings may name the file, which can lie anywhere. */
-static GString *read_user_excludes(const fp_ignored *ignored, const folder *top)
+static void add_user_excludes(fp_ignored *ignored, folder *top)
 {
     static const char key[] = "core.excludesfile";
     g_autofree char *config =
@@ -89,7 +102,9 @@ static GString *read_user_excludes(const fp_ignored *ignored, const folder *top)
     const char *named = fp_git_config_get(fp_git_config_get(own, key) ? own : global, key);
     g_autofree char *path = named ? fp_git_config_path(named, ignored->environment)
                                   : fp_git_user_file("ignore", ignored->environment);
-    return path ? fp_read_file(ignored->files->roots[FP_TREE_PROJECT], path, LARGEST_RULES) : NULL;
+    int project = ignored->files->roots[FP_TREE_PROJECT];
+    if (path)
+        add_rules(ignored, top, openat(project, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), path);
 }
 
 static char *find_git_dir(const fp_files *files, const char *key)
@@ -98,26 +113,28 @@ static char *find_git_dir(const fp_files *files, const char *key)
     return git_dir ? git_dir : fp_repository_git_dir(files, FP_IN_SANDBOX, key);
 }
 
-static void start_work_tree(const fp_ignored *ignored, folder *top)
+static void start_work_tree(fp_ignored *ignored, folder *top)
 {
     top->top = top;
     top->parent = NULL;
     top->excluded = false;
-    add_rules(top, read_user_excludes(ignored, top));
+    add_user_excludes(ignored, top);
     if (top->git_dir) {
         g_autofree char *key = fp_repository_shared(ignored->files, top->git_dir, "info/exclude");
-        add_rules(top, fp_files_read(ignored->files, FP_IN_SANDBOX, key, LARGEST_RULES));
+        add_sandbox_rules(ignored, top, key);
     }
 }
 
-static bool excludes(const folder *in, const char *key, bool is_dir)
+static bool excludes(fp_ignored *ignored, const folder *in, const char *key, bool is_dir)
 {
     if (in->excluded)
         return true;
-    for (; in; in = in->parent) {
+    for (int64_t effort_left = FP_IGNORE_EFFORT; in && !ignored->excess; in = in->parent) {
         fp_ignore_verdict verdict =
-            in->rules ? fp_ignore_judge(in->rules, key + strlen(in->key) + 1, is_dir)
+            in->rules ? fp_ignore_judge_within(in->rules, key + strlen(in->key) + 1, is_dir, &effort_left)
                       : FP_IGNORE_SILENT;
+        if (verdict == FP_IGNORE_GAVE_UP)
+            ignored->excess = fp_ignore_too_slow(fp_key_path(key));
         if (verdict != FP_IGNORE_SILENT)
             return verdict == FP_IGNORE_EXCLUDED;
     }
@@ -159,7 +176,7 @@ static folder *folder_at(fp_ignored *ignored, const char *key)
     g_hash_table_insert(ignored->folders, found->key, found);
     if (parent) {
         found->top = parent->top;
-        found->excluded = excludes(parent, key, true);
+        found->excluded = excludes(ignored, parent, key, true);
     }
     if (!found->excluded || tracks(ignored, found->top, key, false))
         found->git_dir = find_git_dir(ignored->files, key);
@@ -167,7 +184,7 @@ static folder *folder_at(fp_ignored *ignored, const char *key)
         start_work_tree(ignored, found);
     if (!found->excluded) {
         g_autofree char *rules = fp_key_join(key, ".gitignore");
-        add_rules(found, fp_files_read(ignored->files, FP_IN_SANDBOX, rules, LARGEST_RULES));
+        add_sandbox_rules(ignored, found, rules);
     }
     return found;
 }
@@ -183,7 +200,12 @@ bool fp_is_ignored(fp_ignored *ignored, const char *key, bool is_dir)
     }
     g_autofree char *parent_key = fp_key_parent(key);
     const folder *parent = folder_at(ignored, parent_key);
-    return excludes(parent, key, is_dir) && !tracks(ignored, parent->top, key, is_dir);
+    return excludes(ignored, parent, key, is_dir) && !tracks(ignored, parent->top, key, is_dir);
+}
+
+const char *fp_ignored_excess(const fp_ignored *ignored)
+{
+    return ignored->excess;
 }
 
 bool fp_is_tracked(fp_ignored *ignored, const char *key, bool is_dir)

@@ -13,5 +13,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_ignored, fp_ignored_free)
 /* What is tracked is never ignored. A `.git` is ignored only along with its work tree. */
 bool fp_is_ignored(fp_ignored *ignored, const char *key, bool is_dir);
 
+/* NULL, or which limit the ignore files have passed. Then an ignored path may be missed. */
+const char *fp_ignored_excess(const fp_ignored *ignored);
+
 /* Whether the index of the repository around `key` lists it, on either side, or may do so. */
 bool fp_is_tracked(fp_ignored *ignored, const char *key, bool is_dir);

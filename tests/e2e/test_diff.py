@@ -221,6 +221,28 @@ def test_the_diff_outlives_the_project(pen):
     assert not pen.project.exists()
 
 
+def test_an_ignore_file_that_lists_50000_paths_is_obeyed(pen):
+    pen.host("seq -f '/data/images/image_%g.png' 25000 > .gitignore;"
+             "seq -f '**/cache_of_run_%g/*' 25000 >> .gitignore; echo '!*_7.png' >> .gitignore")
+    pen("run", "--name", "s", "--", "sh", "-c", "mkdir -p data/images/cache_of_run_9;"
+        "cd data/images; touch image_6.png image_7.png cache_of_run_9/a")
+    assert pen("diff", "--name-status").stdout == "A\tdata/images/image_7.png\n"
+    found = pen("call", "list_files", '{"sandbox": "s", "glob": "*.png"}').stdout
+    assert "image_7" in found and "image_6" not in found
+
+
+def test_ignore_files_past_their_limit_hide_nothing_and_stop_an_apply(pen):
+    pen("run", "--", "sh", "-c",
+        "echo a > .gitignore; mkdir d; touch a d/b; truncate -s 9M d/.gitignore")
+    shown = pen("diff", "--name-status")
+    assert shown.stdout.split()[1::2] == [".gitignore", "a", "d/.gitignore", "d/b"]
+    for said in shown, pen("apply", status=1), pen("sync", status=1):
+        assert "with d/.gitignore, the ignore files in force are over 8MiB" in said.stderr
+    assert pen.host("ls") == ""
+    pen("apply", "--ignored")
+    assert pen.host("ls") == "a\nd\n"
+
+
 def test_the_users_ignore_rules_are_where_xdg_says(pen):
     commit(pen, "touch f")
     pen.write("../config/git/ignore", "*.log\n")

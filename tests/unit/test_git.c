@@ -115,7 +115,7 @@ static void random_ignore_files_agree_with_git(void **state G_GNUC_UNUSED)
        "touch $d/aa $d/ba $d/bab \"$d/a \"; done; find a b > ../paths");
     g_autoptr(GString) paths = slurp("paths");
     g_auto(GStrv) all = g_strsplit(g_string_truncate(paths, paths->len - 1)->str, "\n", -1);
-    for (int round = 0; round < 200; round++) {
+    for (int round = 0; round < 400; round++) {
         g_autoptr(GString) text = g_string_new(NULL);
         for (int line = 0; line < 4; line++) {
             append_random(text, random, starts, 1);
@@ -126,6 +126,9 @@ static void random_ignore_files_agree_with_git(void **state G_GNUC_UNUSED)
         g_autoptr(GString) ignored = slurp("ignored");
         g_autoptr(fp_ignore) rules = fp_ignore_new();
         fp_ignore_add(rules, text->str);
+        /* With many patterns, they are looked up and no longer all tried. */
+        for (int i = 0; round % 2 && i < 300; i++)
+            fp_ignore_add(rules, i % 2 ? "!absent" : "absent*");
         for (char **path = all; *path; path++) {
             g_autofree char *line = g_strconcat("\n", *path, "\n", NULL);
             g_autofree char *file = g_strconcat("r/", *path, NULL);

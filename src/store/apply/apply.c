@@ -173,7 +173,7 @@ static int carry_out(applying job, fp_error *err)
 {
     const fp_files *files = job.revision->selection->files;
     const fp_stack *stack = job.request->now ? job.request->now : &files->stack;
-    if (fp_selection_check_roots(job.revision->selection, err) < 0)
+    if (fp_selection_check_usable(job.revision->selection, err) < 0)
         return -1;
     const char *project = stack->roots[FP_TREE_PROJECT];
     g_autoptr(GMutexLocker) one_at_a_time G_GNUC_UNUSED = lock_project(project);

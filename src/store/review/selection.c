@@ -107,11 +107,27 @@ static bool is_wanted(const chooser *choose, fp_candidate *candidate)
             note_left_out(change, &selection->hidden, &selection->first_hidden);
         return false;
     }
-    bool is_dir = S_ISDIR(change->mode ? change->mode : change->base.mode);
-    if (selection->choice->ignored || !fp_is_ignored(choose->ignored, change->key, is_dir))
-        return true;
-    note_left_out(change, &selection->ignored, &selection->first_ignored);
-    return false;
+    return true;
+}
+
+/* Rules that cannot be obeyed in full leave nothing out, so that a review misses nothing. */
+static void leave_out_ignored(const chooser *choose)
+{
+    fp_selection *selection = choose->selection;
+    g_autoptr(GPtrArray) found = g_ptr_array_new();
+    for (size_t i = 0; i < selection->all->len; i++) {
+        fp_candidate *candidate = fp_selection_at(selection, i);
+        const fp_change *change = &candidate->change;
+        bool is_dir = S_ISDIR(change->mode ? change->mode : change->base.mode);
+        if (candidate->chosen && fp_is_ignored(choose->ignored, change->key, is_dir))
+            g_ptr_array_add(found, candidate);
+    }
+    selection->ignore_excess = g_strdup(fp_ignored_excess(choose->ignored));
+    for (guint i = 0; !selection->ignore_excess && i < found->len; i++) {
+        fp_candidate *candidate = found->pdata[i];
+        candidate->chosen = false;
+        note_left_out(&candidate->change, &selection->ignored, &selection->first_ignored);
+    }
 }
 
 /* A new folder comes with its first chosen entry, and an old one goes with its last. */
@@ -172,6 +188,8 @@ static int choose_changes(chooser *choose, fp_error *err)
     }
     for (size_t i = 0; i < selection->all->len; i++)
         fp_selection_at(selection, i)->chosen = is_wanted(choose, fp_selection_at(selection, i));
+    if (!selection->choice->ignored)
+        leave_out_ignored(choose);
     for (size_t i = selection->all->len; i-- > 0;) {
         fp_candidate *candidate = fp_selection_at(selection, i);
         follow_entries(selection, candidate);
@@ -219,13 +237,16 @@ fp_selection *fp_select(const fp_stack *stack, const fp_choice *choice, fp_error
                : g_steal_pointer(&selection);
 }
 
-int fp_selection_check_roots(const fp_selection *selection, fp_error *err)
+int fp_selection_check_usable(const fp_selection *selection, fp_error *err)
 {
     const fp_files *files = selection->files;
     for (fp_tree tree = 0; tree < FP_TREE_COUNT; tree++)
         if (files->stack.roots[tree] && files->roots[tree] < 0)
             return fp_fail(err, FP_NOT_FOUND, "%s is gone; `forkpen diff` still shows the changes",
                            files->stack.roots[tree]);
+    if (selection->ignore_excess)
+        return fp_fail(err, FP_TOO_LARGE, "%s; shorten them, or take every path with --ignored",
+                       selection->ignore_excess);
     return 0;
 }
 
@@ -237,6 +258,7 @@ void fp_selection_free(fp_selection *selection)
     g_array_unref(selection->all);
     g_free(selection->first_ignored);
     g_free(selection->first_hidden);
+    g_free(selection->ignore_excess);
     g_free(selection);
 }
 

@@ -32,6 +32,7 @@ typedef struct {
     size_t chosen;
     size_t ignored, hidden; /* left out */
     char *first_ignored, *first_hidden;
+    char *ignore_excess; /* why git-ignored paths are chosen although nobody asked, or NULL */
     size_t withheld_settings;
     size_t in_git, git_objects, git_removed; /* chosen, and summed up */
     size_t folders;                          /* chosen, and not implied by a file */
@@ -45,8 +46,8 @@ fp_selection *fp_select(const fp_stack *stack, const fp_choice *choice, fp_error
 fp_selection *fp_select_none(const fp_stack *stack, fp_error *err);
 int fp_selection_choose(fp_selection *selection, const fp_choice *choice, fp_error *err);
 
-/* Fails if one of the host's trees is gone. */
-int fp_selection_check_roots(const fp_selection *selection, fp_error *err);
+/* For an apply or a sync. Fails if one of the host's trees is gone, or with `ignore_excess`. */
+int fp_selection_check_usable(const fp_selection *selection, fp_error *err);
 
 void fp_selection_free(fp_selection *selection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_selection, fp_selection_free)

@@ -239,6 +239,11 @@ void fp_review_summarize(const fp_review *review, fp_call *call)
     fp_review_note(call, chosen->permissions, "file", "with permissions that a patch cannot show");
     fp_review_note(call, chosen->ignored, "git-ignored file",
                    "left out, such as %s; --ignored includes them", chosen->first_ignored);
+    if (chosen->ignore_excess) {
+        g_autofree char *line =
+            g_strconcat("git-ignored files are included: ", chosen->ignore_excess, NULL);
+        json_array_append_new(json_object_get(call->result, "notes"), fp_json_bytes(line));
+    }
     fp_review_note(call, chosen->hidden, "hidden file",
                    "left out, such as %s; those are never applied", chosen->first_hidden);
     fp_review_note(call, whole->special, "special file", "left out: FIFOs or sockets");

@@ -52,7 +52,7 @@ static int sync_held(fp_call *call, fp_review *review, fp_error *err)
 {
     fp_id layer = fp_id_new();
     fp_sandbox *held = review->sandbox;
-    if (fp_selection_check_roots(review->selection, err) < 0 ||
+    if (fp_selection_check_usable(review->selection, err) < 0 ||
         build_layer(call, review, &layer, err) < 0)
         return -1;
     const char *side = fp_arg_string(call, "favour");

@@ -56,18 +56,30 @@ def changed(lab, **args):
     return [each["path"] for each in lab.box("sandbox_diff", **args)["changed"]]
 
 
-def obeys_ignore_file(paths_of):
-    def check(lab, most):
-        lab.run("touch a.log")
-        for size in (most, most + 1):
-            lab.write(".gitignore", padded("*.log\n#@", size))
-            assert ("a.log" in paths_of(lab)) == (size > most)
-    return check
+def obeys_only(lab, fitting, excessive, words):
+    def listed(**args):
+        return [each["path"] for each in lab.box("list_files", glob="*", **args)["entries"]]
+
+    lab.write("d/.gitignore", fitting)
+    assert "d/a.log" not in listed() + changed(lab)
+    lab.write("d/.gitignore", excessive)
+    is_refused(words, listed)
+    is_refused(words, lab.box, "sandbox_apply")
+    assert words in str(lab.box("sandbox_diff")["notes"])
+    assert "d/a.log" in set(listed(ignored=True)) & set(changed(lab))
 
 
-trial("A `.gitignore`, for listings and searches")(obeys_ignore_file(
-    lambda lab: [each["path"] for each in lab.box("list_files", glob="*")["entries"]]))
-trial("A `.gitignore`, for `diff` and `apply`")(obeys_ignore_file(changed))
+@trial("Ignore files in force, together")
+def _(lab, most):
+    lab.run("mkdir d; touch d/a.log; echo '*.log' > .gitignore")
+    paths = "".join(names(most // 32 - 1, "/data/images/image_{:08}.png\n"))
+    obeys_only(lab, padded(paths + "#@", most - 6), padded(paths + "#@", most - 5), "over 8MiB")
+
+
+@trial("Their patterns that are tried on one path")
+def _(lab, most):
+    lab.run("mkdir d; touch d/a.log; echo '*.log' > .gitignore")
+    obeys_only(lab, "[x]????\n" * (most // 8 - 1), "[x]????\n" * (most // 8 + 1), "over 256KiB")
 
 
 @trial("A path that can be applied")
