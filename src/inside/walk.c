@@ -160,7 +160,8 @@ static bool is_ignored(fp_finder *finder, const char *name, bool is_dir)
         const level *folder = &g_array_index(finder->levels, level, i);
         fp_ignore_verdict verdict =
             folder->rules
-                ? fp_ignore_judge_within(folder->rules, finder->path->str + folder->prefix, is_dir, &effort_left)
+                ? fp_ignore_judge_within(folder->rules, finder->path->str + folder->prefix, is_dir,
+                                         &effort_left)
                 : FP_IGNORE_SILENT;
         if (verdict == FP_IGNORE_GAVE_UP)
             finder->excess = fp_ignore_too_slow(finder->path->str);

@@ -42,7 +42,8 @@ fp_ignored *fp_ignored_new(const fp_files *files, char **environment)
 {
     fp_ignored *ignored = g_new(fp_ignored, 1);
     *ignored = (fp_ignored){ files, environment,
-                             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_folder), FP_IGNORE_FILES_SIZE };
+                             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_folder),
+                             FP_IGNORE_FILES_SIZE };
     return ignored;
 }
 
@@ -104,7 +105,8 @@ static void add_user_excludes(fp_ignored *ignored, folder *top)
                                   : fp_git_user_file("ignore", ignored->environment);
     int project = ignored->files->roots[FP_TREE_PROJECT];
     if (path)
-        add_rules(ignored, top, openat(project, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), path);
+        add_rules(ignored, top, openat(project, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY),
+                  path);
 }
 
 static char *find_git_dir(const fp_files *files, const char *key)
@@ -131,8 +133,9 @@ static bool excludes(fp_ignored *ignored, const folder *in, const char *key, boo
         return true;
     for (int64_t effort_left = FP_IGNORE_EFFORT; in && !ignored->excess; in = in->parent) {
         fp_ignore_verdict verdict =
-            in->rules ? fp_ignore_judge_within(in->rules, key + strlen(in->key) + 1, is_dir, &effort_left)
-                      : FP_IGNORE_SILENT;
+            in->rules
+                ? fp_ignore_judge_within(in->rules, key + strlen(in->key) + 1, is_dir, &effort_left)
+                : FP_IGNORE_SILENT;
         if (verdict == FP_IGNORE_GAVE_UP)
             ignored->excess = fp_ignore_too_slow(fp_key_path(key));
         if (verdict != FP_IGNORE_SILENT)
