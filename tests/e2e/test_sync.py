@@ -254,6 +254,19 @@ def test_a_folders_modes_merge(pen):
     assert pen.host("stat -c %a d; ls d").split() == ["700", "f"]
 
 
+@pytest.mark.parametrize("side, mode", [("--theirs", "700"), ("--ours", "755")])
+@pytest.mark.parametrize("path", ["d", "d/f"])
+def test_a_mode_that_the_host_changed_during_a_command_is_a_conflict(pen, path, side, mode):
+    pen.host("mkdir -m 755 d; echo 1 > d/f; chmod 755 d/f")
+    run_while_host_does(pen, "echo 2 > d/f; touch d/new", f"chmod 700 {path}")
+    assert f"{path}: changed on the host while the sandbox ran" in pen("sync", status=1).stderr
+    pen("sync", "--ours", "--", "d/new")
+    pen("apply", status=1)
+    pen("sync", side)
+    pen("apply")
+    assert pen.host(f"stat -c %a {path}; ls d").split() == [mode, "f", "new"]
+
+
 def test_a_folder_that_the_host_only_thinned_may_become_a_file(pen):
     pen.host("mkdir d; touch d/a d/b")
     start(pen, "rm -r d; echo 1 > d")

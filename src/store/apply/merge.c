@@ -101,16 +101,38 @@ static mode_t merge_modes(const merger *merge, const fp_change *change, mode_t t
     return (theirs & ~flipped) | (change->mode & flipped);
 }
 
+/* The host may have changed those bits while the command ran, or the command may have. */
+static bool modes_are_disputed(const fp_change *change, mode_t theirs, mode_t bits)
+{
+    return change->flags & FP_DOUBT && (change->mode ^ theirs) & bits;
+}
+
+/* Both sides have the folder. */
+static void merge_folder_modes(const merger *merge, fp_candidate *entry, const fp_version *now)
+{
+    const fp_change *change = &entry->change;
+    bool was_there = S_ISDIR(change->base.mode);
+    if (was_there && modes_are_disputed(change, now->mode, ACCESSPERMS)) {
+        if (!entry->chosen)
+            return;
+        if (merge->favour == FP_FAVOUR_NEITHER) {
+            fp_findings_add(merge->report->conflicts, change->key, fp_conflict_reason(change, now));
+            return;
+        }
+    }
+    mode_t mode = was_there ? merge_modes(merge, change, now->mode) : now->mode;
+    fp_revision_drop(merge->revision, entry);
+    if ((mode ^ now->mode) & ACCESSPERMS)
+        fp_revision_set_content(merge->revision, entry, &(fp_state_of_entry){ { mode } });
+}
+
 static void merge_folder(const merger *merge, fp_candidate *entry, const fp_version *now,
                          unsigned below)
 {
     fp_change *change = &entry->change;
     bool was_there = S_ISDIR(change->base.mode);
     if (S_ISDIR(now->mode)) {
-        mode_t mode = was_there ? merge_modes(merge, change, now->mode) : now->mode;
-        fp_revision_drop(merge->revision, entry);
-        if ((mode ^ now->mode) & ACCESSPERMS)
-            fp_revision_set_content(merge->revision, entry, &(fp_state_of_entry){ { mode } });
+        merge_folder_modes(merge, entry, now);
     } else if (was_there && !(below & HOLDS_OURS)) {
         fp_revision_drop(merge->revision, entry);
     } else if (!now->mode) {
@@ -184,7 +206,9 @@ static GString *merge_bytes(const merger *merge, const fp_change *change, const 
 static bool merge_contents(const merger *merge, fp_candidate *entry, const fp_version *now)
 {
     fp_change *change = &entry->change;
-    if (!S_ISREG(change->mode) || !S_ISREG(now->mode))
+    /* Neither markers nor a diff would show who may read and write. */
+    if (!S_ISREG(change->mode) || !S_ISREG(now->mode) ||
+        (merge->favour == FP_FAVOUR_NEITHER && modes_are_disputed(change, now->mode, DEFFILEMODE)))
         return false;
     bool clean = true;
     g_autoptr(GString) theirs =
