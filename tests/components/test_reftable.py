@@ -95,6 +95,45 @@ def test_refs_that_one_side_changed_end_as_if_one_git_had_done_it_all(repo, seed
     assert git(repo, REFS) == git(repo, f"git pack-refs --all; {REFS}") == expected
 
 
+def stash(*names):
+    return "; ".join(f"echo {name} > f; git stash -qm {name}" for name in names)
+
+
+@pytest.mark.parametrize("sync", [False, True])
+@pytest.mark.parametrize("inside, host, expected", [
+    (stash("c", "d"), stash("e"), "d c e b a"),
+    (f"git stash drop -q 1; {stash('c', 'd')}; git pack-refs --all", "git tag t", "d c b"),
+    (stash("c", "d"), "git stash clear; git pack-refs --all", "d c"),
+    ("git stash drop -q 1", stash("e"), "e b"),
+    ("git stash clear", stash("e"), "e"),
+    ("git stash clear", "git tag t", "")])
+def test_the_stash_gets_both_sides_pushes_and_drops(repo, inside, host, expected, sync):
+    repo.host(stash("a", "b"))
+    both(repo, inside, host)
+    before = git(repo, "git stash list")
+    look = "for s in $(git stash list --format=%gd); do git show $s:f 2>&1; done"
+    if sync:
+        repo("sync", "s")
+        assert repo.exec("s", look).stdout.split() == expected.split()
+    repo("apply")
+    assert git(repo, look) == expected.split()
+    assert git(repo, "git branch --list 'forkpen*'") == []
+    assert git(repo, f"cp -r . ../copy; cd ../copy; git gc -q --prune=now; {look}") == (
+        expected.split())
+    repo("apply", "--revert")
+    assert git(repo, "git stash list") == before
+
+
+def test_reflogs_arrive_with_their_refs(repo):
+    repo.host("git branch gone")
+    commits = "for n in $(seq 70); do git commit -qm $n --allow-empty; done"
+    both(repo, f"git branch -qD gone; git switch -qc topic; {commits}", "git tag t")
+    logs = "git reflog --date=raw topic; git reflog --date=raw HEAD; git reflog list"
+    expected = repo.exec("s", logs).stdout.splitlines()
+    repo("apply")
+    assert len(expected) > 140 and git(repo, logs) == expected
+
+
 def test_a_damaged_table_stops_the_apply(repo):
     both(repo, f"{INSIDE}; for t in .git/reftable/*.ref; do truncate -s 40 $t; done", OUTSIDE)
     before = git(repo, REFS)

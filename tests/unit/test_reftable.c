@@ -3,6 +3,7 @@
 #include "git/reftable.h"
 
 #define OBJECT "0123456789abcdef0123456789abcdef01234567"
+#define ENTRY OBJECT " " OBJECT " AWEBYgEAAAFj" /* by a <b>, at 1 in UTC, for c */
 
 static GString *write_sample(GHashTable *values)
 {
@@ -10,7 +11,10 @@ static GString *write_sample(GHashTable *values)
     g_hash_table_insert(values, "refs/heads/gone", NULL);
     g_hash_table_insert(values, "refs/heads/a-name-whose-length-takes-two-bytes", OBJECT);
     g_hash_table_insert(values, "refs/tags/v1", OBJECT " " OBJECT);
-    return fp_reftable_write(values, 7, 20);
+    g_autoptr(GHashTable) logs = fp_reftable_logs_new();
+    fp_reftable_logs_set(logs, "HEAD", 3, NULL);
+    fp_reftable_logs_set(logs, "HEAD", 7, g_strdup(ENTRY));
+    return fp_reftable_write(values, &(fp_reftable_changes){ logs, 7, 7, 20 });
 }
 
 static void a_table_reads_back(void **state G_GNUC_UNUSED)
@@ -27,6 +31,9 @@ static void a_table_reads_back(void **state G_GNUC_UNUSED)
         assert_int_equal(g_strcmp0(ref->value, value), 0);
         assert_int_equal(ref->update, 7);
     }
+    GTree *log = g_hash_table_lookup(stack.logs, "HEAD");
+    assert_int_equal(g_tree_nnodes(log), 2);
+    assert_string_equal(g_tree_lookup(log, GSIZE_TO_POINTER(7)), ENTRY);
 }
 
 static void note_value(void *name, void *ref, void *values)
@@ -49,7 +56,8 @@ static void what_is_read_of_a_damaged_table_can_be_written(void **state G_GNUC_U
             continue;
         }
         g_hash_table_foreach(stack.refs, note_value, values);
-        g_autoptr(GString) written = fp_reftable_write(values, 8, 20);
+        g_autoptr(GString) written =
+            fp_reftable_write(values, &(fp_reftable_changes){ stack.logs, 8, 8, 20 });
         assert_true(fp_reftable_add(&again, written));
     }
     assert_in_range(refused, 1000, 19000);

@@ -267,8 +267,8 @@ fp_refs *fp_refs_merge(fp_revision *revision, const fp_reconciliation *how, cons
 
 void fp_refs_free(fp_refs *refs)
 {
-    GHashTable *tables[] = { refs->in_base,  refs->in_ours,  refs->in_theirs,
-                             refs->diverged, refs->unpacked, refs->moved };
+    GHashTable *tables[] = { refs->in_base,  refs->in_ours, refs->in_theirs,        refs->diverged,
+                             refs->unpacked, refs->moved,   refs->tables.added.logs };
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_clear_pointer(&tables[i], g_hash_table_unref);
     fp_sides_clear(&refs->packed);

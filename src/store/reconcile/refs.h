@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "git/reftable.h"
 #include "store/reconcile/sides.h"
 
 typedef struct {
@@ -15,8 +16,7 @@ typedef struct {
     /* Set while reftables are merged. Then `in_theirs` has all the host's refs. */
     struct {
         fp_sides list;
-        uint64_t next_update;
-        size_t hash_size;
+        fp_reftable_changes added;
     } tables;
 } fp_refs;
 

@@ -4,9 +4,10 @@
 #include <string.h>
 
 #include "git/refs.h"
-#include "git/reftable.h"
+#include "git/reftable_log.h"
 
 #define FOLDER "reftable"
+#define STASH "refs/stash"
 #define LIST FOLDER "/tables.list"
 
 enum {
@@ -104,11 +105,45 @@ static void divert(const stacks *both, const char *name)
         fp_refs_divert(both->refs, name, value);
 }
 
+static GString *merged_log(const stacks *both, const char *name)
+{
+    fp_reftable_sides sides = { &both->ours, &both->theirs, both->parted, both->ours_is_whole };
+    return fp_reftable_log_merge(&sides, name);
+}
+
+static void take_log(const stacks *both, const char *name)
+{
+    g_autoptr(GString) log = merged_log(both, name);
+    fp_reftable_log_replace(&both->theirs, name, log, &both->refs->tables.added);
+}
+
+/* The stash is a list, which its log holds. Both sides may push and drop. */
+static void merge_stash(const stacks *both)
+{
+    g_autoptr(GString) merged = merged_log(both, STASH);
+    g_autoptr(GString) ours = fp_reftable_log_text(&both->ours, STASH);
+    g_autoptr(GString) theirs = fp_reftable_log_text(&both->theirs, STASH);
+    g_autofree char *tip = fp_git_reflog_tip(merged), *our_tip = fp_git_reflog_tip(ours);
+    if (!g_string_equal(merged, theirs)) {
+        fp_reftable_log_replace(&both->theirs, STASH, tip ? merged : NULL,
+                                &both->refs->tables.added);
+        if (g_strcmp0(tip, value_in(&both->theirs, STASH)) != 0)
+            g_hash_table_insert(both->refs->moved, g_strdup(STASH), g_strdup(tip));
+    }
+    if (sandbox_changed(both, STASH) && g_strcmp0(our_tip, value_in(&both->ours, STASH)) != 0)
+        g_hash_table_add(both->refs->diverged, g_strdup(STASH));
+}
+
 static void take(const stacks *both, const char *name)
 {
     const char *value = value_in(&both->ours, name), *target = fp_git_ref_target(value);
-    if (!target || fp_git_ref_name_is_valid(target))
-        g_hash_table_insert(both->refs->moved, g_strdup(name), g_strdup(value));
+    if (target && !fp_git_ref_name_is_valid(target))
+        return;
+    g_hash_table_insert(both->refs->moved, g_strdup(name), g_strdup(value));
+    if (value)
+        take_log(both, name);
+    else
+        fp_reftable_log_replace(&both->theirs, name, NULL, &both->refs->tables.added);
 }
 
 /* The folders that the host's refs lie in. */
@@ -142,15 +177,14 @@ static void merge_shared_refs(const stacks *both, const GList *changed)
     g_autoptr(GHashTable) folders = folders_of(refs->in_theirs);
     for (const GList *each = changed; each; each = each->next) {
         const char *name = each->data;
-        if (!fp_git_ref_name_is_valid(name))
+        if (!fp_git_ref_name_is_valid(name) || g_str_equal(name, STASH))
             continue;
-        /* The stash is its log, which is not merged. */
-        if (has_moved(both, &both->theirs, name) || g_str_equal(name, "refs/stash") ||
-            clashes(refs->in_theirs, folders, name))
+        if (has_moved(both, &both->theirs, name) || clashes(refs->in_theirs, folders, name))
             g_hash_table_add(refs->diverged, g_strdup(name));
         else
             take(both, name);
     }
+    merge_stash(both);
     for (const GList *each = changed; each; each = each->next)
         if (g_hash_table_contains(refs->diverged, each->data))
             divert(both, each->data);
@@ -175,6 +209,8 @@ static bool merge_head(const stacks *both, const GList *changed)
             (value_in(&both->ours, name) || !g_str_equal(name, "HEAD")))
             take(both, name);
     }
+    if (is_taken && !sandbox_changed(both, "HEAD"))
+        take_log(both, "HEAD");
     if (!is_taken && sandbox_changed(both, "HEAD"))
         divert(both, "HEAD");
     return is_taken;
@@ -207,8 +243,10 @@ static bool merge_main_stack(fp_refs *refs, fp_sides list)
 {
     g_auto(stacks) both = take_stacks(refs, refs->folder, &list);
     refs->tables.list = list;
-    refs->tables.next_update = both.theirs.last_update + 1;
-    refs->tables.hash_size = both.theirs.hash_size;
+    uint64_t update = both.theirs.last_update + 1;
+    g_clear_pointer(&refs->tables.added.logs, g_hash_table_unref);
+    refs->tables.added =
+        (fp_reftable_changes){ fp_reftable_logs_new(), update, update, both.theirs.hash_size };
     g_hash_table_foreach(both.theirs.refs, note_value, refs->in_theirs);
     g_autoptr(GList) changed = changed_names(&both);
     merge_shared_refs(&both, changed);
@@ -244,20 +282,21 @@ bool fp_reftables_merge(fp_refs *refs, const char *git_dir)
 void fp_reftables_finish(fp_refs *refs)
 {
     fp_revision *revision = refs->revision;
-    uint64_t update = refs->tables.next_update;
+    const fp_reftable_changes *added = &refs->tables.added;
     if (!refs->tables.list.key || revision->errnum)
         return;
-    if (g_hash_table_size(refs->moved) == 0) {
+    if (g_hash_table_size(refs->moved) == 0 && g_hash_table_size(added->logs) == 0) {
         fp_sides_yield(revision, &refs->tables.list);
         return;
     }
-    g_autoptr(GString) table = fp_reftable_write(refs->moved, update, refs->tables.hash_size);
+    g_autoptr(GString) table = fp_reftable_write(refs->moved, added);
     if (!table) {
         fail(revision, EFBIG);
         return;
     }
-    g_autofree char *path = g_strdup_printf(FOLDER "/0x%012" PRIx64 "-0x%012" PRIx64 "-%08x.ref",
-                                            update, update, g_random_int());
+    g_autofree char *path =
+        g_strdup_printf(FOLDER "/0x%012" PRIx64 "-0x%012" PRIx64 "-%08x.ref", added->first_update,
+                        added->last_update, g_random_int());
     g_autoptr(GString) list = g_string_new(refs->tables.list.theirs->str);
     g_string_append_printf(list, "%s\n", path + sizeof FOLDER);
     g_auto(fp_sides) file = fp_sides_read(revision, refs->folder, path);
