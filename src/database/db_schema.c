@@ -3,12 +3,16 @@
 #include <glib.h>
 
 static const char first_format[] =
+    /* `bytes` is for the disk quota. It comes first, so that reading it reads no long text. */
     "CREATE TABLE sandboxes("
+    "  bytes INTEGER AS (length(CAST(settings || labels AS BLOB))) STORED,"
     "  id TEXT PRIMARY KEY, name TEXT NOT NULL, project BLOB, settings TEXT NOT NULL,"
     "  labels TEXT NOT NULL, state TEXT NOT NULL, failure BLOB, created_us INTEGER NOT NULL,"
     "  expires_us INTEGER, listed INTEGER NOT NULL DEFAULT 1, tenant TEXT NOT NULL DEFAULT '',"
     "  UNIQUE (tenant, name));"
     "CREATE INDEX sandboxes_by_project ON sandboxes(project, created_us);"
+    "CREATE INDEX sandboxes_by_age ON sandboxes(created_us) WHERE listed;"
+    "CREATE INDEX sandboxes_by_tenant ON sandboxes(tenant, created_us) WHERE listed;"
     "CREATE INDEX sandboxes_by_expiry ON sandboxes(expires_us) WHERE expires_us IS NOT NULL;"
 
     /* history/tree.h says what these columns mean. */
@@ -26,6 +30,7 @@ static const char first_format[] =
     "  PRIMARY KEY (sandbox, number)) WITHOUT ROWID;"
     "CREATE INDEX steps_by_head ON steps(head) WHERE head NOT NULL;"
     "CREATE TABLE snapshots("
+    "  bytes INTEGER AS (length(CAST(settings AS BLOB))) STORED,"
     "  sandbox TEXT NOT NULL, sandbox_name TEXT NOT NULL, name TEXT NOT NULL,"
     "  step INTEGER NOT NULL, head TEXT, time_us INTEGER NOT NULL, automatic INTEGER NOT NULL,"
     "  project BLOB, settings TEXT NOT NULL, tenant TEXT, UNIQUE (sandbox, name));"

@@ -104,7 +104,10 @@ static int64_t stored_bytes(const char *tenant, fp_error *err)
         err,
         "SELECT total(bytes) FROM (SELECT bytes FROM bundles WHERE tenant = ?1 UNION "
         "ALL SELECT bytes FROM tasks WHERE tenant = ?1 UNION "
-        "ALL SELECT bytes FROM cache WHERE tenant = ?1)",
+        "ALL SELECT bytes FROM sandboxes WHERE tenant = ?1 UNION "
+        "ALL SELECT bytes FROM snapshots WHERE tenant = ?1 UNION "
+        "ALL SELECT length(command) FROM steps JOIN sandboxes ON id = sandbox WHERE tenant = ?1 "
+        "UNION ALL SELECT bytes FROM cache WHERE tenant = ?1)",
         "t", tenant);
     return query && fp_query_step(query, err) > 0 ? sqlite3_column_int64(query, 0) : -1;
 }

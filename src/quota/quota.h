@@ -16,7 +16,7 @@ int64_t fp_quota_sandboxes(const char *tenant, fp_error *err);
 /* For one more sandbox, beside those saved and `unsaved` others. */
 int fp_quota_check_sandboxes(const char *name, int64_t unsaved, fp_error *err);
 
-/* The bytes in its steps and snapshots, each layer once, and in its assets and cache; or -1. */
+/* The bytes in its layers, each once, in their records, and in its assets and cache; or -1. */
 int64_t fp_quota_disk(const char *tenant, fp_error *err);
 
 /* From now on, the next two also count what tenants have off this machine: bytes, or -1. */

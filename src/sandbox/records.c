@@ -2,6 +2,7 @@
 
 #include "database/db.h"
 #include "history/history.h"
+#include "quota/quota.h"
 
 #define COLUMNS "id, name, settings, labels, state, failure, created_us, expires_us"
 
@@ -180,6 +181,15 @@ GStrv fp_records_expired(void)
 GStrv fp_records_due_to_stop(void)
 {
     return select_names("SELECT id FROM sandboxes WHERE expires_us <= ? AND stops_at_expiry");
+}
+
+int fp_records_check_room(const fp_settings *settings, const json_t *labels, fp_error *err)
+{
+    if (!settings->owner.tenant)
+        return 0;
+    g_autofree char *text = fp_settings_encode(settings);
+    size_t bytes = strlen(text) + (labels ? json_dumpb(labels, NULL, 0, JSON_COMPACT) : 0);
+    return fp_quota_check_growth(settings->owner.tenant, (int64_t)bytes, err);
 }
 
 static int write_row(void *context, fp_error *err)

@@ -18,6 +18,9 @@ GStrv fp_records_names(void);
 GStrv fp_records_expired(void);
 GStrv fp_records_due_to_stop(void); /* in place of being removed */
 
+/* Whether their tenant, if they have one, has the disk to store these. `labels` may be NULL. */
+int fp_records_check_room(const fp_settings *settings, const json_t *labels, fp_error *err);
+
 /* Inserts or updates the row. */
 int fp_records_save(const fp_sandbox *sandbox, fp_error *err);
 int fp_records_delete(const fp_sandbox *sandbox, fp_error *err);

@@ -245,7 +245,9 @@ static char *take_place(const char *tenant, const fp_sandbox_spec *spec, fp_erro
 static fp_sandbox *add(const fp_sandbox_spec *spec, const fp_id *arriving, const char *command,
                        int cancel, fp_error *err)
 {
-    if (spec->name && fp_name_check(spec->name, err) < 0)
+    bool takes_room = !arriving && !spec->replaces_one;
+    if ((spec->name && fp_name_check(spec->name, err) < 0) ||
+        (takes_room && fp_records_check_room(spec->settings, spec->labels, err) < 0))
         return NULL;
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     if (closing) {

@@ -192,7 +192,8 @@ def test_every_tool_keeps_tenants_apart(pen):
             hidden = ["zebra", *(things[key] for key in ("box", "job", "loose_job", "token"))]
             assert not [text for text in hidden if text in shown], tool
         overview = served.call("dashboard", other)
-        assert (overview["count"], overview["running"], overview["usage"]["disk"]) == (1, 0, 0)
+        assert (overview["count"], overview["running"]) == (1, 0)
+        assert overview["usage"]["disk"] < 2048, "its own sandbox's record, and no block of a file"
         assert "host" not in overview
         for tool, calls in NAMING.items():
             takes_sandbox = "sandbox" in arguments_of(offered[tool])

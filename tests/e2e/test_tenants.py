@@ -185,6 +185,31 @@ def test_disk_and_calls_are_limited_and_reported(pen, served):
     assert 10 < served.call("manifest", token, 429)["retry_after_s"] <= 100
 
 
+@pytest.mark.parametrize("option", ["env", "labels"])
+def test_what_sandboxes_are_made_with_counts_as_disk(served, option):
+    token = tenant(served, "a", "--disk", "1m")
+    large = {option: {f"v{i}": "x" * 1000 for i in range(200)}}
+    served.call("sandbox_create", token, name="box", **large)
+    served.call("sandbox_fork", token, 429, sandbox="box", count=5)
+    served.call("sandbox_fork", token, sandbox="box", child="fork", count=4)
+    assert "1MiB of disk" in served.call("sandbox_create", token, 429, **large)["message"]
+    assert 1_000_000 < served.call("tenant_usage", token)["usage"]["disk"] <= 1 << 20
+    served.call("sandbox_remove", token, sandbox="fork-1")
+    served.call("sandbox_create", token, **large)
+
+
+def test_snapshots_rules_and_commands_count_as_disk(pen, served):
+    token = tenant(served, "a", "--disk", "1m")
+    served.call("sandbox_create", token, name="box", env={f"v{i}": "x" * 1000 for i in range(450)})
+    served.call("sandbox_snapshot", token, sandbox="box", snapshot="first")
+    served.call("sandbox_snapshot", token, 429, sandbox="box", snapshot="second")
+    served.call("network_allow", token, 429, sandbox="box", rules=["example.org"])
+    assert "snapshot" not in served.call("sandbox_stop", token, sandbox="box")
+    before = served.call("tenant_usage", token)["usage"]["disk"]
+    sh(served, token, "#" * 16000, sandbox="box")
+    assert served.call("tenant_usage", token)["usage"]["disk"] > before + 16000
+
+
 @pytest.mark.root
 @pytest.mark.needs("curl")
 def test_the_last_of_the_disk_is_kept_from_tenants(pen):

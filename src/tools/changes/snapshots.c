@@ -46,8 +46,9 @@ static int take(fp_call *call, fp_error *err)
     const char *name = fp_arg_string(call, "snapshot");
     g_autoptr(fp_sandbox) held =
         fp_name_check(name, err) < 0 ? NULL : fp_call_hold_settled(call, err);
-    g_autoptr(fp_snapshot) snapshot =
-        held ? fp_snapshot_take(&held->id, held->layers, name, err) : NULL;
+    if (!held || fp_records_check_room(held->settings, NULL, err) < 0)
+        return -1;
+    g_autoptr(fp_snapshot) snapshot = fp_snapshot_take(&held->id, held->layers, name, err);
     return snapshot ? json_object_update_new(call->result, fp_snapshot_describe(snapshot)) : -1;
 }
 

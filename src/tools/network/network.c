@@ -8,6 +8,7 @@
 #include "net/gateway.h"
 #include "net/options.h"
 #include "providers/admission.h"
+#include "sandbox/records.h"
 #include "tools/tools.h"
 
 static GMutex changing; /* a change reads the rules and then writes them */
@@ -149,7 +150,8 @@ static int change_sandbox(subject *found, char **rules, bool add, fp_error *err)
     g_autoptr(fp_settings) before = g_steal_pointer(&found->settings);
     found->settings =
         fp_settings_with_rules(before, fp_network_combine(before->network.allow, rules, add));
-    if (fp_provider_admit(found->settings, err) < 0)
+    if (fp_provider_admit(found->settings, err) < 0 ||
+        (add && fp_records_check_room(found->settings, NULL, err) < 0))
         return -1;
     int is_mounted = fp_gateway_update(&sandbox->id, found->settings, err);
     if (is_mounted < 0)

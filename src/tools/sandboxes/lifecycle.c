@@ -1,6 +1,7 @@
 /* Tools that create, stop and remove sandboxes. */
 #include "live/lifecycle.h"
 #include "core/target.h"
+#include "sandbox/records.h"
 #include "storage/workspace.h"
 #include "tools/changes/snapshots.h"
 #include "tools/sandboxes/from_snapshot.h"
@@ -151,7 +152,9 @@ static int stop(fp_call *call, fp_error *err)
     if (was_running < 0)
         return -1;
     json_object_update_new(call->result, fp_sandbox_describe(held));
-    if (!fp_arg_boolean(call, "no_snapshot")) {
+    /* A tenant that is out of disk can still stop a sandbox, whose files stay in its steps. */
+    if (!fp_arg_boolean(call, "no_snapshot") &&
+        fp_records_check_room(held->settings, NULL, err) == 0) {
         g_autoptr(fp_snapshot) snapshot = fp_snapshot_take(&held->id, held->layers, NULL, err);
         if (!snapshot)
             return fp_fail_prefix(err, "it has stopped, but without a snapshot");
