@@ -11,6 +11,7 @@ static void clear_builder(fp_builder *builder)
     g_clear_pointer(&builder->context, fp_context_free);
     g_strfreev(builder->outer_arguments);
     g_strfreev(builder->arguments);
+    g_clear_pointer(&builder->tree, fp_image_tree_free);
     g_clear_pointer(&builder->layers, g_array_unref);
     fp_image_config_clear(&builder->config);
 }

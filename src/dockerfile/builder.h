@@ -13,6 +13,7 @@ typedef struct {
     GStrv outer_arguments;   /* those declared before FROM */
     GStrv arguments;         /* those in force */
     fp_image_layers *layers; /* NULL before FROM */
+    fp_image_tree *tree;     /* of those layers */
     fp_image_config config;
     unsigned layers_made;
     size_t expanded; /* bytes, for the current instruction */

@@ -51,7 +51,7 @@ typedef struct {
 
 static char *resolve(const writer *to, const char *path, mode_t *mode, fp_error *err)
 {
-    char *real = fp_image_layers_resolve(to->copy->below, path, mode);
+    char *real = fp_image_tree_resolve(to->copy->below, path, mode);
     if (!real)
         fp_error_set(err, FP_INVALID_ARGS, "%.300s leads into a loop of links", path);
     return real;

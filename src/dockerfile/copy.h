@@ -6,7 +6,7 @@
 
 typedef struct {
     const fp_context *context;
-    const fp_image_layers *below;
+    fp_image_tree *below;
     GArray *entries;   /* of fp_context_entry */
     GStrv documents;   /* a name and then its text, for each here-document */
     char *destination; /* absolute and clean */

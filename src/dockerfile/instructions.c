@@ -103,7 +103,10 @@ static int take_from(fp_builder *builder, const fp_instruction *instruction, fp_
         return fp_fail(err, FP_INVALID_ARGS, "write FROM IMAGE [AS NAME]");
     builder->outer_arguments = builder->arguments;
     builder->arguments = g_new0(char *, 1);
-    return start_from(builder, words[0], err);
+    if (start_from(builder, words[0], err) < 0)
+        return -1;
+    builder->tree = fp_image_tree_new(builder->layers);
+    return 0;
 }
 
 /* A default is expanded only if it is needed, and sees the arguments before it on its line. */
@@ -188,7 +191,7 @@ static int add_copy(fp_builder *builder, fp_copy *copy, fp_error *err)
 
 static fp_copy new_copy(const fp_builder *builder)
 {
-    return (fp_copy){ builder->context, builder->layers, fp_context_entries_new(), .mode = -1,
+    return (fp_copy){ builder->context, builder->tree, fp_context_entries_new(), .mode = -1,
                       .most_bytes = builder->cache_size };
 }
 
@@ -203,7 +206,7 @@ static int take_workdir(fp_builder *builder, const fp_instruction *instruction, 
     copy.into_folder = true;
     g_free(builder->config.workdir);
     builder->config.workdir = g_strdup(copy.destination);
-    g_free(fp_image_layers_resolve(builder->layers, copy.destination, &mode));
+    g_free(fp_image_tree_resolve(builder->tree, copy.destination, &mode));
     return S_ISDIR(mode) ? 0 : add_copy(builder, &copy, err);
 }
 

@@ -46,6 +46,13 @@ GStrv fp_image_layers_folders(const fp_image_layers *layers);
  */
 char *fp_image_layers_resolve(const fp_image_layers *layers, const char *path, mode_t *mode);
 
+/* The same for many paths, on one thread. It borrows `layers`, which may grow meanwhile. */
+typedef struct fp_image_tree fp_image_tree;
+fp_image_tree *fp_image_tree_new(const fp_image_layers *layers);
+void fp_image_tree_free(fp_image_tree *tree);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_image_tree, fp_image_tree_free)
+char *fp_image_tree_resolve(fp_image_tree *tree, const char *path, mode_t *mode);
+
 /* The home folder that its /etc/passwd gives USER[:GROUP], by name or number; else /root. */
 char *fp_image_layers_home(const fp_image_layers *layers, const char *user);
 

@@ -9,41 +9,112 @@ enum {
     LARGEST_PASSWD = 1 << 20,
 };
 
-/* The entry, or -1. `*ends` says that the layers below have no say in it. */
-static int look_in_layer(const char *folder, char **names, bool *ends)
+/* A path with no link on the way. Each layer is read at most once for it, however often it is
+ * asked. */
+typedef struct {
+    GArray *holders;     /* the positions of the layers that list it, oldest first */
+    guint read;          /* of them */
+    mode_t mode;         /* 0 for a whiteout */
+    GHashTable *entries; /* of nodes by name, or NULL */
+} node;
+
+struct fp_image_tree {
+    const fp_image_layers *layers;
+    node *root;
+};
+
+static node *new_node(void)
 {
-    int at = fp_open_beneath(fp_state.fd, folder, O_PATH, 0);
-    for (; at >= 0 && *names; names++) {
-        fp_autoclose int parent = at;
-        *ends |= fp_is_opaque(parent);
-        at = openat(parent, *names, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-        *ends |= at < 0 && errno != ENOENT;
+    return g_memdup2(&(node){ g_array_new(FALSE, FALSE, sizeof(guint)) }, sizeof(node));
+}
+
+static void free_node(void *data)
+{
+    node *freed = data;
+    g_array_unref(freed->holders);
+    g_clear_pointer(&freed->entries, g_hash_table_unref);
+    g_free(freed);
+}
+
+fp_image_tree *fp_image_tree_new(const fp_image_layers *layers)
+{
+    return g_memdup2(&(fp_image_tree){ layers, new_node() }, sizeof(fp_image_tree));
+}
+
+void fp_image_tree_free(fp_image_tree *tree)
+{
+    free_node(tree->root);
+    g_free(tree);
+}
+
+/* As the latest layer that has been read for it has it. */
+static int open_node(const fp_image_tree *tree, const node *at, const char *path)
+{
+    guint holder = g_array_index(at->holders, guint, at->read - 1);
+    g_autofree char *location =
+        g_strconcat(FP_IMAGES_FOLDER "/", g_array_index(tree->layers, fp_id, holder).text,
+                    "/" FP_IMAGE_LAYER_ROOT, path, NULL);
+    return fp_open_beneath(fp_state.fd, location, O_PATH, 0);
+}
+
+static void add_entries(node *folder, int fd, guint holder)
+{
+    if (!folder->entries)
+        folder->entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_node);
+    g_autoptr(DIR) listing = fp_open_listing(fd, "");
+    for (const struct dirent *found; listing && (found = fp_next_entry(listing));) {
+        node *entry = g_hash_table_lookup(folder->entries, found->d_name);
+        if (!entry)
+            g_hash_table_insert(folder->entries, g_strdup(found->d_name), entry = new_node());
+        g_array_append_val(entry->holders, holder);
+    }
+}
+
+static void catch_up(const fp_image_tree *tree, node *at, const char *path, size_t length)
+{
+    while (at->read < at->holders->len) {
+        struct stat st;
+        guint holder = g_array_index(at->holders, guint, at->read++);
+        g_autofree char *own = g_strndup(path, length);
+        fp_autoclose int fd = open_node(tree, at, own);
+        at->mode = fd < 0 || fstat(fd, &st) < 0 || S_ISCHR(st.st_mode) ? 0 : st.st_mode;
+        if (!S_ISDIR(at->mode) || fp_is_opaque(fd))
+            g_clear_pointer(&at->entries, g_hash_table_unref);
+        if (S_ISDIR(at->mode))
+            add_entries(at, fd, holder);
+    }
+}
+
+/* For a path with no link on the way. NULL if no layer has it. */
+static const node *find(fp_image_tree *tree, const char *path)
+{
+    node *at = tree->root;
+    for (guint added = at->holders->len; added < tree->layers->len; added++)
+        g_array_append_val(at->holders, added);
+    for (const char *end = path; at;) {
+        catch_up(tree, at, path, (size_t)(end - path));
+        if (!*end || !end[1])
+            break;
+        g_autofree char *name = g_strndup(end + 1, strcspn(end + 1, "/"));
+        end += 1 + strlen(name);
+        at = at->entries ? g_hash_table_lookup(at->entries, name) : NULL;
     }
     return at;
 }
 
-/* For a path with no link on the way. -1 if no layer has it; it may be a whiteout. */
-static int find(char **folders, const char *path)
-{
-    g_auto(GStrv) names = g_strsplit(path + 1, "/", 0);
-    int entry = -1;
-    for (bool ends = false; entry < 0 && *folders && !ends; folders++)
-        entry = look_in_layer(*folders, names, &ends);
-    return entry;
-}
-
 /* Returns a link's target, or NULL. */
-static char *look_up(char **folders, const char *path, mode_t *mode)
+static char *look_up(fp_image_tree *tree, const char *path, mode_t *mode)
 {
-    struct stat st;
     char target[PATH_MAX];
-    fp_autoclose int entry = find(folders, path);
-    *mode = entry < 0 || fstat(entry, &st) < 0 || S_ISCHR(st.st_mode) ? 0 : st.st_mode;
-    ssize_t size = S_ISLNK(*mode) ? readlinkat(entry, "", target, sizeof target) : -1;
+    const node *found = find(tree, path);
+    *mode = found ? found->mode : 0;
+    fp_autoclose int link = found && S_ISLNK(*mode) ? open_node(tree, found, path) : -1;
+    ssize_t size = link < 0 ? -1 : readlinkat(link, "", target, sizeof target);
     return size < 0 ? NULL : g_strndup(target, (size_t)size);
 }
 
-static char *follow(char **folders, const char *from, const char *path, mode_t *mode, int *links)
+static char *follow(fp_image_tree *tree, const char *from, const char *path, mode_t *mode,
+                    int *links)
 {
     g_auto(GStrv) names = g_strsplit(path, "/", 0);
     char *at = g_strdup(*path == '/' ? "/" : from);
@@ -53,28 +124,34 @@ static char *follow(char **folders, const char *from, const char *path, mode_t *
             continue;
         g_autofree char *parent = at;
         at = fp_image_clean_path(*name, parent);
-        g_autofree char *target = look_up(folders, at, mode);
+        g_autofree char *target = look_up(tree, at, mode);
         if (target) {
             g_free(at);
-            at = ++*links > MOST_LINKS ? NULL : follow(folders, parent, target, mode, links);
+            at = ++*links > MOST_LINKS ? NULL : follow(tree, parent, target, mode, links);
         }
     }
     return at;
 }
 
-char *fp_image_layers_resolve(const fp_image_layers *layers, const char *path, mode_t *mode)
+char *fp_image_tree_resolve(fp_image_tree *tree, const char *path, mode_t *mode)
 {
     int links = 0;
-    g_auto(GStrv) folders = fp_image_layers_folders(layers);
-    return follow(folders, "/", path, mode, &links);
+    return follow(tree, "/", path, mode, &links);
+}
+
+char *fp_image_layers_resolve(const fp_image_layers *layers, const char *path, mode_t *mode)
+{
+    g_autoptr(fp_image_tree) tree = fp_image_tree_new(layers);
+    return fp_image_tree_resolve(tree, path, mode);
 }
 
 static GString *read_accounts(const fp_image_layers *layers)
 {
     mode_t mode = 0;
-    g_autofree char *path = fp_image_layers_resolve(layers, "/etc/passwd", &mode);
-    g_auto(GStrv) folders = fp_image_layers_folders(layers);
-    fp_autoclose int file = path && S_ISREG(mode) ? find(folders, path) : -1;
+    g_autoptr(fp_image_tree) tree = fp_image_tree_new(layers);
+    g_autofree char *path = fp_image_tree_resolve(tree, "/etc/passwd", &mode);
+    const node *found = path && S_ISREG(mode) ? find(tree, path) : NULL;
+    fp_autoclose int file = found ? open_node(tree, found, path) : -1;
     return file < 0 ? NULL : fp_read_file(AT_FDCWD, fp_name_of_fd(file).text, LARGEST_PASSWD);
 }
 
