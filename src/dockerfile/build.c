@@ -9,6 +9,9 @@ enum {
 static void clear_builder(fp_builder *builder)
 {
     g_clear_pointer(&builder->context, fp_context_free);
+    fp_variables_clear(&builder->index.outer_arguments);
+    fp_variables_clear(&builder->index.arguments);
+    fp_variables_clear(&builder->index.environment);
     g_strfreev(builder->outer_arguments);
     g_strfreev(builder->arguments);
     g_clear_pointer(&builder->tree, fp_image_tree_free);
@@ -137,6 +140,7 @@ static fp_image *build(const fp_build_request *request, int64_t cache_size, bool
         !(builder.context = fp_context_open(request->context, request->dockerfile, err)))
         return NULL;
     builder.escape = file.escape;
+    builder.index.arguments = fp_variables_over(&builder.arguments);
     int status = take_all(&builder, file.instructions, err);
     *was_cached = builder.layers_made == 0;
     if (!builder.layers)

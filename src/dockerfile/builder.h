@@ -4,6 +4,7 @@
 #include "dockerfile/build.h"
 #include "dockerfile/context.h"
 #include "dockerfile/parse.h"
+#include "dockerfile/variables.h"
 
 typedef struct {
     const fp_build_request *request;
@@ -15,6 +16,9 @@ typedef struct {
     fp_image_layers *layers; /* NULL before FROM */
     fp_image_tree *tree;     /* of those layers */
     fp_image_config config;
+    struct {
+        fp_variables outer_arguments, arguments, environment;
+    } index;
     unsigned layers_made;
     size_t expanded; /* bytes, for the current instruction */
 } fp_builder;

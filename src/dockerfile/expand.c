@@ -26,8 +26,8 @@ static char *read_name(scanner *scan)
 
 static const char *look_up(const scanner *scan, const char *name)
 {
-    const char *value = g_environ_getenv(scan->rules->variables, name);
-    return value ? value : g_environ_getenv(scan->rules->fallbacks, name);
+    const char *value = fp_variables_get(&scan->rules->variables, name);
+    return value ? value : fp_variables_get(&scan->rules->fallbacks, name);
 }
 
 static int read_braced(scanner *scan, GString *out)

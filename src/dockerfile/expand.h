@@ -4,13 +4,14 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "dockerfile/variables.h"
 
 typedef struct {
-    char **variables; /* NAME=VALUE; of two with one name, the first counts */
+    fp_variables variables; /* borrowed, as are the fallbacks */
     char escape;
-    bool keeps_quotes; /* as in a here-document */
-    char **fallbacks;  /* more variables, which count after those */
-    size_t used;       /* by the instruction's earlier words, as all of them share one limit */
+    bool keeps_quotes;      /* as in a here-document */
+    fp_variables fallbacks; /* more variables, which count after those */
+    size_t used;            /* by the instruction's earlier words, as all of them share one limit */
 } fp_expansion;
 
 /* Takes $NAME and ${NAME}, with `-`, `+` or `?` after an optional colon. */

@@ -15,8 +15,8 @@ enum {
 /* As in BuildKit, the later of an ARG and an ENV of one name wins: an ENV ends the ARG. */
 static char *expand_as(fp_builder *builder, const char *text, bool is_document, fp_error *err)
 {
-    fp_expansion rules = { builder->arguments, is_document ? '\\' : builder->escape, is_document,
-                           builder->config.environment, builder->expanded };
+    fp_expansion rules = { builder->index.arguments, is_document ? '\\' : builder->escape,
+                           is_document, builder->index.environment, builder->expanded };
     char *value = fp_dockerfile_expand(&rules, text, err);
     builder->expanded += value ? strlen(value) : 0;
     return value;
@@ -28,16 +28,14 @@ static char *expand(fp_builder *builder, const char *text, fp_error *err)
 }
 
 /* Sets it among `*variables`, which are the builder's arguments or its environment. */
-static int assign(fp_builder *builder, GStrv *variables, const char *name, const char *value,
+static int assign(fp_builder *builder, fp_variables *variables, const char *name, const char *value,
                   fp_error *err)
 {
-    size_t count = 0, bytes = 0;
-    *variables = g_environ_setenv(*variables, name, value, TRUE);
-    char **const lists[] = { builder->arguments, builder->config.environment };
-    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-        for (char **variable = lists[i]; variable && *variable; variable++, count++)
-            bytes += strlen(*variable);
-    return count <= MOST_VARIABLES && bytes <= MOST_VARIABLE_BYTES
+    const fp_variables *arguments = &builder->index.arguments,
+                       *environment = &builder->index.environment;
+    fp_variables_set(variables, name, value);
+    return arguments->count + environment->count <= MOST_VARIABLES &&
+                   arguments->bytes + environment->bytes <= MOST_VARIABLE_BYTES
                ? 0
                : fp_fail(err, FP_TOO_LARGE, "there may be %d variables, of %dMiB together",
                          MOST_VARIABLES, MOST_VARIABLE_BYTES >> 20);
@@ -103,8 +101,12 @@ static int take_from(fp_builder *builder, const fp_instruction *instruction, fp_
         return fp_fail(err, FP_INVALID_ARGS, "write FROM IMAGE [AS NAME]");
     builder->outer_arguments = builder->arguments;
     builder->arguments = g_new0(char *, 1);
+    fp_variables_clear(&builder->index.arguments);
+    builder->index.outer_arguments = fp_variables_over(&builder->outer_arguments);
+    builder->index.arguments = fp_variables_over(&builder->arguments);
     if (start_from(builder, words[0], err) < 0)
         return -1;
+    builder->index.environment = fp_variables_over(&builder->config.environment);
     builder->tree = fp_image_tree_new(builder->layers);
     return 0;
 }
@@ -119,8 +121,8 @@ static int declare_argument(fp_builder *builder, const char *word, fp_error *err
     const char *value = g_environ_getenv(builder->request->arguments, parts[0]);
     if (!value && parts[1] && !(value = fallback = expand(builder, parts[1], err)))
         return -1;
-    value = value ? value : g_environ_getenv(builder->outer_arguments, parts[0]);
-    return value ? assign(builder, &builder->arguments, parts[0], value, err) : 0;
+    value = value ? value : fp_variables_get(&builder->index.outer_arguments, parts[0]);
+    return value ? assign(builder, &builder->index.arguments, parts[0], value, err) : 0;
 }
 
 static int take_arg(fp_builder *builder, const fp_instruction *instruction, fp_error *err)
@@ -137,8 +139,8 @@ static int set_variable(fp_builder *builder, const char *assignment, fp_error *e
     g_auto(GStrv) parts = g_strsplit(assignment, "=", 2);
     if (!parts[0] || !*parts[0] || !parts[1])
         return fp_fail(err, FP_INVALID_ARGS, "write ENV NAME=VALUE, and quote a value with blanks");
-    builder->arguments = g_environ_unsetenv(builder->arguments, parts[0]);
-    return assign(builder, &builder->config.environment, parts[0], parts[1], err);
+    fp_variables_unset(&builder->index.arguments, parts[0]);
+    return assign(builder, &builder->index.environment, parts[0], parts[1], err);
 }
 
 static int take_env(fp_builder *builder, const fp_instruction *instruction, fp_error *err)

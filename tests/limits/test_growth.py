@@ -68,6 +68,10 @@ calls("Packages of a skill", 500, lambda lab, n: publish_skill(
     lab, {"requirements.txt": "".join(names(n, "p{}==1\n"))}))
 calls("Files of a bundle", 400, lambda lab, n: upload(lab, dict.fromkeys(names(n), "x")))
 calls("Lines of a Dockerfile", 100, lambda lab, n: build(lab, *names(n, "ENV v{}=$v0:$PATH")))
+calls("Variables of a Dockerfile, each set ten times", 400,
+      lambda lab, n: build(lab, *names(n, "ENV v{0}=$w{0}") * 10))
+calls("Continued lines of a Dockerfile", 10_000,
+      lambda lab, n: build(lab, "ENV v=\\", *["a\\", "# b"] * n, "c"))
 calls("Layers of a build", 15, lambda lab, n: build(lab, *names(n, "COPY Dockerfile /{}")))
 calls("Steps of a plan", 100,
       lambda lab, n: task(lab, *[{"tool": "sandbox_info"}] * n, max_steps=n))
@@ -99,6 +103,21 @@ def _(lab, n):
 def _(lab, n):
     lab.host(files_in_tens(n))
     return lambda: build(lab, "COPY . /")
+
+
+@grows("Folders that are copied onto a tenth as many layers", 190)
+def _(lab, n):
+    lab.host(f"mkdir -p from/a/b/c/d; cd from/a/b/c/d; seq {n} | xargs mkdir")
+    below = names(n // 10, "COPY <<END /a/b/c/d/f{}\nEND")
+    build(lab, *below)
+    return lambda: build(lab, *below, "COPY from /")
+
+
+@grows("Ignore patterns, and as many files", 2000)
+def _(lab, n):
+    lab.write(".gitignore", "".join(names(n, "**/build{0}/*\n/data/{0}.bin\n")))
+    lab.run(files_in_tens(n))
+    return lambda: lab.box("sandbox_diff")
 
 
 @grows("Ignore patterns, over 1,000 files", 300)

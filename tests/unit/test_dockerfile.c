@@ -18,6 +18,37 @@ static const char *const syntax[] = { "RUN ", "COPY ", "\n",  "\r\n", " ",  "\t"
                                       "-",    "--",    "EOF", "'",    "\"", "$",  "${", "}", "A",
                                       ":",    "+",     "?",   "((",   "))", "=",  "`",  "[", "é" };
 
+static char *expand(bool keeps_quotes, const char *text, fp_error *err)
+{
+    GStrv list = variables;
+    g_auto(fp_variables) index = fp_variables_over(&list);
+    return fp_dockerfile_expand(&(fp_expansion){ index, '\\', keeps_quotes }, text, err);
+}
+
+static void indexed_variables_agree_with_a_plain_list(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    g_auto(GStrv) list = g_new0(char *, 1);
+    g_auto(GStrv) plain = g_new0(char *, 1);
+    g_auto(fp_variables) index = fp_variables_over(&list);
+    for (int i = 0; i < 2000; i++) {
+        g_autofree char *name = g_strdup_printf("v%d", g_rand_int_range(random, 0, 12));
+        g_autofree char *value = g_strdup_printf("%d", i);
+        assert_int_equal(g_strcmp0(fp_variables_get(&index, name), g_environ_getenv(plain, name)),
+                         0);
+        if (g_rand_boolean(random)) {
+            fp_variables_set(&index, name, value);
+            plain = g_environ_setenv(plain, name, value, TRUE);
+        } else {
+            fp_variables_unset(&index, name);
+            plain = g_environ_unsetenv(plain, name);
+        }
+        g_autofree char *all = g_strjoinv("", plain);
+        assert_int_equal(index.bytes, strlen(all));
+        assert_int_equal(g_strv_length(list), g_strv_length(plain));
+    }
+}
+
 static void variables_expand(void **state G_GNUC_UNUSED)
 {
     static const char *const cases[][2] = {
@@ -30,8 +61,7 @@ static void variables_expand(void **state G_GNUC_UNUSED)
     };
     fp_error err;
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_autofree char *text =
-            fp_dockerfile_expand(&(fp_expansion){ variables, '\\' }, cases[i][0], &err);
+        g_autofree char *text = expand(false, cases[i][0], &err);
         assert_string_equal(text, cases[i][1]);
     }
 }
@@ -45,8 +75,7 @@ static void a_quoted_word_stays_whole(void **state G_GNUC_UNUSED)
         g_autofree char *quoted = g_shell_quote(word);
         g_auto(GStrv) words = fp_dockerfile_split(quoted, '\\');
         assert_int_equal(g_strv_length(words), 1);
-        g_autofree char *back =
-            fp_dockerfile_expand(&(fp_expansion){ variables, '\\' }, words[0], &err);
+        g_autofree char *back = expand(false, words[0], &err);
         assert_string_equal(back, word);
     }
 }
@@ -57,8 +86,7 @@ static void any_text_gives_instructions_or_a_reason(void **state G_GNUC_UNUSED)
     for (int i = 0; i < 30000; i++) {
         fp_error err = { 0 };
         g_autofree char *text = random_text(random, syntax, G_N_ELEMENTS(syntax));
-        g_autofree char *expanded =
-            fp_dockerfile_expand(&(fp_expansion){ variables, '\\', i % 2 }, text, &err);
+        g_autofree char *expanded = expand(i % 2, text, &err);
         assert_true(expanded || *err.message);
         g_auto(fp_dockerfile) file = { 0 };
         if (fp_dockerfile_parse(text, strlen(text), &file, &err) < 0) {
@@ -116,6 +144,7 @@ static void a_reference_reads_back_and_cannot_bend_a_url(void **state G_GNUC_UNU
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(indexed_variables_agree_with_a_plain_list),
         cmocka_unit_test(variables_expand),
         cmocka_unit_test(a_quoted_word_stays_whole),
         cmocka_unit_test(any_text_gives_instructions_or_a_reason),

@@ -17,7 +17,9 @@
 
 static void expand(const char *text, char escape, bool keeps_quotes)
 {
-    fp_expansion rules = { (char *[]){ "A=a b", "EMPTY=", NULL }, escape, keeps_quotes };
+    GStrv list = (char *[]){ "A=a b", "EMPTY=", NULL };
+    g_auto(fp_variables) variables = fp_variables_over(&list);
+    fp_expansion rules = { variables, escape, keeps_quotes };
     g_autofree char *expanded = fp_dockerfile_expand(&rules, text, fuzz_err);
     MUST(!succeeded(expanded) || strpbrk(text, "$'\"\\`") || g_str_equal(expanded, text));
 }
