@@ -18,6 +18,10 @@ static const char *const sample_words[] = { "example", "examples", "sample", "te
 static const char *const venv_files[] = { "pyvenv.cfg", "lib64",        ".gitignore",
                                           ".lock",      "CACHEDIR.TAG", NULL };
 
+/* What other programs keep passwords and tokens in. */
+static const char *const login_files[] = { ".envrc", ".dev.vars", ".git-credentials", ".netrc",
+                                           ".npmrc", ".pgpass",   ".pypirc",          NULL };
+
 static const char name_separators[] = "._-~# ";
 
 /* Whether `name` is `stem`, or `stem` followed by a separator and anything. */
@@ -40,6 +44,23 @@ bool fp_is_dotenv_name(const char *name)
     /* Emacs saves to `#.env#`; vim and nano put a dot in front of the name. */
     const char *bare = name + strspn(name, "#.");
     return bare > name && bare[-1] == '.' && is_variant_of(bare, "env") && !is_sample(name);
+}
+
+/* As in `prod.env`, but not `example.env`. */
+static bool has_dotenv_suffix(const char *name)
+{
+    if (!g_str_has_suffix(name, ".env"))
+        return false;
+    g_autofree char *stem = g_strndup(name, strlen(name) - strlen(".env"));
+    return !is_sample(stem);
+}
+
+static bool is_login_file(const char *name)
+{
+    for (const char *const *known = login_files; *name == '.' && *known; known++)
+        if (is_variant_of(name, *known))
+            return !is_sample(name);
+    return false;
 }
 
 fp_secret_rules *fp_secret_rules_new(char **hide, char **show, bool is_git_dir)
@@ -85,6 +106,12 @@ static bool is_excluded(const fp_secret_rules *rules, const char *path, bool is_
                         : fp_ignore_judge(rules->hide, path, is_folder) == FP_IGNORE_EXCLUDED;
 }
 
+/* Where a branch named `fix/prod.env` is a file. */
+static bool is_in_git(const fp_secret_rules *rules, const char *path)
+{
+    return rules->is_git_dir || strstr(path, ".git/") || strstr(path, ".bare/");
+}
+
 /* Whether `path` lies among a repository's own files, where no name is a user's branch or hook. */
 static bool is_repository_file(const fp_secret_rules *rules, const char *path)
 {
@@ -115,8 +142,8 @@ fp_secrecy fp_secret_judge(const fp_secret_rules *rules, const char *path, bool 
         return FP_SECRET_YES;
     if (is_folder)
         return FP_SECRET_NO;
-    if (fp_is_dotenv_name(name) || is_in_dotenv_folder(path, name) ||
-        g_str_equal(name, ".git-credentials"))
+    if (fp_is_dotenv_name(name) || is_in_dotenv_folder(path, name) || is_login_file(name) ||
+        (has_dotenv_suffix(name) && !is_in_git(rules, path)))
         return FP_SECRET_UNLESS_TRACKED;
     if ((is_variant_of(name, "config") || g_str_has_suffix(name, "config")) &&
         is_repository_file(rules, path))

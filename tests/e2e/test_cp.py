@@ -112,6 +112,19 @@ def test_what_the_host_would_run_needs_a_flag(pen, outside):
     pen("cp", "s:h/.bashrc", pen.home)
 
 
+def test_a_copy_of_a_folder_keeps_what_the_sandbox_was_not_shown(pen):
+    pen.write("app/.env", "KEY=real")
+    pen.write("app/keys/a", "real")
+    pen("create", "s", "--hide", "keys/")
+    pen.exec("s", "cd app; mkdir keys; echo made-up | tee .env keys/a plain")
+    for flags in [], ["--allow-hooks"]:
+        assert "/app/.env, which is hidden" in pen("cp", *flags, "s:app", ".").stderr
+        assert [(pen.project / "app" / path).read_text()
+                for path in (".env", "keys/a", "plain")] == ["KEY=real", "real", "made-up\n"]
+    pen("cp", "s:app/.env", "app")
+    assert (pen.project / "app/.env").read_text() == "made-up\n"
+
+
 def test_streams(pen, outside):
     data = random.Random(5).randbytes(3 << 20)
     pen("cp", "--raw", "-", "s:d/f", input=data, text=False)

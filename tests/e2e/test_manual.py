@@ -212,6 +212,7 @@ def network(reader):
         tar_of({"package/package.json": '{"name": "pad", "version": "1.0.0"}'}))
     pen.write("package.json", json.dumps({"dependencies": {"pad": f"http://{PACKAGES}/pad.tgz"}}))
     pen.write(".npmrc", "audit=false\nupdate-notifier=false\n")
+    pen.host("git init -q; git add .npmrc")
     reader.fails, reader.varies = "run -- curl", r"curl: .*403"
     reader.answers["Serving HTTP"] = visit
     reader.follows()

@@ -68,12 +68,20 @@ static void hides_dotenv_files_but_not_samples(G_GNUC_UNUSED void **state)
     g_autoptr(fp_watch) watch =
         watch_after("mkdir -p a/b v/.env/bin d/.env && touch .env .env.local .env~ .env.swp "
                     "'#.env#' a/b/.env.production "
-                    ".env.example .env.local.sample .env.example.local .envrc .environment env "
+                    ".env.example .env.local.sample .env.example.local .environment env "
                     "v/.env/pyvenv.cfg "
                     "v/.env/bin/python d/.env/live");
     assert_hides(
         watch,
         "#.env# .env .env.example.local .env.local .env.swp .env~ a/b/.env.production d/.env/live");
+}
+
+static void hides_other_files_that_hold_logins(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(fp_watch) watch =
+        watch_after("mkdir -p a .git/refs/heads && touch .envrc .envrc.local .envrc.example .npmrc "
+                    "a/.netrc a/prod.env a/example.env a/prod.envoy .npmrcs .git/refs/heads/x.env");
+    assert_hides(watch, ".envrc .envrc.local .npmrc a/.netrc a/prod.env");
 }
 
 static void follows_what_git_tracks(G_GNUC_UNUSED void **state)
@@ -345,6 +353,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         scratch_test(hides_dotenv_files_but_not_samples),
+        scratch_test(hides_other_files_that_hold_logins),
         scratch_test(follows_what_git_tracks),
         scratch_test(hide_and_show_adjust_the_default),
         scratch_test(cleans_git_settings),

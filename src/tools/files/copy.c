@@ -123,12 +123,13 @@ static char *locate_destination(const fp_call *call, fp_error *err)
     return NULL;
 }
 
-static fp_landing *guard(const fp_call *call, const char *destination, fp_error *err)
+static fp_landing *guard(const fp_file_session *session, const char *destination, fp_error *err)
 {
+    const fp_call *call = session->call;
     g_autofree char *path = g_canonicalize_filename(destination, NULL);
     g_autofree char *parent = g_path_get_dirname(path);
-    return fp_landing_new(g_file_test(path, G_FILE_TEST_IS_DIR) ? path : parent,
-                          call->caller->environment, err);
+    return fp_landing_new(g_file_test(path, G_FILE_TEST_IS_DIR) ? path : parent, session->settings,
+                          call->caller->environment, fp_arg_boolean(call, "allow_hooks"), err);
 }
 
 static int report_refused(fp_call *call, json_t *refused, fp_error *err)
@@ -152,13 +153,13 @@ static int talk_out(fp_file_session *session, fp_error *err)
     session->tally.named = skipped;
     g_autofree char *source = fp_file_session_path(session, "src"), *name = fp_tree_name(source);
     g_autofree char *path = locate_destination(call, err);
-    g_autoptr(fp_landing) landing = path ? guard(call, path, err) : NULL;
+    g_autoptr(fp_landing) landing = path ? guard(session, path, err) : NULL;
     fp_destination destination = {
         path,
         name,
         call->caller->umask,
         fp_arg_integer(call, "max_bytes", session->settings->limits.disk),
-        fp_arg_boolean(call, "allow_hooks") ? NULL : fp_landing_admits,
+        fp_landing_admits,
         landing,
     };
     int64_t follow = fp_arg_boolean(call, "follow_link");
@@ -168,6 +169,7 @@ static int talk_out(fp_file_session *session, fp_error *err)
         fp_tree_receive(session->link, &destination, &session->tally, err) < 0 ||
         finish(session, err) < 0)
         return -1;
+    json_object_set(call->result, "hidden", fp_landing_spared(landing));
     return report_refused(call, fp_landing_refused(landing), err);
 }
 

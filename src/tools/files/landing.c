@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "store/review/triggers.h"
+#include "tools/sandboxes/hidden_paths.h"
 #include "view/project.h"
 
 enum {
@@ -15,8 +17,9 @@ struct fp_landing {
     char *hidden_at_home; /* how such paths begin */
     fp_files *files;
     fp_triggers *triggers;
-    bool is_past_top;
-    json_t *refused;
+    json_t *hidden; /* a set: what the sandbox is not shown, and so cannot have meant to replace */
+    bool allows_hooks, is_past_top;
+    json_t *refused, *spared;
 };
 
 static void survey(const fp_landing *landing, const char *folder)
@@ -26,7 +29,22 @@ static void survey(const fp_landing *landing, const char *folder)
         fp_triggers_survey(landing->triggers, key);
 }
 
-fp_landing *fp_landing_new(const char *folder, char **environment, fp_error *err)
+static int find_hidden(fp_landing *landing, const char *folder, const fp_settings *source,
+                       fp_error *err)
+{
+    const char *project = source->project.path;
+    if (!project || !(fp_path_within(folder, project) || fp_path_within(project, folder)))
+        return 0;
+    g_auto(GStrv) paths = fp_hidden_paths_list(source, SIZE_MAX, err);
+    for (char **path = paths; path && *path; path++) {
+        g_autofree char *whole = g_build_filename(project, *path, NULL);
+        json_object_set_new_nocheck(landing->hidden, whole, json_true());
+    }
+    return paths ? 0 : -1;
+}
+
+fp_landing *fp_landing_new(const char *folder, const fp_settings *source, char **environment,
+                           bool allows_hooks, fp_error *err)
 {
     fp_error ignored;
     g_auto(fp_project) project = { 0 };
@@ -34,11 +52,13 @@ fp_landing *fp_landing_new(const char *folder, char **environment, fp_error *err
     g_autofree char *home = named_home ? realpath(named_home, NULL) : NULL;
     bool in_project = fp_project_find(folder, home ? home : "/", &project, &ignored) == 0;
     g_autoptr(fp_landing) landing = g_new(fp_landing, 1);
-    *landing =
-        (fp_landing){ g_strdup(in_project ? project.path : folder), .refused = json_array() };
+    *landing = (fp_landing){ g_strdup(in_project ? project.path : folder), .hidden = json_object(),
+                             .allows_hooks = allows_hooks, .refused = json_array(),
+                             .spared = json_array() };
     if (home && !in_project)
         landing->hidden_at_home = g_build_filename(home, ".", NULL);
-    if (!(landing->files = fp_files_open(&(fp_stack){ .roots = { landing->root } }, err)))
+    if (!(landing->files = fp_files_open(&(fp_stack){ .roots = { landing->root } }, err)) ||
+        find_hidden(landing, folder, source, err) < 0)
         return NULL;
     landing->triggers = fp_triggers_new(landing->files, environment);
     g_autofree char *above = g_strdup(folder);
@@ -53,7 +73,9 @@ void fp_landing_free(fp_landing *landing)
 {
     fp_triggers_free(landing->triggers);
     fp_files_free(landing->files);
+    json_decref(landing->hidden);
     json_decref(landing->refused);
+    json_decref(landing->spared);
     g_free(landing->hidden_at_home);
     g_free(landing->root);
     g_free(landing);
@@ -93,8 +115,13 @@ bool fp_landing_admits(void *context, const char *path, mode_t mode)
     fp_landing *landing = context;
     /* The operator named the top entry, so a file there is no surprise. */
     bool is_named = !landing->is_past_top && S_ISREG(mode);
-    const char *reason = is_named ? NULL : objection(landing, path, mode);
+    bool is_spared = landing->is_past_top && json_object_get(landing->hidden, path);
     landing->is_past_top = true;
+    if (is_spared && json_array_size(landing->spared) < MOST_NAMED)
+        json_array_append_new(landing->spared, fp_json_bytes(path));
+    if (is_spared || landing->allows_hooks)
+        return !is_spared;
+    const char *reason = is_named ? NULL : objection(landing, path, mode);
     if (!reason && S_ISDIR(mode))
         survey(landing, path);
     if (reason && json_array_size(landing->refused) < MOST_NAMED)
@@ -106,4 +133,9 @@ bool fp_landing_admits(void *context, const char *path, mode_t mode)
 json_t *fp_landing_refused(const fp_landing *landing)
 {
     return landing->refused;
+}
+
+json_t *fp_landing_spared(const fp_landing *landing)
+{
+    return landing->spared;
 }

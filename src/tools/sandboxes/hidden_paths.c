@@ -3,9 +3,11 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/later.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "git/ignore.h"
+#include "view/watch.h"
 
 typedef struct {
     const char *root, *folder, *home;
@@ -111,4 +113,18 @@ GStrv fp_hidden_paths_read(const fp_call *call, const char *root, const char *fo
         else if (add(&self, *text, err) < 0)
             return NULL;
     return (GStrv)g_ptr_array_free(g_steal_pointer(&patterns), FALSE);
+}
+
+GStrv fp_hidden_paths_list(const fp_settings *settings, size_t most, fp_error *err)
+{
+    fp_watch_request request = { .root = settings->project.path,
+                                 .hide = settings->hide,
+                                 .show = settings->show };
+    if (!request.root)
+        return g_new0(char *, 1);
+    fp_watch *watch = fp_watch_open(&request, err);
+    if (!watch)
+        return NULL;
+    fp_later((GDestroyNotify)fp_watch_unref, watch); /* closing inotify takes milliseconds */
+    return fp_watch_hidden_paths(watch, most);
 }

@@ -2,7 +2,6 @@
 #include "tools/sandboxes/sandboxes.h"
 #include "tools/supplies/furnish.h"
 
-#include "base/later.h"
 #include "core/scope.h"
 #include "core/toolbox.h"
 #include "history/history.h"
@@ -10,6 +9,7 @@
 #include "storage/workspace.h"
 #include "store/changes.h"
 #include "tools/page.h"
+#include "tools/sandboxes/hidden_paths.h"
 #include "tools/sandboxes/sandbox_options.h"
 #include "tools/tools.h"
 
@@ -93,15 +93,7 @@ const fp_tool fp_tool_sandbox_list = {
 static json_t *list_hidden(const fp_sandbox *sandbox)
 {
     fp_error ignored;
-    const fp_settings *settings = sandbox->settings;
-    fp_watch_request request = { .root = settings->project.path,
-                                 .hide = settings->hide,
-                                 .show = settings->show };
-    fp_watch *watch = request.root ? fp_watch_open(&request, &ignored) : NULL;
-    if (!watch)
-        return json_array();
-    g_auto(GStrv) paths = fp_watch_hidden_paths(watch, MOST_HIDDEN_LISTED);
-    fp_later((GDestroyNotify)fp_watch_unref, watch); /* closing inotify takes milliseconds */
+    g_auto(GStrv) paths = fp_hidden_paths_list(sandbox->settings, MOST_HIDDEN_LISTED, &ignored);
     return fp_json_strings(paths);
 }
 

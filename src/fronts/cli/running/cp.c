@@ -66,6 +66,9 @@ static void list_left_out(const fp_invocation *cli, const json_t *result, const 
     json_array_foreach (json_object_get(result, "skipped"), index, item)
         fp_cli_note(cli, "forkpen: skipped %s: not a file, a folder or a link",
                     json_string_value(item));
+    json_array_foreach (json_object_get(result, "hidden"), index, item)
+        fp_cli_note(cli, "forkpen: kept %s, which is hidden from the sandbox",
+                    json_string_value(item));
     json_array_foreach (json_object_get(error, "hooks"), index, item)
         fp_cli_note(cli, "  %s: %s", fp_cli_text(item, "path"), fp_cli_text(item, "reason"));
 }
