@@ -3,16 +3,12 @@
 #include <glib.h>
 
 static const char first_format[] =
-    /* `bytes` is for the disk quota. It comes first, so that reading it reads no long text. */
     "CREATE TABLE sandboxes("
-    "  bytes INTEGER AS (length(CAST(settings || labels AS BLOB))) STORED,"
     "  id TEXT PRIMARY KEY, name TEXT NOT NULL, project BLOB, settings TEXT NOT NULL,"
     "  labels TEXT NOT NULL, state TEXT NOT NULL, failure BLOB, created_us INTEGER NOT NULL,"
     "  expires_us INTEGER, listed INTEGER NOT NULL DEFAULT 1, tenant TEXT NOT NULL DEFAULT '',"
     "  UNIQUE (tenant, name));"
     "CREATE INDEX sandboxes_by_project ON sandboxes(project, created_us);"
-    "CREATE INDEX sandboxes_by_age ON sandboxes(created_us) WHERE listed;"
-    "CREATE INDEX sandboxes_by_tenant ON sandboxes(tenant, created_us) WHERE listed;"
     "CREATE INDEX sandboxes_by_expiry ON sandboxes(expires_us) WHERE expires_us IS NOT NULL;"
 
     /* history/tree.h says what these columns mean. */
@@ -30,7 +26,6 @@ static const char first_format[] =
     "  PRIMARY KEY (sandbox, number)) WITHOUT ROWID;"
     "CREATE INDEX steps_by_head ON steps(head) WHERE head NOT NULL;"
     "CREATE TABLE snapshots("
-    "  bytes INTEGER AS (length(CAST(settings AS BLOB))) STORED,"
     "  sandbox TEXT NOT NULL, sandbox_name TEXT NOT NULL, name TEXT NOT NULL,"
     "  step INTEGER NOT NULL, head TEXT, time_us INTEGER NOT NULL, automatic INTEGER NOT NULL,"
     "  project BLOB, settings TEXT NOT NULL, tenant TEXT, UNIQUE (sandbox, name));"
@@ -168,9 +163,6 @@ static const char second_format[] =
     "CREATE TABLE places("
     "  id TEXT PRIMARY KEY, tenant TEXT, settings TEXT NOT NULL, started INTEGER NOT NULL);"
 
-    /* Providers. */
-    ""
-
     /*
      * Storage. `head` is the state that was last restored or saved, and `version` the target's.
      * `attempt` is the fingerprint of a save that began, and may or may not have arrived.
@@ -211,5 +203,16 @@ static const char second_format[] =
     /* Rollouts. */
     "CREATE TABLE rollouts (folder BLOB PRIMARY KEY, started_us INTEGER NOT NULL) WITHOUT ROWID;";
 
-const char *const fp_db_migrations[] = { first_format, second_format };
+static const char third_format[] =
+    /* For the disk quota, which reads these from the indexes, and so reads no long text. */
+    "ALTER TABLE sandboxes ADD bytes INTEGER AS (length(CAST(settings || labels AS BLOB)));"
+    "ALTER TABLE snapshots ADD bytes INTEGER AS (length(CAST(settings AS BLOB)));"
+    "CREATE INDEX sandbox_sizes ON sandboxes(tenant, bytes);"
+    "CREATE INDEX snapshot_sizes ON snapshots(tenant, bytes) WHERE tenant NOT NULL;"
+
+    /* For the pages of a listing. */
+    "CREATE INDEX sandboxes_by_age ON sandboxes(created_us) WHERE listed;"
+    "CREATE INDEX sandboxes_by_tenant ON sandboxes(tenant, created_us) WHERE listed;";
+
+const char *const fp_db_migrations[] = { first_format, second_format, third_format };
 const size_t fp_db_format = G_N_ELEMENTS(fp_db_migrations);

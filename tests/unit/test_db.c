@@ -96,9 +96,9 @@ static void the_first_format_migrates_whole(void **state G_GNUC_UNUSED)
         assert_selects(selects, rows);
         assert_selects(schema, new_schema);
     }
-    assert_selects("SELECT stops_at_expiry, front FROM sandboxes, tokens;"
+    assert_selects("SELECT stops_at_expiry, bytes, front FROM sandboxes, tokens;"
                    "PRAGMA foreign_key_check; PRAGMA integrity_check",
-                   "0|NULL\nok\n");
+                   "0|6|NULL\nok\n");
 }
 
 static void a_migration_that_fails_changes_nothing(void **state G_GNUC_UNUSED)
