@@ -128,6 +128,8 @@ static int receive_body(int socket, const header *head, size_t max_size, fp_mess
 static int receive(int socket, size_t max_size, fp_message *message)
 {
     header head;
+    for (size_t i = 0; i < FP_WIRE_MAX_FDS; i++)
+        message->fds[i] = -1; /* or one that did not come would pass for stdin */
     if (receive_header(socket, &head, message) == 0 &&
         receive_body(socket, &head, max_size, message) == 0)
         return 0;
