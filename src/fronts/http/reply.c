@@ -36,9 +36,21 @@ void fp_http_each_header(const fp_http_request *request,
                               &(header_visitor){ each, context });
 }
 
+/*
+ * For a stream in a reply that has no body. libmicrohttpd would still send the last chunk, and the
+ * client take that for the start of its next reply.
+ */
+static void close_in_place_of_chunks(fp_http_request *request)
+{
+    MHD_set_response_options(request->exchange->response, MHD_RF_HTTP_1_0_COMPATIBLE_STRICT,
+                             MHD_RO_END);
+}
+
 void fp_http_set_status(fp_http_request *request, unsigned status)
 {
     request->exchange->status = status;
+    if (status == MHD_HTTP_NOT_MODIFIED)
+        close_in_place_of_chunks(request);
 }
 
 void fp_http_add_header(fp_http_request *request, const char *name, const char *value)
@@ -162,4 +174,6 @@ void fp_http_reply_stream(fp_http_request *request, const char *type, fp_http_st
     respond(request, 200, type,
             MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK, read_stream, state,
                                               release_stream));
+    if (g_str_equal(request->method, MHD_HTTP_METHOD_HEAD))
+        close_in_place_of_chunks(request);
 }
