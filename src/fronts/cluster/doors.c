@@ -11,6 +11,7 @@
 #include "fronts/http/routes.h"
 #include "fronts/http/strangers.h"
 #include "ledger/canonical.h"
+#include "net/io/http.h"
 
 enum {
     ADMITTED = 204,
@@ -124,10 +125,34 @@ static unsigned admit_pass(fp_http_request *request, fp_http_admission *as_usual
                                                                  : status;
 }
 
+static void check_header(void *is_plain, const char *name, const char *value)
+{
+    *(bool *)is_plain &=
+        fp_http_is_token(name, strlen(name)) && fp_http_is_field_value(value, strlen(value));
+}
+
+/*
+ * Passed on, the target follows a member's address in a URL, where "@host/" would name another; and
+ * a bare CR might begin a header that passes for a member's own.
+ */
+static bool can_be_passed_on(const fp_http_request *request)
+{
+    bool is_plain = *request->target == '/' &&
+                    fp_http_is_field_value(request->target, strlen(request->target)) &&
+                    fp_http_is_token(request->method, strlen(request->method));
+    fp_http_each_header(request, check_header, &is_plain);
+    return is_plain;
+}
+
 unsigned fp_door_public(fp_http_request *request, fp_http_admission *as_usual, fp_error *err)
 {
     if (!request->route || request->route == &fp_route_health)
         return as_usual(request, err);
+    if (!can_be_passed_on(request)) {
+        fp_error_set(err, FP_INVALID_ARGS,
+                     "the request is not well-formed HTTP/1, with a path that starts with /");
+        return 400;
+    }
     if (fp_shared_require_recent(err) < 0)
         return 503;
     if (shows_pass(request))
