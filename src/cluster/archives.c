@@ -42,6 +42,14 @@ static keys keys_of(const char *id)
     return both;
 }
 
+/* It comes from another document, and is to be part of a key. */
+static int check_id(const char *id, fp_error *err)
+{
+    return id && fp_id_parse(id, &(fp_id){ 0 })
+               ? 0
+               : fp_fail(err, FP_CORRUPT, "a record in %s names no archive", fp_self.bucket->name);
+}
+
 int fp_archive_upload(fp_archive *archive, fp_id *id, fp_error *err)
 {
     *id = fp_id_new();
@@ -57,6 +65,8 @@ int fp_archive_upload(fp_archive *archive, fp_id *id, fp_error *err)
 
 fp_archive *fp_archive_download(const char *id, fp_error *err)
 {
+    if (check_id(id, err) < 0)
+        return NULL;
     keys at = keys_of(id);
     g_auto(fp_document) facts = { 0 };
     g_autofree char *etag = NULL;
@@ -75,6 +85,8 @@ fp_archive *fp_archive_download(const char *id, fp_error *err)
 
 int fp_archive_delete(const char *id, fp_error *err)
 {
+    if (check_id(id, err) < 0)
+        return -1;
     keys at = keys_of(id);
     return fp_document_delete(at.content, err) < 0 ? -1 : fp_document_delete(at.facts, err);
 }

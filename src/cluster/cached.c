@@ -81,8 +81,10 @@ static int download_folder(void *at, int dir, fp_error *err)
 int fp_cached_fetch(fp_settings *settings, fp_error *err)
 {
     for (char **mount = settings->furnishing.mounts; mount && *mount; mount++) {
-        g_autoptr(json_t) configured = fp_install_settings(err);
         fp_id key = key_of(*mount);
+        if (!fp_id_parse(key.text, &(fp_id){ 0 }) || (*mount)[sizeof key.text - 1] != ':')
+            return fp_fail(err, FP_CORRUPT, "the sandbox's saved mounts are damaged");
+        g_autoptr(json_t) configured = fp_install_settings(err);
         g_autofree char *at = document_of(settings, &key);
         fp_cache_pin(&settings->furnishing.pins, &key);
         if (!configured ||

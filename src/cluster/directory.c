@@ -47,17 +47,30 @@ static char *name_key_of(const json_t *entry)
     return name_key(qualified);
 }
 
+static int fail_damaged(const char *key, fp_document *document, fp_error *err)
+{
+    fp_document_clear(document);
+    return fp_fail(err, FP_CORRUPT, "%s in %s is damaged", key, fp_self.bucket->name);
+}
+
 static int read_entry(const char *id, fp_document *entry, fp_error *err)
 {
     g_autofree char *key = entry_key(id);
     fp_document_clear(entry);
-    return fp_document_read(key, entry, err);
+    int found = fp_document_read(key, entry, err);
+    bool is_whole = g_strcmp0(fp_text_in(entry->value, "id"), id) == 0 &&
+                    fp_text_in(entry->value, "name") && fp_text_in(entry->value, "member");
+    return found > 0 && !is_whole ? fail_damaged(key, entry, err) : found;
 }
 
 static int read_named(const char *key, fp_document *name, fp_document *entry, fp_error *err)
 {
+    fp_id id;
     int found = fp_document_read(key, name, err);
-    return found <= 0 ? found : read_entry(fp_text_in(name->value, "id"), entry, err);
+    if (found <= 0)
+        return found;
+    return fp_id_in(name->value, "id", &id) ? read_entry(id.text, entry, err)
+                                            : fail_damaged(key, name, err);
 }
 
 int fp_entry_find(const char *key, fp_document *entry, fp_error *err)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/id.h"
 #include "base/json.h"
 
 typedef struct {
@@ -35,4 +36,10 @@ int fp_documents_empty(const char *folder, int (*remove)(const char *key, fp_err
 static inline const char *fp_text_in(const json_t *object, const char *name)
 {
     return json_string_value(json_object_get(object, name));
+}
+
+/* False unless that member is an id. */
+static inline bool fp_id_in(const json_t *object, const char *name, fp_id *id)
+{
+    return fp_text_in(object, name) && fp_id_parse(fp_text_in(object, name), id);
 }

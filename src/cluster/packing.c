@@ -8,6 +8,7 @@
 #include "history/history.h"
 #include "images/pull.h"
 #include "sandbox/arrival.h"
+#include "sandbox/belongings.h"
 #include "sandbox/records.h"
 #include "sandbox/shell_state.h"
 #include "storage/export.h"
@@ -133,13 +134,16 @@ int fp_packing_revive(fp_archive *archive, fp_error *err)
 {
     fp_id id;
     fp_error ignored;
-    fp_id_parse(fp_text_in(archive->facts, "id"), &id);
+    if (!fp_id_in(archive->facts, "id", &id) || !fp_text_in(archive->facts, "shell"))
+        return fp_fail(err, FP_CORRUPT, "the sandbox's saved facts are damaged");
     g_autoptr(fp_sandbox) held = load(archive, &id, fp_text_in(archive->facts, "name"), true, err);
     if (held && fp_luggage_unpack(&id, archive, err) == 0 &&
         restore_facts(archive->facts, held, err) == 0)
         return 0;
-    if (held)
+    if (held) {
         fp_records_delete(held, &ignored);
+        fp_belongings_remove(&id);
+    }
     return -1;
 }
 

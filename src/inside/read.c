@@ -48,6 +48,8 @@ int fp_answer_read(fp_link *link, const fp_frame *request, fp_error *err)
     if (fp_frame_open(request, FP_FRAME_READ, &state.wanted, sizeof state.wanted, &path, 1, err) <
         0)
         return -1;
+    if (state.wanted.max_bytes < 0)
+        return fp_fail_garbled(err);
     fp_autoclose int file = fp_open_named(path, &st, err);
     if (file < 0)
         return -1;

@@ -156,7 +156,9 @@ static char *explain_loss(void *state)
 static double figure(const json_t *stats, const char *group, const char *part, const char *name)
 {
     const json_t *holder = json_object_get(stats, group);
-    return json_number_value(json_object_get(part ? json_object_get(holder, part) : holder, name));
+    double value =
+        json_number_value(json_object_get(part ? json_object_get(holder, part) : holder, name));
+    return CLAMP(value, 0, (double)(INT64_MAX / 2)); /* so that it fits an integer */
 }
 
 /* Memory as `docker stats` counts it, without the cache that is first to go. */

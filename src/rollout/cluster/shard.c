@@ -90,6 +90,17 @@ static json_t *work(shard *self, const fp_caller *caller, fp_error *err)
     return status < 0 ? NULL : g_steal_pointer(&envelope);
 }
 
+bool fp_orders_are_understood(const json_t *orders)
+{
+    const char *name;
+    json_t *bucket = json_object_get(orders, "bucket"), *is_tree;
+    json_object_foreach (json_object_get(orders, "parcels"), name, is_tree)
+        if (!*name || name[strspn(name, G_CSET_a_2_z)]) /* it becomes a file's */
+            return false;
+    return fp_number(orders, "format", 0) == FP_ORDERS_FORMAT && fp_text(bucket, "bucket") &&
+           fp_text(bucket, "region");
+}
+
 int fp_shard_work(fp_call *call, json_t *orders, int64_t number, fp_error *err)
 {
     json_int_t shards = json_integer_value(json_object_get(orders, "shards"));

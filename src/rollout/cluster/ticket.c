@@ -1,5 +1,6 @@
 #include "rollout/cluster/ticket.h"
 
+#include "base/units.h"
 #include "services/kinds.h"
 #include "storage/target.h"
 
@@ -54,6 +55,21 @@ bool fp_ticket_exists(const char *folder)
     return g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
+/* With room to count on from it. */
+static bool is_count(const json_t *value)
+{
+    return json_integer_value(value) >= 0 && json_integer_value(value) <= FP_LARGEST_SIZE;
+}
+
+static bool has_sound_counts(const json_t *facts)
+{
+    const json_t *parts = json_object_get(facts, "parts");
+    for (size_t shard = 0; shard < json_array_size(parts); shard++)
+        if (!is_count(json_array_get(parts, shard)))
+            return false;
+    return is_count(json_object_get(facts, "resumed")) && is_count(json_object_get(facts, "kept"));
+}
+
 int fp_ticket_load(fp_ticket *ticket, const fp_caller *caller, const char *folder, fp_error *err)
 {
     g_autofree char *path = g_build_filename(folder, FP_TICKET_FILE, NULL);
@@ -63,7 +79,8 @@ int fp_ticket_load(fp_ticket *ticket, const fp_caller *caller, const char *folde
     g_autoptr(json_t) facts = text ? json_loads(text->str, 0, NULL) : NULL;
     /* Whatever it names is deleted in the end. */
     if (fp_number(facts, "format", 0) != FP_TICKET_FORMAT || !fp_text(facts, "server") ||
-        !g_regex_match_simple("^forkpen-[0-9a-f]+\\z", fp_text_at(facts, "job"), 0, 0))
+        !g_regex_match_simple("^forkpen-[0-9a-f]+\\z", fp_text_at(facts, "job"), 0, 0) ||
+        !has_sound_counts(facts))
         return fp_fail(err, FP_CORRUPT, "%s is damaged, or from a newer forkpen", path);
     return fp_ticket_open(ticket, caller, g_steal_pointer(&facts), err);
 }

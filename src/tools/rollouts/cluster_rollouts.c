@@ -67,8 +67,7 @@ static int shard(fp_call *call, fp_error *err)
     if (!text)
         return path ? fp_fail_errno(err, "read %s", path) : -1;
     g_autoptr(json_t) orders = json_loads(text->str, 0, NULL);
-    if (fp_number(orders, "format", 0) != FP_ORDERS_FORMAT ||
-        !fp_member_at(orders, "bucket.region"))
+    if (!fp_orders_are_understood(orders))
         return fp_fail(err, FP_UNSUPPORTED,
                        "the pods' image is of another version of forkpen; see --pod-image");
     return fp_call_require_started(call, err) < 0 ? -1 : fp_shard_work(call, orders, number, err);
