@@ -69,6 +69,7 @@ fuzz_bytes next_piece(fuzz_bytes *rest, uint8_t pace);
 
 /* Frees `thing`, unless it is NULL, when the run ends. */
 void *keep(void *thing, GDestroyNotify release);
+GString *keep_string(GString *string);
 
 /* Seeds. Each SEED begins one, and each PUT adds to it. */
 
@@ -133,3 +134,5 @@ static inline fuzz_bytes bytes_of(const GString *text)
 {
     return (fuzz_bytes){ text->str, text->len };
 }
+
+#define TEXT_BYTES(text) ((fuzz_bytes){ (char *)(text), strlen(text) })

@@ -51,9 +51,14 @@ static void free_string(void *string)
     g_string_free(string, TRUE);
 }
 
+GString *keep_string(GString *string)
+{
+    return keep(string, free_string);
+}
+
 GString *take_string(void)
 {
-    return keep(g_string_new(take_text()), free_string);
+    return keep_string(g_string_new(take_text()));
 }
 
 static void release_json(void *value)

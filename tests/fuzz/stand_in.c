@@ -37,4 +37,35 @@ STAND_IN(int, posix_spawn, pid_t *pid, const char *path, const posix_spawn_file_
 
 __typeof__(posix_spawnp) __wrap_posix_spawnp __attribute__((alias("__wrap_posix_spawn")));
 
+static bool skips_pauses;
+static _Atomic gint64 skipped_us;
+
+static void keep_time(void *unused)
+{
+    skips_pauses = false;
+    skipped_us = 0;
+}
+
+void skip_pauses(void)
+{
+    skips_pauses = true;
+    keep(&skips_pauses, keep_time);
+}
+
+__typeof__(g_usleep) __real_g_usleep;
+__typeof__(g_get_monotonic_time) __real_g_get_monotonic_time;
+
+STAND_IN(void, g_usleep, gulong microseconds)
+{
+    if (skips_pauses)
+        skipped_us += G_TIME_SPAN_MINUTE;
+    else
+        __real_g_usleep(microseconds);
+}
+
+STAND_IN(gint64, g_get_monotonic_time, void)
+{
+    return __real_g_get_monotonic_time() + skipped_us;
+}
+
 /* NOLINTEND(misc-unused-parameters) */

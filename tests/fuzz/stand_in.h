@@ -11,3 +11,6 @@
 
 /* The next `connect` becomes this socket. Any other ends the run. */
 void stand_in_for_server(int socket);
+
+/* Until the run ends, a pause takes no time, and puts the clock a minute forward. */
+void skip_pauses(void);

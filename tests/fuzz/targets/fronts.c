@@ -8,7 +8,7 @@
 #include "fronts/e2b/rpc.h"
 #include "fronts/fusion/submission.h"
 #include "fronts/mcp/lines.h"
-#include "fuzz.h"
+#include "http.h"
 #include "stand_in.h"
 #include "tools/custom/custom.h"
 
@@ -99,10 +99,14 @@ SEEDS(tool_manifest)
     SEED_JSON("{'name': 'a', 'description': 'b', 'url': 'c', 'secret': 'd', 'input_schema': {}}");
 }
 
+__typeof__(fp_mcp_peer_receive) __real_fp_mcp_peer_receive;
+
 STAND_IN(void, fp_mcp_peer_receive, fp_mcp_peer *peer, const fp_mcp_message *message)
 {
     MUST(!message->method || !message->params || json_is_object(message->params));
-    if (message->method && message->id)
+    if (tools_have_stand_in())
+        __real_fp_mcp_peer_receive(peer, message);
+    else if (message->method && message->id)
         fp_mcp_peer_send(peer, fp_mcp_result(message, json_object()));
 }
 

@@ -4,6 +4,7 @@
 #include "fuzz.h"
 #include "limits/own_cgroup.h"
 #include "rollout/cluster/job.h"
+#include "runner.h"
 #include "stand_in.h"
 
 static const fp_caller caller = { .cwd = "/a", .connection = -1 };
@@ -61,6 +62,33 @@ SEEDS(codex)
     SEED_JSON(off, off, models, models, "[{}, {}]");
     SEED_JSON(off, off, models, models, "[{'name': 'a'}, {'name': 'a'}]");
     SEED_JSON(off, off, models, models, "[{'name': '\177'}]");
+}
+
+/* No version that is older by its numbers may pass. */
+FUZZ(claude_version)
+{
+    static const guint64 oldest[] = { 2, 1, 186 };
+    g_autoptr(GStrvBuilder) flags = g_strv_builder_new();
+    fp_launch_plan plan = { &caller, "claude", (char *[]){ "forkpen", "mcp", NULL },
+                            (char *[]){ NULL }, flags };
+    fuzz_bytes said = take_rest();
+    char *rest = keep(g_strndup(said.data, said.size), g_free);
+    fuzz_set_input(said.data, said.size);
+    if (!succeeded(fp_plan_claude(&plan, fuzz_err) == 0))
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(oldest); i++, rest += *rest == '.') {
+        guint64 number = g_ascii_strtoull(rest, &rest, 10);
+        MUST(number >= oldest[i]);
+        if (number > oldest[i])
+            break;
+    }
+    return true;
+}
+
+SEEDS(claude_version)
+{
+    SEED("2.1.186 (Claude Code)\n");
+    SEED("2.1.99");
 }
 
 static const char *own_cgroups, *own_mounts;

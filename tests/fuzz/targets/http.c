@@ -1,4 +1,6 @@
-/* Requests to the real listener and its routes, over a pair of sockets. No tool runs. */
+/* What a client sends to the listener. No tool runs. */
+#include "http.h"
+
 #include <microhttpd.h>
 #include <netinet/in.h>
 
@@ -13,18 +15,15 @@
 #include "fronts/http/address.h"
 #include "fronts/http/listener.h"
 #include "fronts/mcp/message.h"
-#include "fuzz.h"
+#include "net/io/http.h"
 #include "stand_in.h"
 
-#define ID "0123456789abcdef0123456789abcdef"
-#define TOKEN "fp_good"
-#define ACCESS "access"
 #define SANDBOX \
     "{\"id\": \"" ID "\", \"state\": \"ready\", \"created_us\": 1, \"labels\": {\"a\": \"b\"}}"
 #define SNAPSHOT "{\"sandbox_id\": \"" ID "\", \"snapshot\": \"a\"}"
 
 enum {
-    MOST_TURNS = 64
+    MOST_SILENT_TURNS = 64
 };
 
 static struct MHD_Daemon *server;
@@ -123,6 +122,19 @@ static void must_show_no_token(json_t *headers)
         MUST(g_ascii_strcasecmp(name, "X-Access-Token") && g_ascii_strcasecmp(name, "X-API-Key"));
 }
 
+static fuzz_tool *run_tool;
+
+void stand_in_for_tools(fuzz_tool *instead)
+{
+    run_tool = instead;
+    keep(&run_tool, (GDestroyNotify)g_nullify_pointer);
+}
+
+bool tools_have_stand_in(void)
+{
+    return run_tool;
+}
+
 /* It may be on a conduit's thread, and so takes no input. */
 STAND_IN(json_t *, fp_dispatch, const fp_caller *caller, const char *name, json_t *args)
 {
@@ -135,27 +147,32 @@ STAND_IN(json_t *, fp_dispatch, const fp_caller *caller, const char *name, json_
         continue;
     g_autoptr(json_t) valid =
         tool && args ? fp_args_validate(tool, caller->role, args, &err) : NULL;
-    json_t *result = valid ? result_of(name) : NULL;
-    return result ? json_pack("{sb so}", "ok", true, "result", result)
+    json_t *result = !valid     ? NULL
+                     : run_tool ? run_tool(caller, tool, valid, &err)
+                                : result_of(name);
+    return result ? json_pack("{sb ss so}", "ok", true, "tool", name, "result", result)
                   : json_pack("{sb s{ss so}}", "ok", false, "error", "code", fp_code_name(err.code),
                               "message", fp_json_bytes(err.message));
 }
 
-/* The input is the head, and then the body. Its length, and its frame if it needs one, are added.
- */
-static GString *take_request(void)
+void append_frame(GString *frames, fuzz_bytes message)
 {
-    GString *request = take_string();
-    fuzz_bytes body = take_rest();
-    bool is_framed = strstr(request->str, "connect+json");
-    guint32 length = GUINT32_TO_BE(body.size);
-    if (body.size > 0 && !strstr(request->str, "chunked"))
-        g_string_append_printf(request, "\nContent-Length: %zu",
-                               body.size + (is_framed ? 1 + sizeof length : 0));
-    g_string_append(request, "\n\n");
-    if (is_framed)
-        g_string_append_len(g_string_append_c(request, '\0'), (char *)&length, sizeof length);
-    return g_string_append_len(request, body.data, (gssize)body.size);
+    guint32 length = GUINT32_TO_BE(message.size);
+    g_string_append_len(g_string_append_c(frames, '\0'), (char *)&length, sizeof length);
+    g_string_append_len(frames, message.data, (gssize)message.size);
+}
+
+GString *make_request(const char *head, fuzz_bytes body)
+{
+    GString *request = keep_string(g_string_new(head));
+    g_autoptr(GString) sent = g_string_new(NULL);
+    if (strstr(head, "connect+json"))
+        append_frame(sent, body);
+    else
+        g_string_append_len(sent, body.data, (gssize)body.size);
+    if (body.size > 0 && !strstr(head, "chunked"))
+        g_string_append_printf(request, "\nContent-Length: %zu", sent->len);
+    return g_string_append_len(g_string_append(request, "\n\n"), sent->str, (gssize)sent->len);
 }
 
 static void must_be_what_it_says(const GString *reply)
@@ -171,39 +188,68 @@ static void must_be_what_it_says(const GString *reply)
     MUST(body || size != g_ascii_strtoull(length + strlen(sized), NULL, 10));
 }
 
-static bool serve(fp_listener_request settings)
+GString *serve(fuzz_listener which, const GString *request, bool stays)
 {
-    int client;
+    int pair[2];
     struct sockaddr_in from = { AF_INET };
-    settings.address = "nowhere";
+    fp_listener_request settings = { .address = "nowhere" };
+    if (which != LONE_SERVER)
+        settings.admit = which == PUBLIC_DOOR ? fp_door_public : fp_door_members;
     settings.operator= &(fp_caller){ .environment = (char *[]){ NULL } };
     settings.hosts = (const char *[]){ "a.example", NULL };
-    int connection = copy_fd(socket_with(bytes_of(take_request()), &client));
+    MUST(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) == 0);
+    int client = keep_fd(pair[1]);
+    fp_write_all(client, request->str, request->len); /* or as much as fits */
+    MUST(stays || shutdown(client, SHUT_WR) == 0);
     fp_listener *listener = fp_listener_start(&settings, fuzz_err);
-    MUST(listener && MHD_add_connection(server, connection, (void *)&from, sizeof from));
-    for (int turn = 0; turn < MOST_TURNS; turn++)
-        if (!MHD_run(server) ||
-            !MHD_get_daemon_info(server, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)->num_connections)
-            break;
+    MUST(listener && MHD_add_connection(server, pair[0], (void *)&from, sizeof from));
+    GString *reply = keep_string(g_string_new(NULL));
+    for (int silent_turns = 0; silent_turns < MOST_SILENT_TURNS;) {
+        bool is_open =
+            MHD_run(server) &&
+            MHD_get_daemon_info(server, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)->num_connections;
+        g_autoptr(GString) more = heard_at(client);
+        g_string_append_len(reply, more->str, (gssize)more->len);
+        silent_turns = !is_open ? MOST_SILENT_TURNS : more->len ? 0 : silent_turns + 1;
+    }
     fp_listener_stop(listener);
-    g_autoptr(GString) reply = heard_at(client);
+    return reply;
+}
+
+GString *body_of(const GString *reply, const char *method)
+{
+    static const fp_patience patient = { -1, -1, G_MAXINT64 };
+    g_autoptr(fp_stream) stream =
+        fp_stream_new(copy_fd(socket_with(TEXT_BYTES(""), NULL)), &patient);
+    /* As if it had been read, since it may not fit a socket. */
+    stream->data =
+        memcpy(g_realloc(stream->data, FP_STREAM_BUFFER + reply->len), reply->str, reply->len);
+    stream->end = reply->len;
+    g_autoptr(fp_http) response = fp_http_read_response(stream, method, fuzz_err);
+    if (!response) {
+        MUST(reply->len == 0 || fuzz_err->code == FP_TOO_LARGE);
+        return NULL;
+    }
+    GString *body = keep_string(g_string_new(NULL));
+    for (int more = 1; more;)
+        if ((more = fp_http_read_body(response, stream, body)) < 0)
+            return NULL;
+    MUST(!fp_stream_buffered(stream) && fp_stream_fill(stream) == 0);
+    return body;
+}
+
+/* The input is the head, and then the body. */
+static bool serve_input(fuzz_listener which)
+{
+    const char *head = take_text();
+    const GString *reply = serve(which, make_request(head, take_rest()), false);
     must_be_what_it_says(reply);
     return g_str_has_prefix(reply->str, "HTTP/1.1 2");
 }
 
-#define TO(line) line " HTTP/1.1\nHost: localhost:1"
-#define AS_BEARER(line) TO(line) "\nAuthorization: Bearer " TOKEN
-#define WITH_KEY(line) TO(line) "\nX-API-Key: " TOKEN
-#define INSIDE(port, line) \
-    line " HTTP/1.1\nHost: " port "-" ID ".a.example\nX-Access-Token: " ACCESS
-#define UNARY(method)                \
-    INSIDE("49983", "POST /" method) \
-    "\nContent-Type: application/json\nAuthorization: Basic dXNlcjo="
-#define STREAM(method) INSIDE("49983", "POST /" method) "\nContent-Type: application/connect+json"
-
 FUZZ(http_request)
 {
-    return serve((fp_listener_request){ 0 });
+    return serve_input(LONE_SERVER);
 }
 
 SEEDS(http_request)
@@ -231,7 +277,7 @@ SEEDS(http_request)
 
 FUZZ(e2b_request)
 {
-    return serve((fp_listener_request){ 0 });
+    return serve_input(LONE_SERVER);
 }
 
 SEEDS(e2b_request)
@@ -258,7 +304,7 @@ SEEDS(e2b_request)
 
 FUZZ(e2b_visit)
 {
-    return serve((fp_listener_request){ 0 });
+    return serve_input(LONE_SERVER);
 }
 
 SEEDS(e2b_visit)
@@ -319,7 +365,7 @@ STAND_IN(int, fp_moves_adopt, const char *id, G_GNUC_UNUSED fp_error *err)
 FUZZ(cluster_message)
 {
     fp_self.password = "password";
-    bool is_accepted = serve((fp_listener_request){ .admit = fp_door_members });
+    bool is_accepted = serve_input(MEMBERS_DOOR);
     fp_self.password = NULL;
     return is_accepted;
 }

@@ -5,13 +5,15 @@
 #include "fuzz.h"
 #include "model/completion.h"
 #include "providers/aws/eventstream.h"
-#include "providers/aws/session.h"
+#include "providers/aws/relay.h"
 #include "providers/docker/attach.h"
 #include "providers/docker/container.h"
+#include "providers/docker/docker.h"
 #include "providers/docker/engine.h"
 #include "providers/e2b/control.h"
 #include "providers/e2b/envd.h"
 #include "providers/remote/api.h"
+#include "services.h"
 #include "stand_in.h"
 #include "storage/s3_request.h"
 
@@ -200,15 +202,10 @@ STAND_IN(bool, fp_api_should_retry, G_GNUC_UNUSED const fp_http_request *request
     return false;
 }
 
-static void forget_replies(G_GNUC_UNUSED void *unused)
-{
-    make_reply = NULL;
-}
-
-static void reply_with(void (*make)(const fp_http_request *request, fp_http_reply *reply))
+void reply_with(void (*make)(const fp_http_request *request, fp_http_reply *reply))
 {
     make_reply = make;
-    keep(&make_reply, forget_replies);
+    keep(&make_reply, (GDestroyNotify)g_nullify_pointer);
 }
 
 /* Two texts: the status, with any version of the API after a space; and the body. */
@@ -252,6 +249,57 @@ SEEDS(docker_control)
 
 #define PLACE "0123456789abcdef0123456789abcdef"
 
+STAND_IN(const fp_far_program *, fp_far_program_for, const char *machine,
+         G_GNUC_UNUSED fp_error *err)
+{
+    static fp_far_program program;
+    g_autofree char *path = fp_program_path("far", machine);
+    MUST(g_str_has_prefix(strrchr(path, '/'), "/far"));
+    program.content = program.content ? program.content : g_bytes_new_static("far", 3);
+    return &program;
+}
+
+/* A container's whole life. The first byte says whether a skill needs an image to be built. */
+FUZZ(docker_place)
+{
+    const fp_provider *docker = &fp_provider_docker;
+    g_autoptr(json_t) config = json_pack("{ss}", "socket", "/nowhere");
+    g_autoptr(fp_settings) settings = fp_settings_new_guest("user");
+    if (take_byte() & 1)
+        settings->furnishing.requirements = g_strdup("{\"python\": [\"a\"]}");
+    fp_place_request request = { config, "a", { PLACE }, settings, .lent = (char *[]){ NULL } };
+    fp_place place = { 0 };
+    fp_place_usage usage;
+    reply_with(reply_plainly);
+    stand_in_for_server(socket_with(TEXT_BYTES("HTTP/1.1 101 UPGRADED\r\n\r\n"), NULL));
+    if (!succeeded(docker->start(&request, &place, fuzz_err) == 0))
+        return false;
+    keep_fd(place.stream);
+    bool is_measured = succeeded(docker->measure(place.state, &usage, fuzz_err) == 0);
+    MUST(!is_measured || (usage.cpu_time_s >= 0 && usage.memory >= 0 && usage.pids >= 0));
+    docker->stop(place.state);
+    return is_measured;
+}
+
+static void sow_place(bool builds, const char *statistics)
+{
+    static const char image[] = "{'Id': 'sha256:a', 'Architecture': 'arm64'}";
+    begin_seed();
+    PUT_VALUE(builds);
+    PUT_JSON("200 1.41", "OK", "200",
+             "{'MemoryLimit': true, 'PidsLimit': true, 'SecurityOptions': ['name=seccomp']}");
+    for (int images = 1 + builds; images > 0; images--)
+        PUT_JSON("404", "", "200", "{'stream': 'a'}", "200", image);
+    PUT_JSON("201", "{}", "200", "", "204", "", "200", statistics, "204");
+}
+
+SEEDS(docker_place)
+{
+    sow_place(true, "{'cpu_stats': {'cpu_usage': {'total_usage': 1}}, 'pids_stats': {'current': 2},"
+                    "'memory_stats': {'usage': 4, 'stats': {'inactive_file': 3}}}");
+    sow_place(false, "{'memory_stats': {'usage': 1e19}, 'pids_stats': {'current': -1}}");
+}
+
 static const fp_service *new_service(void)
 {
     static const fp_field fields[] = { { "api_key", .secret = true }, { 0 } };
@@ -292,22 +340,26 @@ static void append_header(GString *headers, const char *name, const char *value)
                            value);
 }
 
+static void append_event(GString *events, const char *type, const char *name, const char *payload)
+{
+    g_autoptr(GString) headers = g_string_new(NULL), message = g_string_new(NULL);
+    append_header(headers, ":message-type", type);
+    append_header(headers, g_str_equal(type, "event") ? ":event-type" : ":exception-type", name);
+    append_number(message, 4 * sizeof(guint32) + headers->len + strlen(payload));
+    append_number(message, headers->len);
+    append_checksum(message);
+    g_string_append_len(message, headers->str, (gssize)headers->len);
+    append_checksum(g_string_append(message, payload));
+    g_string_append_len(events, message->str, (gssize)message->len);
+}
+
 /* An invocation's reply is the rest of the input: each event's type, name and payload. */
 static void reply_as_aws(const fp_http_request *request, fp_http_reply *reply)
 {
     reply_plainly(request, reply);
     while (g_str_has_suffix(request->url, "/invoke") && input_remains()) {
-        g_autoptr(GString) headers = g_string_new(NULL), message = g_string_new(NULL);
-        const char *type = take_text(), *name = take_text(), *payload = take_text();
-        append_header(headers, ":message-type", type);
-        append_header(headers, g_str_equal(type, "event") ? ":event-type" : ":exception-type",
-                      name);
-        append_number(message, 4 * sizeof(guint32) + headers->len + strlen(payload));
-        append_number(message, headers->len);
-        append_checksum(message);
-        g_string_append_len(message, headers->str, (gssize)headers->len);
-        append_checksum(g_string_append(message, payload));
-        g_string_append_len(reply->body, message->str, (gssize)message->len);
+        const char *type = take_text(), *name = take_text();
+        append_event(reply->body, type, name, take_text());
     }
 }
 
@@ -330,4 +382,37 @@ SEEDS(aws_control)
     begin_seed();
     PUT_JSON("500", "", "200", "{'nextToken': 'a'}");
     PUT_JSON("200", "{'items': [{'name': 'forkpen-" PLACE "', 'sessionId': 'b'}]}", "409");
+}
+
+static int calls_left;
+
+/* Each call prints one text. They are few, since the relay pauses when nothing moves. */
+static void reply_as_relay(G_GNUC_UNUSED const fp_http_request *request, fp_http_reply *reply)
+{
+    g_autoptr(json_t) result = json_pack("{s{so}}", "structuredContent", "stdout",
+                                         fp_json_bytes(calls_left-- > 0 ? take_text() : ""));
+    g_autofree char *payload = fp_json_text(result, JSON_COMPACT);
+    *reply = (fp_http_reply){ 200, .body = g_string_new(NULL) };
+    append_event(reply->body, "event", "result", payload);
+}
+
+/* The server has eight bytes for forkpen-far. */
+FUZZ(aws_relay)
+{
+    int pair[2];
+    MUST(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0);
+    MUST(fp_write_all(keep_fd(pair[1]), "12345678", 8) == 0);
+    fp_aws_relay relay = { { new_service(), .id = "a" }, { keep_fd(pair[0]) } };
+    calls_left = 5;
+    reply_with(reply_as_relay);
+    fp_aws_pump(&relay);
+    MUST(relay.bridge.is_cut && *relay.bridge.loss.message);
+    g_autoptr(GString) heard = heard_at(pair[1]);
+    return g_str_equal(heard->str, "outmore");
+}
+
+SEEDS(aws_relay)
+{
+    SEED_JSON("", "{'out': 'b3V0', 'taken': 3}", "{'out': 'bW9yZQ==', 'taken': 8, 'ended': 'a'}");
+    SEED_JSON("", "{'out': '', 'taken': 9}");
 }

@@ -77,6 +77,12 @@ STAND_IN(int, fp_file_call, fp_call *call, G_GNUC_UNUSED const char *written, fp
     return status;
 }
 
+STAND_IN(int, fp_file_session_await, G_GNUC_UNUSED fp_file_session *session, G_GNUC_UNUSED int fd,
+         G_GNUC_UNUSED short event, G_GNUC_UNUSED fp_error *err)
+{
+    return 0;
+}
+
 static const struct {
     const fp_tool *tool;
     const char *args;
