@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/path.h"
 #include "git/glob.h"
 
 enum {
@@ -26,7 +27,7 @@ static bool expand(GPtrArray *globs, const char *glob)
     const char *open = find_unnested(glob, "{");
     const char *close = *open ? find_unnested(open + 1, "}") : open;
     if (!*close) {
-        glob += g_str_has_prefix(glob, "./") ? 2 : 0;
+        glob += g_str_has_prefix(glob, "./");
         g_ptr_array_add(globs, g_strndup(glob, strlen(glob) - g_str_has_suffix(glob, "/")));
         return globs->len <= MOST_ALTERNATIVES;
     }
@@ -40,8 +41,10 @@ static bool expand(GPtrArray *globs, const char *glob)
     return true;
 }
 
-int fp_globs_add(GPtrArray *globs, const char *glob, fp_error *err)
+int fp_globs_add(GPtrArray *globs, const char *glob, const char *project, fp_error *err)
 {
+    if (fp_path_within(glob, project))
+        glob += strlen(project);
     if (*glob && (strlen(glob) > LONGEST_GLOB || !expand(globs, glob)))
         return fp_fail(err, FP_TOO_LARGE, "a glob may have %d bytes and %d alternatives at most",
                        LONGEST_GLOB, MOST_ALTERNATIVES);
@@ -51,9 +54,11 @@ int fp_globs_add(GPtrArray *globs, const char *glob, fp_error *err)
 bool fp_globs_match(const GPtrArray *globs, const char *path)
 {
     const char *slash = strrchr(path, '/');
-    for (guint i = 0; i < globs->len; i++)
-        if (fp_glob_match(globs->pdata[i],
-                          slash && !strchr(globs->pdata[i], '/') ? slash + 1 : path))
+    for (guint i = 0; i < globs->len; i++) {
+        const char *glob = globs->pdata[i];
+        if (fp_glob_match(glob + (*glob == '/' && *path != '/'),
+                          slash && !strchr(glob, '/') ? slash + 1 : path))
             return true;
+    }
     return false;
 }

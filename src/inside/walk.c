@@ -95,11 +95,11 @@ static int enter(fp_finder *finder, bool lists)
     return 0;
 }
 
-static int start_at(fp_finder *finder, const char *path, fp_error *err)
+static int start_at(fp_finder *finder, const char *project, const char *path, fp_error *err)
 {
     struct stat st;
-    g_autofree char *project = getcwd(NULL, 0), *real = realpath(path, NULL);
-    if (!project || !real || stat(real, &st) < 0)
+    g_autofree char *real = realpath(path, NULL);
+    if (!real || stat(real, &st) < 0)
         return fp_fail_at("list", path, err);
     bool in_project = fp_path_within(real, project);
     const char *start = in_project ? real + strlen(project) : real;
@@ -133,9 +133,12 @@ fp_finder *fp_finder_new(const fp_frame *frame, fp_find_request *request, const 
     g_array_set_clear_func(finder->levels, clear_level);
     *pattern = strings[3];
     bool negated = *strings[1] == '!';
-    if (fp_globs_add(negated ? finder->excluded : finder->wanted, strings[1] + negated, err) < 0 ||
-        fp_globs_add(finder->excluded, strings[2], err) < 0 ||
-        start_at(finder, strings[0], err) < 0)
+    GPtrArray *named = negated ? finder->excluded : finder->wanted;
+    g_autofree char *project = getcwd(NULL, 0);
+    if ((!project && fp_fail_at("list", strings[0], err) < 0) ||
+        fp_globs_add(named, strings[1] + negated, project, err) < 0 ||
+        fp_globs_add(finder->excluded, strings[2], project, err) < 0 ||
+        start_at(finder, project, strings[0], err) < 0)
         return NULL;
     return g_steal_pointer(&finder);
 }

@@ -52,7 +52,12 @@ def test_globs_depth_and_pages(pen, listed):
     assert listed(glob="src/**/*.c") == listed(path="./src/", glob="**/*.c") == [
         "src/b.c", "src/x/c.c"]
     assert listed(glob="*.c", exclude="x") == listed(glob="*.c", depth=2) == ["a.c", "src/b.c"]
+    for start in (pen.project, ".", ""):
+        assert listed(glob=f"{start}/src/**/*.c") == ["src/b.c", "src/x/c.c"]
+        assert listed(glob=f"{start}/*.c") == ["a.c"]
+        assert listed(glob="*.c", exclude=f"{start}/src/x/") == ["a.c", "src/b.c"]
     assert listed(path="/usr/bin", glob="env") == ["/usr/bin/env"]
+    assert listed(path="/usr/bin", glob="/usr/bin/env") == ["/usr/bin/env"]
     page = pen.call("list_files", sandbox="s", glob="*.c", offset=1, limit=1)
     assert (page["entries"][0]["path"], page["next_offset"]) == ("src/b.c", 2)
     assert "next_offset" not in pen.call("list_files", sandbox="s", glob="*.c", offset=2, limit=1)

@@ -40,7 +40,7 @@ FUZZ(globs)
 {
     g_autoptr(GPtrArray) globs = g_ptr_array_new_with_free_func(g_free);
     const char *glob = take_text(), *path = take_text();
-    return succeeded(fp_globs_add(globs, glob, fuzz_err) == 0) && strlen(path) < 256 &&
+    return succeeded(fp_globs_add(globs, glob, "/work", fuzz_err) == 0) && strlen(path) < 256 &&
            fp_globs_match(globs, path);
 }
 
