@@ -157,7 +157,8 @@ static int can_be_undone(const fp_id *sandbox, const fp_stack *roots, const fp_l
                          fp_error *err)
 {
     g_auto(fp_step_effect) effect = { 0 };
-    if (step->undone || g_str_equal(step->tool, "sandbox_undo"))
+    if (step->undone || g_str_equal(step->tool, "sandbox_undo") ||
+        g_str_equal(step->tool, FP_INDEX_STEP))
         return 0;
     if (fp_steps_effect(sandbox, roots, step, NULL, &effect, err) < 0)
         return -1;

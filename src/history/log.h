@@ -3,6 +3,9 @@
 
 #include "store/stack.h"
 
+/* The tool of a step that only followed the host's index. The next command would repeat it. */
+#define FP_INDEX_STEP "git_index"
+
 typedef struct {
     int64_t number, time_us;
     char *tool, *command;

@@ -3,6 +3,7 @@
 #include "live/away.h"
 #include "live/branch.h"
 #include "live/mounted.h"
+#include "live/staged.h"
 #include "net/gateway.h"
 
 static _Thread_local const fp_egress *thread_origin;
@@ -51,8 +52,9 @@ fp_visit *fp_visit_begin_held(fp_sandbox *held, const char *tool, const char *co
                     (const char *const[]){ "run", "shell", "run_code", "lua_eval", NULL }, tool);
     if (runs_command && fp_claim_take(held, &claim, err) < 0)
         return NULL;
-    fp_live *live =
-        make_ready(held, !tool, err) < 0 ? NULL : fp_mounted_enter(held, tool != NULL, err);
+    if (make_ready(held, !tool, err) < 0 || (runs_command && fp_staged_follow_host(held, err) < 0))
+        return NULL;
+    fp_live *live = fp_mounted_enter(held, tool != NULL, err);
     if (!live)
         return NULL;
     fp_visit *visit = g_new(fp_visit, 1);

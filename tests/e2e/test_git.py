@@ -126,6 +126,44 @@ def test_the_index_never_conflicts(repo, folder_name, setup, during):
         "M  f", "M  g", "A  h", " A n"]
 
 
+@pytest.mark.parametrize("alive", ["", "shell", "job"])
+@pytest.mark.parametrize("inside, host", [
+    ("echo 2 > f; git add f", OUTSIDE),
+    ("echo 2 > f; git add f", f"git checkout -qb other; {OUTSIDE}"),
+    ("echo 2 > f; git add f", f"{OUTSIDE}; git gc -q"),
+    (INSIDE, f"git checkout -qb other; {OUTSIDE}"),
+    ("echo 2 > f; git add f", f"git checkout -q --detach; {OUTSIDE}"),
+    ("echo 2 > f; git stash -q; git stash pop -q; git add f", OUTSIDE),
+])
+def test_a_commit_never_takes_back_what_the_host_committed(repo, inside, host, alive):
+    repo("create", "s")
+    if alive:
+        repo(*{"shell": ["shell", "s", "-c", "true"],
+               "job": ["exec", "s", "--detach", "sleep", "60"]}[alive])
+    repo.exec("s", f"set -e; {inside}")
+    repo.host(host)
+    repo.exec("s", "set -e; touch n; git add n; git commit -qm last")
+    assert ("running" in repo("jobs", "s").stdout) == (alive == "job")
+    repo("apply")
+    assert git(repo, "git show --format=%s --name-only") == ["last", "", "f", "n"]
+    assert git(repo, "git show HEAD:g; git status -s") == ["outside"]
+
+
+def test_the_hosts_index_is_merged_once_and_undo_passes_over_that(repo):
+    both(repo, "echo 2 > f; git add f", OUTSIDE)
+    for _ in range(2):
+        assert repo.exec("s", "git status -s").stdout == "M  f\n"
+    assert repo("log", "s").stdout.count("git index") == 1
+    repo("undo", "s")
+    assert repo.exec("s", "git status -s").stdout == ""
+
+
+@pytest.mark.parametrize("inside", [INSIDE, f"git checkout -qb own; {INSIDE}"])
+def test_a_sandbox_with_its_own_history_keeps_its_index(repo, inside):
+    both(repo, inside, OUTSIDE)
+    assert repo.exec("s", "git status -s").stdout == " M g\n"
+
+
 def test_a_sync_gives_the_sandbox_the_hosts_history(repo):
     both(repo, INSIDE, OUTSIDE)
     assert "forkpen/s" in repo("sync").stderr

@@ -7,6 +7,7 @@
 #include "git/refs.h"
 #include "store/reconcile/reftables.h"
 #include "store/repository.h"
+#include "store/review/conflict.h"
 
 /* These make sense only beside the HEAD that they were written with. */
 static const char *const goes_with_head[] = {
@@ -88,7 +89,7 @@ static void await_index(const fp_files *files, const char *git_dir)
         g_usleep(10 * G_TIME_SPAN_MILLISECOND);
 }
 
-static void merge_index(fp_revision *revision, const char *git_dir)
+void fp_checkout_merge_index(fp_revision *revision, const char *git_dir)
 {
     const fp_files *files = revision->selection->files;
     g_autofree char *key = fp_key_join(git_dir, "index");
@@ -118,5 +119,41 @@ void fp_checkout_merge(fp_refs *refs, const char *git_dir)
 {
     if (!fp_reftables_merge(refs, git_dir) || !merge_head(refs, git_dir))
         drop_what_goes_with_head(refs->revision, git_dir);
-    merge_index(refs->revision, git_dir);
+    fp_checkout_merge_index(refs->revision, git_dir);
+}
+
+static bool sandbox_changed(const fp_files *files, const char *key, fp_change *change)
+{
+    return fp_files_find(files, key, change) && !(change->flags & FP_SAME);
+}
+
+static bool host_changed(const fp_files *files, const fp_change *change)
+{
+    fp_version now;
+    return fp_files_host_version(files, change->key, &now) == 0 &&
+           (change->flags & FP_DOUBT || !fp_version_equal(&now, &change->base)) &&
+           !fp_host_is_unchanged(files, change, &now);
+}
+
+/* Whether the sandbox is on the host's branch, and the two have not both moved that. */
+static bool shares_branch(const fp_files *files, const char *git_dir)
+{
+    fp_change change;
+    g_autofree char *head = fp_key_join(git_dir, "HEAD");
+    g_autofree char *tables = fp_repository_shared(files, git_dir, "reftable/tables.list");
+    if (sandbox_changed(files, head, &change) || sandbox_changed(files, tables, &change))
+        return false;
+    g_autoptr(GString) text = fp_files_read(files, FP_ON_HOST, head, FP_LARGEST_GIT_FILE);
+    g_autofree char *value = fp_git_ref_value(text);
+    const char *branch = value ? fp_git_ref_target(value) : NULL;
+    g_autofree char *ref = branch ? fp_repository_shared(files, git_dir, branch) : NULL;
+    return !ref || !sandbox_changed(files, ref, &change) || !host_changed(files, &change);
+}
+
+bool fp_checkout_index_is_behind(const fp_files *files, const char *git_dir)
+{
+    fp_change index;
+    g_autofree char *key = fp_key_join(git_dir, "index");
+    return fp_files_find(files, key, &index) && S_ISREG(index.mode) &&
+           shares_branch(files, git_dir) && host_changed(files, &index);
 }
