@@ -12,6 +12,7 @@
 #include "live/frozen.h"
 #include "live/mounted.h"
 #include "providers/site/orphans.h"
+#include "quota/history_size.h"
 #include "sandbox/belongings.h"
 #include "sandbox/events.h"
 #include "sandbox/records.h"
@@ -244,6 +245,7 @@ void fp_sandboxes_expire(void)
 
 static void announce_step(const fp_id *sandbox, const fp_step *step, int64_t number)
 {
+    fp_history_size_note(sandbox, step, number);
     if (fp_events_are_wanted())
         fp_events_publish("step", sandbox,
                           json_pack("{sI ss si sb}", "step", (json_int_t)number, "tool", step->tool,

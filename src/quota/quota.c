@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "history/query.h"
 #include "limits/kernel_text.h"
-#include "limits/layer_size.h"
+#include "quota/history_size.h"
 
 enum {
     KEPT_DISK = 128 << 20,
@@ -76,6 +76,7 @@ void fp_quota_end_call(const char *tenant)
 bool fp_quota_retire(const char *tenant)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    fp_history_size_forget(tenant);
     return traffic_of(tenant)->under_way == 0 && g_hash_table_remove(traffic_by_tenant, tenant);
 }
 
@@ -106,24 +107,16 @@ static int64_t stored_bytes(const char *tenant, fp_error *err)
         "ALL SELECT bytes FROM tasks WHERE tenant = ?1 UNION "
         "ALL SELECT bytes FROM sandboxes WHERE tenant = ?1 UNION "
         "ALL SELECT bytes FROM snapshots WHERE tenant = ?1 UNION "
-        "ALL SELECT length(command) FROM steps JOIN sandboxes ON id = sandbox WHERE tenant = ?1 "
-        "UNION ALL SELECT bytes FROM cache WHERE tenant = ?1)",
+        "ALL SELECT bytes FROM cache WHERE tenant = ?1)",
         "t", tenant);
     return query && fp_query_step(query, err) > 0 ? sqlite3_column_int64(query, 0) : -1;
 }
 
 int64_t fp_quota_disk(const char *tenant, fp_error *err)
 {
-    g_autoptr(GArray) layers = fp_query_ids(
-        fp_select_rows(err,
-                       "WITH RECURSIVE used(id) AS (SELECT head FROM steps JOIN sandboxes ON id = "
-                       "sandbox WHERE tenant = ?1 UNION SELECT head FROM snapshots WHERE tenant = "
-                       "?1 UNION SELECT parent FROM layers JOIN used USING (id)) "
-                       "SELECT id FROM used WHERE id NOT NULL",
-                       "t", tenant),
-        err);
-    int64_t stored = layers ? stored_bytes(tenant, err) : -1;
-    return stored < 0 ? -1 : stored + fp_layers_size((fp_id *)layers->data, layers->len);
+    int64_t history = fp_history_size(tenant, err),
+            stored = history < 0 ? -1 : stored_bytes(tenant, err);
+    return stored < 0 ? -1 : history + stored;
 }
 
 void fp_quota_count_elsewhere(int64_t (*bytes_of)(const char *tenant, fp_error *err))
@@ -131,20 +124,27 @@ void fp_quota_count_elsewhere(int64_t (*bytes_of)(const char *tenant, fp_error *
     __atomic_store_n(&bytes_elsewhere, bytes_of, __ATOMIC_RELAXED);
 }
 
-static int64_t all_bytes(const char *tenant, fp_error *err)
+/* 1 if all of the tenant's bytes are at most so many, 0 if they are not, or -1. */
+static int is_within(const char *tenant, int64_t most, fp_error *err)
 {
     int64_t (*bytes_of)(const char *, fp_error *) =
         __atomic_load_n(&bytes_elsewhere, __ATOMIC_RELAXED);
-    int64_t here = fp_quota_disk(tenant, err),
-            away = here >= 0 && bytes_of ? bytes_of(tenant, err) : 0;
-    return away < 0 ? -1 : here + away;
+    int64_t stored = stored_bytes(tenant, err),
+            away = stored >= 0 && bytes_of ? bytes_of(tenant, err) : 0;
+    if (stored < 0 || away < 0)
+        return -1;
+    int64_t left = most - stored - away, history = fp_history_size_bound(tenant);
+    if (history < 0 || history > left)
+        history = fp_history_size(tenant, err);
+    return history < 0 ? -1 : history <= left;
 }
 
 int fp_quota_check_disk(const fp_tenant *tenant, fp_error *err)
 {
-    int64_t most = tenant->quotas.disk, used = most ? all_bytes(tenant->name, err) : 0;
-    if (used < 0 || !most || used < most)
-        return used < 0 ? -1 : 0;
+    int64_t most = tenant->quotas.disk;
+    int fits = most ? is_within(tenant->name, most - 1, err) : 1;
+    if (fits != 0)
+        return MIN(fits, 0);
     return fp_fail_for_now(err, REMOVAL_RETRY_S, FP_OVER_QUOTA,
                            "the tenant has used its %s of disk; remove sandboxes or snapshots",
                            fp_format_size(most).text);
@@ -155,9 +155,10 @@ int fp_quota_check_growth(const char *name, int64_t bytes, fp_error *err)
     g_auto(fp_tenant) tenant = { 0 };
     if (fp_tenant_find(name, &tenant, err) < 0 || fp_quota_check_machine(err) < 0)
         return -1;
-    int64_t most = tenant.quotas.disk, used = most ? all_bytes(name, err) : 0;
-    if (used < 0 || !most || used + bytes <= most)
-        return used < 0 ? -1 : 0;
+    int64_t most = tenant.quotas.disk;
+    int fits = most ? is_within(name, most - bytes, err) : 1;
+    if (fits != 0)
+        return MIN(fits, 0);
     return fp_fail_for_now(
         err, REMOVAL_RETRY_S, FP_OVER_QUOTA,
         "%s more would pass the tenant's %s of disk; remove sandboxes, snapshots or assets",

@@ -3,6 +3,7 @@
 #include "history/flush.h"
 #include "history/query.h"
 #include "history/tree.h"
+#include "quota/history_size.h"
 #include "sandbox/names.h"
 #include "sandbox/records.h"
 #include "storage/export.h"
@@ -246,6 +247,8 @@ int fp_export_load(fp_export *export, fp_sandbox *held, fp_error *err)
             fp_remove_tree(fp_state.layers_fd, export->layers[i].text);
         return -1;
     }
+    if (held->settings->owner.tenant)
+        fp_history_size_forget(held->settings->owner.tenant);
     fp_flush_soon();
     fp_flush_after(0);
     return fp_sandbox_reload_layers(held, err) < 0 || fp_flush_state(held->layers, err) < 0

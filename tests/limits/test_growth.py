@@ -93,6 +93,15 @@ calls("Files that a step writes in one folder", 1000,
       lambda lab, n: lab.run(f"seq {n} | xargs touch"))
 
 
+@grows("Steps of a tenant with a disk quota", 100)
+def _(lab, n):
+    lab.tool("tenant_add", tenant="a", disk="1g")
+    token = lab.tool("token_create", tenant="a")["token"]
+    lab.tool("sandbox_create", token, name="box")
+    return lambda: [lab.tool("shell", token, sandbox="box", command=f"echo {i} > f")
+                    for i in range(n)]
+
+
 @grows("Entries of an image's layer", 1000)
 def _(lab, n):
     image = layout(lab.folder / "oci", latest=Image({f"{i // 10}/{i}": "" for i in range(n)}))
