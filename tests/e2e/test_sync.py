@@ -306,3 +306,15 @@ def test_a_folder_that_has_a_secrets_name_stays_in_the_sandbox(pen):
     pen("apply")
     assert pen.host("cat .env; ls") == "SECRET=1\nother\n"
     assert pen.exec("s", "cat .env/bin/f").stdout == "1\n2\n"
+
+
+@pytest.mark.parametrize("side, word", [("--ours", "mine"), ("--theirs", "yours")])
+def test_a_headings_underline_is_no_marker(pen, side, word):
+    text = "{0}\n=======\n{0} too\n"
+    pen.host(f"printf '{text.format('old')}' > f")
+    start(pen, "sed -i s/old/mine/ f")
+    pen.host("sed -i s/old/yours/ f")
+    pen("sync", status=1)
+    assert "conflict markers" in pen("apply", status=1).stderr
+    pen("sync", side)
+    assert pen.exec("s", "cat f").stdout == text.format(word)
