@@ -320,3 +320,25 @@ def test_a_linked_worktrees_repository_is_listed_in_order(repo):
     both(repo, f"echo x | tee {hooks}/b {hooks}/a .a > f", "")
     assert repo("diff", "--name-status", "--", ".git/hooks", ".a", "f").stdout.split() == (
         "A .a A .git/hooks/a A .git/hooks/b M f".split())
+
+
+@pytest.mark.parametrize("start, syncs", [("", False), ("", True), ("-C ../first", False)])
+def test_work_trees_that_the_sandbox_cannot_see_are_never_pruned(repo, start, syncs):
+    repo.host("for name in first second gone; do git worktree add -q ../$name; done;"
+              "rm -r ../gone; cd ../second; touch staged; git add staged")
+    repo(*start.split(), "create", "s")
+    repo.exec("s", "git worktree prune")
+    if syncs:
+        repo("sync", "s")
+    repo("apply", "s")
+    assert git(repo, "ls .git/worktrees; git -C ../second status -s") == [
+        "first", "second", "A  staged"]
+
+
+@pytest.mark.parametrize("ignored", [False, True])
+def test_a_work_tree_in_the_project_goes_only_with_its_files(repo, ignored):
+    repo.host("git worktree add -q inner" + "; echo inner > .git/info/exclude" * ignored)
+    repo("run", "--", "git", "worktree", "remove", "inner")
+    repo("apply")
+    assert (repo.project / "inner").exists() == ignored
+    assert len(git(repo, "git worktree list")) == 1 + ignored

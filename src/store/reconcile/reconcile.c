@@ -1,5 +1,6 @@
 #include "store/reconcile.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "git/config_merge.h"
@@ -49,6 +50,36 @@ static void spare_host_files(fp_revision *revision, const char *git_dir)
             if (!notes.base_known || !fp_same_text(notes.base, notes.theirs))
                 fp_sides_yield(revision, &notes);
         }
+    }
+}
+
+/* Whether the host has the work tree that this folder of `worktrees` is for, and is to keep it. */
+static bool work_tree_stays(const fp_revision *revision, const char *folder)
+{
+    const fp_files *files = revision->selection->files;
+    g_autofree char *key = fp_key_join(folder, "gitdir");
+    g_autoptr(GString) text = fp_files_read(files, FP_ON_HOST, key, PATH_MAX);
+    if (!text)
+        return false;
+    g_autofree char *from = fp_key_host_path(&files->stack, folder);
+    g_autofree char *path = g_canonicalize_filename(g_strchomp(text->str), from);
+    g_autofree char *inside = fp_key_of(&files->stack, path);
+    const fp_candidate *link = fp_selection_find(revision->selection, inside);
+    return !(link && link->chosen && !link->change.mode) && g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+/* The sandbox cannot see the host's other work trees, so its git prunes them as gone. */
+static void spare_work_trees(fp_revision *revision, const char *git_dir)
+{
+    g_autofree char *all = fp_key_join(git_dir, "worktrees");
+    size_t position = 0;
+    for (fp_candidate *folder; (folder = fp_next_chosen(revision, all, &position));) {
+        if (folder->change.mode || !work_tree_stays(revision, folder->change.key))
+            continue;
+        size_t next = 0;
+        for (fp_candidate *entry; (entry = fp_next_chosen(revision, folder->change.key, &next));)
+            fp_revision_drop(revision, entry);
+        fp_revision_drop(revision, folder);
     }
 }
 
@@ -107,6 +138,7 @@ static void reconcile(fp_revision *revision, const fp_reconciliation *how, const
         g_hash_table_insert(refs_by_folder, refs->folder, refs);
     }
     spare_host_files(revision, git_dir);
+    spare_work_trees(revision, git_dir);
     fp_checkout_merge(refs, git_dir);
     if (how->for_host) {
         merge_settings(revision, git_dir, "config");
