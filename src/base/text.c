@@ -107,7 +107,7 @@ char *fp_literal_pattern(const char *path)
 {
     GString *pattern = g_string_new(NULL);
     for (; *path; path++)
-        g_string_append_printf(pattern, "%s%c", strchr("*?[\\", *path) ? "\\" : "", *path);
+        g_string_append_printf(pattern, "%s%c", strchr("*?[\\,", *path) ? "\\" : "", *path);
     return g_string_free(pattern, FALSE);
 }
 

@@ -104,11 +104,11 @@ static int refuse_host_paths(char **patterns, const char *root, fp_error *err)
             continue;
         const char *inside = *patterns + strlen(root);
         g_autofree char *nested = g_strconcat(root, root, NULL); /* such as /app/app */
-        if (*inside && inside[1] && !g_file_test(nested, G_FILE_TEST_EXISTS))
+        if (!g_file_test(nested, G_FILE_TEST_EXISTS))
             return fp_fail(err, FP_INVALID_ARGS,
                            "the policy's paths start at the project, so '%.200s' would match "
                            "nothing; write '%.200s'",
-                           *patterns, inside);
+                           *patterns, *inside && inside[1] ? inside : "**");
     }
     return 0;
 }

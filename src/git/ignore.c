@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/bom.h"
+#include "base/path.h"
 #include "base/units.h"
 #include "git/glob.h"
 
@@ -145,6 +146,32 @@ static void add_line(fp_ignore *rules, char *line)
     const char *last = added.length ? added.pattern + added.length - 1 : "";
     added.ending = strchr("*?]/\\", *last) ? '\0' : *last;
     g_array_append_val(rules->rules, added);
+}
+
+static const char *advice_on(const char *pattern)
+{
+    if (!pattern[strspn(pattern, " /")])
+        return "write a name, or ** for everything";
+    if (strchr("\"'", *pattern) && strchr(pattern + 1, *pattern))
+        return "leave out the quotes";
+    if (fp_path_within(pattern, "$HOME") || fp_path_within(pattern, "$PWD") ||
+        g_str_has_prefix(pattern, "${"))
+        return "no variable is expanded there";
+    bool in_class = false;
+    for (const char *at = pattern; *at; at += 1 + (*at == '\\' && at[1])) {
+        if (*at == ',' && !in_class)
+            return "give each pattern by itself, with no braces, and write \\, for a comma";
+        in_class = *at == '[' || (in_class && *at != ']');
+    }
+    return NULL;
+}
+
+int fp_ignore_check_typed(const char *pattern, fp_error *err)
+{
+    const char *advice = advice_on(pattern);
+    return advice
+               ? fp_fail(err, FP_INVALID_ARGS, "'%.60s' would match nothing; %s", pattern, advice)
+               : 0;
 }
 
 void fp_ignore_add(fp_ignore *rules, const char *text)

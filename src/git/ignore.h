@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/error.h"
+
 /* For a project's ignore files, which a sandbox can write. */
 enum {
     FP_IGNORE_FILES_SIZE = 8 << 20, /* of all that are held at once */
@@ -19,6 +21,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_ignore, fp_ignore_free)
 
 /* Adds one pattern a line. A later pattern overrides an earlier one. */
 void fp_ignore_add(fp_ignore *rules, const char *text);
+
+/* Refuses a typed pattern that is in another program's syntax, and so would guard nothing. */
+int fp_ignore_check_typed(const char *pattern, fp_error *err);
 
 typedef enum {
     FP_IGNORE_SILENT,

@@ -180,7 +180,8 @@ static int parse_pattern(char *pattern, fp_destination_rule *rule, fp_error *err
     }
     if (strchr(pattern, '/'))
         return parse_subnet(pattern, rule, err);
-    if (!strchr(pattern, '*'))
+    if (!strchr(pattern, '*') && g_ascii_strcasecmp(pattern, "all") != 0 &&
+        g_ascii_strcasecmp(pattern, "any") != 0)
         return parse_host(pattern, &rule->named, err);
     rule->kind = FP_DESTINATION_WILDCARD;
     if (g_str_has_prefix(pattern, "*.") && parse_host(pattern + 2, &rule->named, err) == 0 &&

@@ -53,11 +53,22 @@ static GStrv list_names(void)
     return g_strv_builder_end(names);
 }
 
+bool fp_is_custom_tool_name(const char *name)
+{
+    return g_ascii_isalpha(*name) && strlen(name) <= FP_LONGEST_TOOL_NAME &&
+           !name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-")];
+}
+
 int fp_tool_name_check(const char *name, fp_error *err)
 {
+    if (g_str_has_prefix(name, FP_CUSTOM_TOOL_LEAD))
+        return fp_is_custom_tool_name(name + strlen(FP_CUSTOM_TOOL_LEAD))
+                   ? 0
+                   : fp_fail(err, FP_INVALID_ARGS,
+                             "no tool can be named '%.80s'; `custom` covers every registered one",
+                             name);
     g_auto(GStrv) names = list_names();
-    if (g_strv_contains((const char *const *)names, name) ||
-        g_str_has_prefix(name, FP_CUSTOM_TOOL_LEAD))
+    if (g_strv_contains((const char *const *)names, name))
         return 0;
     const char *nearest = fp_nearest(name, (const char *const *)names);
     if (nearest)

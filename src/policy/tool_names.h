@@ -8,6 +8,13 @@
 /* Before the name of a registered tool, which may come and go while a policy stays valid. */
 #define FP_CUSTOM_TOOL_LEAD "custom:"
 
+enum {
+    FP_LONGEST_TOOL_NAME = 64 /* as model providers have it */
+};
+
+/* Whether a registered tool could be called so. */
+bool fp_is_custom_tool_name(const char *name);
+
 /* Takes the names of the server's tools, before any policy is read. */
 void fp_tool_names_register(char **names);
 

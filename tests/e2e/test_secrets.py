@@ -92,6 +92,12 @@ def test_what_could_hide_or_protect_nothing_is_refused(pen):
         policy = pen.home / f"{key}.yaml"
         policy.write_text(f"paths: {{{key}: ['{pen.project}/keys']}}")
         assert "write '/keys'" in pen.sh("true", "--policy", policy, status=125).stderr
+        policy.write_text(f"paths: {{{key}: ['{pen.project}/']}}")
+        assert "write '**'" in pen.sh("true", "--policy", policy, status=125).stderr
+    for typed in "keys,*.pem", "{keys,certs}/", "$PWD/keys", "'keys'", "":
+        assert "would match nothing" in pen.sh("true", "--hide", typed, status=125).stderr
+    pen.write("a,b", "SECRET\n")
+    assert pen.sh(SEARCH, "--hide", "a,b").stdout == "./keys/a:SECRET\n"
 
 
 def test_a_hidden_file_is_in_no_diff_and_survives_apply(pen):

@@ -270,6 +270,11 @@ static void claude_code_rules_mean_what_they_do_there(void **state G_GNUC_UNUSED
            { "ask", "curl x | shellcheck" });
     EXPECT("commands: {deny: ['Bash(curl * | sh *)']}", { "deny", "curl x | sh" },
            { "deny", "curl x | sh -s" }, { "allow", "curl x | shellcheck" });
+    EXPECT("commands: {deny: ['Bash(npm run deploy:*)']}", { "deny", "npm run deploy" },
+           { "deny", "npm run deploy:prod" }, { "ask", "npm run $x:prod" },
+           { "allow", "npm run deployed" });
+    EXPECT("commands: {deny: ['Edit(a\\,b)', 'Edit($id.tsx)', 'Edit(c[,.]d)']}",
+           { "deny", "cat >a,b" }, { "deny", "cat >'$id.tsx'" }, { "deny", "cat >c,d" });
     EXPECT("commands: {deny: [Bash]}", { "deny", "ls" }, { "deny", "$x" });
 }
 

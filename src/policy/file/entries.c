@@ -2,6 +2,7 @@
 
 #include <stddef.h>
 
+#include "base/path.h"
 #include "policy/destination.h"
 #include "policy/file/claude.h"
 #include "policy/rules/rules.h"
@@ -43,11 +44,13 @@ static int append(fp_draft *draft, fp_setting setting, const char *text)
 
 static int add_project_pattern(fp_draft *draft, fp_setting setting, const char *text, fp_error *err)
 {
-    if (strchr("~#", text[0]) || g_str_has_prefix(text, "../") || g_str_has_prefix(text, "//") ||
-        g_str_equal(text, ".") || g_str_equal(text, "./"))
+    if (strchr("~#", text[0]) || fp_path_within(text, "..") || g_str_has_prefix(text, "//") ||
+        g_str_equal(text, ".") || g_str_equal(text, "./") || g_str_has_suffix(text, "/."))
         return fp_fail(err, FP_INVALID_ARGS,
                        "'%.60s' would match nothing; write it as a .gitignore in the project would",
                        text);
+    if (fp_ignore_check_typed(text, err) < 0)
+        return -1;
     text += g_str_has_prefix(text, "./");
     if (setting == FP_SET_READ_ONLY && text[0] == '!' &&
         g_strcmp0(draft->policy->preset, "readonly") == 0)

@@ -64,7 +64,8 @@ static char *with_system_name(const char *words)
 fp_rule *fp_rule_for_commands(const char *pattern, fp_verdict verdict, fp_error *err)
 {
     g_autofree char *given = g_strdup(pattern);
-    if (g_str_has_suffix(given, ":*"))
+    bool has_colon = g_str_has_suffix(given, ":*");
+    if (has_colon)
         given[strlen(given) - 2] = ' ';
     bool has_operator = false;
     g_autofree char *words =
@@ -87,6 +88,8 @@ fp_rule *fp_rule_for_commands(const char *pattern, fp_verdict verdict, fp_error 
     rule->has_expansion = strpbrk(words, "$`?[{");
     if (g_str_has_suffix(rule->pattern, " *"))
         rule->bare_pattern = g_strndup(rule->pattern, strlen(rule->pattern) - 2);
+    if (has_colon && rule->bare_pattern && verdict != FP_VERDICT_ALLOW)
+        rule->colon_pattern = g_strconcat(rule->bare_pattern, ":*", NULL);
     return rule;
 }
 
@@ -139,10 +142,14 @@ static bool may_fit(const char *pattern, const char *text)
 
 fp_match fp_rule_match(const fp_rule *rule, const char *text)
 {
-    const char *bare = rule->bare_pattern;
-    if (fits(rule->pattern, '*', text) || (bare && fits(bare, '*', text)))
-        return FP_MATCHES;
+    const char *const patterns[] = { rule->pattern, rule->bare_pattern, rule->colon_pattern, NULL };
+    for (const char *const *pattern = patterns; *pattern; pattern++)
+        if (fits(*pattern, '*', text))
+            return FP_MATCHES;
     if (rule->verdict == FP_VERDICT_ALLOW || rule->kind == FP_RULE_LINE || fp_is_known(text))
         return FP_MISSES;
-    return may_fit(rule->pattern, text) || (bare && may_fit(bare, text)) ? FP_MAY_MATCH : FP_MISSES;
+    for (const char *const *pattern = patterns; *pattern; pattern++)
+        if (may_fit(*pattern, text))
+            return FP_MAY_MATCH;
+    return FP_MISSES;
 }

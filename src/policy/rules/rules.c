@@ -1,5 +1,7 @@
 #include "policy/rules/rules.h"
 
+#include "base/path.h"
+
 fp_rules *fp_rules_new(void)
 {
     fp_rules *rules = g_new(fp_rules, 1);
@@ -35,6 +37,7 @@ void fp_rule_free(fp_rule *rule)
     g_free(rule->text);
     g_free(rule->pattern);
     g_free(rule->bare_pattern);
+    g_free(rule->colon_pattern);
     fp_ignore_free(rule->compiled);
     g_free(rule);
 }
@@ -79,12 +82,15 @@ fp_rule *fp_rule_for_paths(fp_rule_kind kind, const char *pattern, fp_verdict ve
                                                          : FP_AT_PROJECT;
     bool restricts = verdict != FP_VERDICT_ALLOW, is_dotted = g_str_has_prefix(pattern, "./");
     const char *relative = pattern + (anchor != FP_AT_PROJECT || is_dotted ? 2 : *pattern == '/');
-    if (!*relative || g_str_equal(relative, ".") || g_str_has_prefix(relative, "../")) {
+    if (!*relative || g_str_equal(relative, ".") || g_str_equal(pattern, "~") ||
+        fp_path_within(relative, "..")) {
         fp_error_set(err, FP_INVALID_ARGS,
                      "'%.60s' would match nothing; write a pattern like src/**, ~/x or //etc/**",
                      pattern);
         return NULL;
     }
+    if (restricts && fp_ignore_check_typed(pattern, err) < 0)
+        return NULL;
     fp_rule *rule = g_new(fp_rule, 1);
     *rule = (fp_rule){ kind, verdict, .anchor = anchor, .compiled = fp_ignore_new() };
     rule->pattern =

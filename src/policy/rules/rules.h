@@ -24,9 +24,10 @@ typedef struct {
     int line;
     /* For commands: words without their quotes, and stars. For paths: a .gitignore pattern. */
     char *pattern;
-    char *bare_pattern; /* without a final " *", which may stand for nothing; or NULL */
-    bool has_expansion; /* such as $HOME, which is compared as it is written */
-    fp_anchor anchor;   /* these two are for paths */
+    char *bare_pattern;  /* without a final " *", which may stand for nothing; or NULL */
+    char *colon_pattern; /* if it restricts: with a final ":*" as written, for `deploy:prod` */
+    bool has_expansion;  /* such as $HOME, which is compared as it is written */
+    fp_anchor anchor;    /* these two are for paths */
     fp_ignore *compiled;
 } fp_rule;
 

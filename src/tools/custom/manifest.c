@@ -1,11 +1,11 @@
 #include "core/args.h"
 #include "core/schema.h"
+#include "policy/tool_names.h"
 #include "tools/custom/custom.h"
 #include "tools/sandboxes/sandbox_options.h"
 
 enum {
-    LONGEST_NAME = 64, /* as model providers have it */
-    LARGEST_MANIFEST = 64 << 10,
+    LARGEST_MANIFEST = 64 << 10
 };
 
 static const char *const families[] = { "custom",  "commands", "reads", "writes",
@@ -57,11 +57,10 @@ static int check_kind(const json_t *manifest, fp_error *err)
 {
     const char *name = text_in(manifest, "name"), *family = text_in(manifest, "family");
     const json_t *command = json_object_get(manifest, "command");
-    if (!g_ascii_isalpha(*name) || strlen(name) > LONGEST_NAME ||
-        name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-")])
+    if (!fp_is_custom_tool_name(name))
         return fp_fail(err, FP_INVALID_ARGS,
                        "name must start with a letter, and have up to %d letters, digits, _ and -",
-                       LONGEST_NAME);
+                       FP_LONGEST_TOOL_NAME);
     if (!command == !text_in(manifest, "url") || (command && json_array_size(command) == 0))
         return fp_fail(err, FP_INVALID_ARGS,
                        "give either command, such as [\"python3\", \"tool.py\"], or url");

@@ -90,7 +90,10 @@ static int add(reading *self, const char *text, fp_error *err)
     guint first_pattern = self->patterns->len;
     g_autofree char *glob = as_absolute_glob(self, text);
     bool is_inside = add_glob(self, text, glob);
-    is_inside |= *text && add_entry(self, text, first_pattern);
+    if (*text && add_entry(self, text, first_pattern))
+        return 0;
+    if (fp_ignore_check_typed(text, err) < 0)
+        return fp_fail_prefix(err, "--hide");
     if (is_inside || !(is_only_a_path(self, text) || (self->home && is_below(glob, self->home))))
         return 0;
     return fp_fail(err, FP_INVALID_ARGS,
