@@ -9,31 +9,35 @@
 #include "base/state.h"
 #include "core/visitors.h"
 
-#define POLICY_FILE "policy.yaml"
-
 static const char *variable(const fp_caller *caller, const char *name)
 {
     const char *value = g_environ_getenv(caller->environment, name);
     return value && *value ? value : NULL;
 }
 
-static char *place_of_default(const fp_caller *caller)
+static char *place_of_default(const fp_caller *caller, const char *name)
 {
     const char *config = variable(caller, "XDG_CONFIG_HOME"), *home = variable(caller, "HOME");
     if (variable(caller, "FORKPEN_HOME"))
-        return g_strconcat(fp_state.path, "/" POLICY_FILE, NULL);
+        return g_strconcat(fp_state.path, "/", name, NULL);
     if (config && *config == '/')
-        return g_strconcat(config, "/forkpen/" POLICY_FILE, NULL);
-    return home && *home == '/' ? g_strconcat(home, "/.config/forkpen/" POLICY_FILE, NULL) : NULL;
+        return g_strconcat(config, "/forkpen/", name, NULL);
+    return home && *home == '/' ? g_strconcat(home, "/.config/forkpen/", name, NULL) : NULL;
+}
+
+static char *find_default(const fp_caller *caller, const char *name)
+{
+    struct stat st;
+    g_autofree char *path = place_of_default(caller, name);
+    /* One that may be there and cannot be read has to fail, and not pass for no policy. */
+    bool absent = !path || (lstat(path, &st) < 0 && (errno == ENOENT || errno == ENOTDIR));
+    return absent ? NULL : g_steal_pointer(&path);
 }
 
 char *fp_operator_policy_file(const fp_caller *caller)
 {
-    struct stat st;
-    g_autofree char *path = place_of_default(caller);
-    /* One that may be there and cannot be read has to fail, and not pass for no policy. */
-    bool absent = !path || (lstat(path, &st) < 0 && (errno == ENOENT || errno == ENOTDIR));
-    return absent ? NULL : g_steal_pointer(&path);
+    char *path = find_default(caller, "policy.yaml");
+    return path ? path : find_default(caller, "policy.yml");
 }
 
 const fp_policy *fp_operator_policy(const fp_caller *caller, const char *file, const char *project,

@@ -132,6 +132,17 @@ def test_a_policy_that_opens_the_network_is_a_wider_right(pen):
     assert listed(pen) == [] and listed(pen, "--policy", str(pen.folder / "box.yaml")) == ["box"]
 
 
+def test_no_policy_that_was_given_is_passed_over(pen):
+    strict, loose = pen.home / "strict.yaml", pen.home / "loose.yaml"
+    strict.write_text("commands: {deny: ['id']}\n")
+    loose.write_text("preset: default\n")
+    done = pen("create", "box", "--policy", strict, "--policy", loose, status=2)
+    assert "only one --policy" in done.stderr
+    pen("run", "--", "id")
+    strict.rename(pen.state / "policy.yml")
+    assert "deny rule" in pen("run", "--", "id", status=125).stderr
+
+
 def test_the_policy_is_read_once_and_never_from_the_project(pen):
     for name in "policy.yaml", ".forkpen/policy.yaml", ".config/forkpen/policy.yaml":
         pen.write(name, "commands: {deny: ['true']}\n")

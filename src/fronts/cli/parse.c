@@ -142,6 +142,9 @@ static json_t *typed(fp_arg_type type, const char *text)
 static int set_option(fp_invocation *cli, const fp_option *option, const char *text, fp_error *err)
 {
     const fp_arg *arg = fp_option_arg(cli->command, option);
+    /* Of other options the last wins, but here that would drop a guard. */
+    if (g_str_equal(option->flag, "--policy") && fp_cli_option(cli, option->flag))
+        return fp_fail(err, FP_INVALID_ARGS, "give only one --policy; merge the files");
     json_array_append_new(member(cli->options, option->flag, json_array), fp_json_bytes(text));
     if (!arg)
         return 0;
