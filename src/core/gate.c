@@ -11,7 +11,8 @@
 fp_verdict fp_gate_tool_verdict(const fp_call *call, const fp_tool *tool)
 {
     fp_role role = fp_caller_judged_as(call->caller, tool);
-    if (!fp_caller_may_call(call->caller, tool) || !fp_skill_permits(call, tool))
+    if (!fp_caller_may_call(call->caller, tool) || !fp_skill_permits(call, tool) ||
+        fp_ceiling_denies(call, tool))
         return FP_VERDICT_DENY;
     fp_verdict verdict = fp_rule_on_tool(call->policy, role, tool);
     return call->caller_policy ? MAX(verdict, fp_rule_on_tool(call->caller_policy, role, tool))

@@ -37,6 +37,12 @@ fp_role fp_caller_judged_as(const fp_caller *caller, const fp_tool *tool)
     return caller->tenant ? MIN(caller->role, tool->role) : caller->role;
 }
 
+bool fp_ceiling_denies(const fp_call *call, const fp_tool *tool)
+{
+    return call->tenant && tool->role == FP_OPERATOR &&
+           fp_policy_tool_verdict(call->tenant->policy, tool->name) == FP_VERDICT_DENY;
+}
+
 int fp_tenancy_check(const fp_call *call, fp_error *err)
 {
     const fp_tool *tool = call->tool;
@@ -44,6 +50,8 @@ int fp_tenancy_check(const fp_call *call, fp_error *err)
     json_t *value;
     if (!call->tenant)
         return 0;
+    if (fp_ceiling_denies(call, tool))
+        return fp_fail(err, FP_DENIED, "the policy refuses this: %s is switched off", tool->name);
     json_object_foreach (call->args, name, value)
         if (!fp_caller_may_pass(call->caller, tool, fp_tool_arg(tool, name)))
             return fp_fail(err, FP_DENIED, "only the administrator may pass '%s' to %s", name,

@@ -13,5 +13,9 @@ json_t *fp_caller_schema(const fp_caller *caller, const fp_tool *tool);
 /* The role that policies judge it in: a tenant's ceiling binds its operator like an agent. */
 fp_role fp_caller_judged_as(const fp_caller *caller, const fp_tool *tool);
 
-/* Refuses a tenant's valid call if it is the administrator's, or there is no room for it. */
+/* Whether a tenant's ceiling names an operator's tool in `tools.deny`. No other policy binds one.
+ */
+bool fp_ceiling_denies(const fp_call *call, const fp_tool *tool);
+
+/* Refuses a tenant's valid call if that is so, it is the administrator's, or there is no room. */
 int fp_tenancy_check(const fp_call *call, fp_error *err);

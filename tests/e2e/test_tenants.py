@@ -107,6 +107,23 @@ def test_the_ceiling_binds_a_tenants_operator_at_once(pen, served):
     sh(served, token, "id", 403, sandbox="box")
 
 
+def test_the_ceiling_switches_off_the_tools_of_a_tenants_operator(pen, served):
+    token = tenant(served, "a", "--policy", policy_file(pen, "tools: {deny: [token_create]}\n"))
+    assert "switched off" in served.call("token_create", token, 403)["message"]
+    served.call("token_list", token)
+    offered = {tool["name"] for tool in served.call("manifest", token)["tools"]}
+    assert offered & {"token_create", "token_list"} == {"token_list"}
+    served.call("token_create", tenant="a")
+
+
+def test_the_command_line_revokes_a_tenants_rule(pen, served):
+    token = tenant(served, "a", "--policy", policy_file(pen, "commands: {ask: [id]}\n"))
+    pen("approve", served.call("run", token, 403, argv=["id"])["approval_id"], "--always")
+    served.call("run", token, argv=["id"])
+    pen("approvals", "revoke", pen("approvals", "rules").stdout.splitlines()[1].split()[0])
+    served.call("run", token, 403, argv=["id"])
+
+
 def test_a_tenant_reviews_its_own_agents(pen, served):
     operator = tenant(served, "a", "--policy", policy_file(pen, "commands: {unmatched: review}\n"))
     agent = served.call("token_create", operator, agent=True)["token"]

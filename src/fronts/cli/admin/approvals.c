@@ -99,7 +99,7 @@ const fp_command fp_command_approvals_rules = {
 static int revoke_rule(fp_invocation *cli)
 {
     guint64 number;
-    if (!g_ascii_string_to_unsigned(fp_cli_operand(cli, 0), 10, 0, G_MAXINT32, &number, NULL))
+    if (!g_ascii_string_to_unsigned(fp_cli_operand(cli, 0), 10, 0, G_MAXINT64, &number, NULL))
         return fp_cli_misuse(cli, "give a rule's number from `forkpen approvals rules`");
     json_object_set_new(cli->args, "rule_id", json_integer((json_int_t)number));
     return fp_cli_report(cli);
