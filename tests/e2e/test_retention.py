@@ -49,3 +49,10 @@ def test_old_rows_and_logs_go(pen):
     pen("logs", running)
     pen("ledger", "verify")
     assert "at least" in pen("ledger", "retention", "--rows", "0", status=1).stderr
+
+
+def test_an_age_that_may_mean_days_or_months_is_refused(pen):
+    for age in "90", "6m", "6M":
+        assert "such as 90d" in pen("ledger", "retention", "--age", age, status=2).stderr
+    assert "Every row" in pen("ledger", "retention").stdout
+    assert "kept for 30m" in pen("ledger", "retention", "--age", "30min").stdout

@@ -147,6 +147,16 @@ static void print_retention(const fp_invocation *cli, json_t *result)
         fp_cli_print(cli, "Every row is kept.");
 }
 
+/* Days or months, read as seconds or minutes, would drop nearly every row for good. */
+static int retain(fp_invocation *cli)
+{
+    const char *age = fp_cli_option(cli, "--age");
+    if (age && strchr(G_CSET_DIGITS ".mM", age[strlen(age) - 1]))
+        return fp_cli_misuse(
+            cli, "--age needs a unit that cannot be mistaken, such as 90d, 12h or 30min");
+    return fp_cli_report(cli);
+}
+
 const fp_command fp_command_ledger_retention = {
     .name = "ledger retention",
     .summary = "Show or set how much of the ledger is kept",
@@ -159,5 +169,6 @@ const fp_command fp_command_ledger_retention = {
                                     { 0 } },
     .tool = &fp_tool_ledger_retention,
     .reports = true,
+    .run = retain,
     .show = print_retention,
 };
