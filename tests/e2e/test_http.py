@@ -56,7 +56,7 @@ def test_host_and_origin_are_checked(served):
 
 
 def test_more_host_names_can_be_allowed(pen):
-    with Served(pen, "--host", "Pen.example") as served:
+    with Served(pen, "--host", "Pen.example", "--host", "b.example") as served:
         assert served.open("POST", "/v1/tools/manifest", Host="pen.example:1").status == 200
 
 
@@ -115,6 +115,14 @@ def test_files_stream_both_ways(served):
     assert served.open("GET", FILE + "x").status == 404
     assert served.open("PUT", FILE.replace("/box", "/none"), b"x" * 3000000).status == 404
     assert served.open("GET", "/v1/sandboxes/box/files").status == 400
+
+
+def test_what_would_be_misread_is_refused(served):
+    served.call("sandbox_create", name="box")
+    for headers in {"Content_Type": "multipart/form-data"}, {"Content_Encoding": "gzip"}:
+        assert served.open("PUT", FILE, b"wrapped", **headers).status == 400
+    assert served.open("GET", FILE).status == 404
+    assert served.open("POST", "/v1/tools/run?sandbox=box", '{"argv": ["true"]}').status == 400
 
 
 def test_an_upload_that_is_cut_short_writes_nothing(served):

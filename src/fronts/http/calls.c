@@ -51,7 +51,9 @@ static void call_tool(fp_http_request *request)
     const char *key = fp_http_header(request, "Idempotency-Key");
     const char *wait = fp_http_query(request, "wait");
     g_autoptr(json_t) envelope = NULL;
-    if (wait && fp_parse_duration(wait, &request->access.caller.approval_wait_s, &err) < 0)
+    if (fp_http_query(request, "sandbox")) /* Other routes take it, and `run` would make its own. */
+        fp_error_set(&err, FP_INVALID_ARGS, "give sandbox in the JSON body, not in the URL");
+    else if (wait && fp_parse_duration(wait, &request->access.caller.approval_wait_s, &err) < 0)
         fp_error_prefix(&err, "wait");
     else
         envelope = key ? fp_once(request, key, dispatch, &replayed, &err) : dispatch(request);

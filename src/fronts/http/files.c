@@ -27,6 +27,17 @@ static fp_conduit *begin(fp_http_request *request, bool uploading)
 
 static void begin_upload(fp_http_request *request)
 {
+    fp_error err;
+    const char *type = fp_http_header(request, "Content-Type");
+    const char *encoding = fp_http_header(request, "Content-Encoding");
+    if ((type && g_str_has_prefix(type, "multipart/form-data")) ||
+        (encoding && !g_str_equal(encoding, "identity"))) {
+        fp_error_set(&err, FP_INVALID_ARGS,
+                     "send the file's bytes as the body, as `curl -T` does, with no form or "
+                     "Content-Encoding");
+        fp_http_refuse(request, 400, &err);
+        return;
+    }
     begin(request, true);
 }
 

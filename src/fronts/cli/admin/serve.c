@@ -124,7 +124,6 @@ static int serve(fp_invocation *cli)
     fp_error err;
     double grace_s = DEFAULT_GRACE_S;
     const char *address = fp_cli_option(cli, "--listen"), *grace = fp_cli_option(cli, "--grace");
-    const char *names = fp_cli_option(cli, "--host");
     if (!fp_cli_option(cli, "--tls-cert") != !fp_cli_option(cli, "--tls-key"))
         return fp_cli_misuse(cli, "--tls-cert and --tls-key go together");
     if (grace && fp_parse_duration(grace, &grace_s, &err) < 0)
@@ -134,7 +133,8 @@ static int serve(fp_invocation *cli)
     if (slots_given &&
         !g_ascii_string_to_unsigned(slots_given, 10, 1, MOST_CODE_SLOTS, &slots, NULL))
         return fp_cli_misuse(cli, "--code-slots takes a number from 1 to %d", MOST_CODE_SLOTS);
-    g_autofree char *lowered = g_ascii_strdown(names ? names : "", -1);
+    g_auto(GStrv) lists = fp_json_strv(json_object_get(cli->options, "--host"));
+    g_autofree char *names = g_strjoinv(",", lists), *lowered = g_ascii_strdown(names, -1);
     g_auto(GStrv) hosts = g_strsplit(lowered, ",", -1);
     g_autofree char *certificate = NULL, *key = NULL;
     if (read_pem(cli, "--tls-cert", &certificate, &err) < 0 ||
