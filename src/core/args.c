@@ -269,12 +269,26 @@ static json_t *custom_schema(const fp_tool *tool)
     return schema;
 }
 
+/* At any depth: Pydantic puts it under `anyOf` for a secret that is optional. */
+static bool holds_write_only(json_t *schema)
+{
+    const char *key;
+    json_t *member;
+    for (size_t i = 0; i < json_array_size(schema); i++)
+        if (holds_write_only(json_array_get(schema, i)))
+            return true;
+    json_object_foreach (schema, key, member)
+        if (holds_write_only(member))
+            return true;
+    return json_is_true(json_object_get(schema, "writeOnly"));
+}
+
 bool fp_tool_shows_arg(const fp_tool *tool, const char *name)
 {
     if (tool->custom && !g_str_equal(name, "sandbox")) {
-        const json_t *property =
+        json_t *property =
             json_object_get(json_object_get(tool->custom->schema, "properties"), name);
-        return property && !json_is_true(json_object_get(property, "writeOnly"));
+        return property && !holds_write_only(property);
     }
     const fp_arg *arg = fp_tool_arg(tool, name);
     return arg && !arg->secret;

@@ -226,8 +226,22 @@ static fp_ledger_party party_to(const fp_call *call)
     return (fp_ledger_party){ tenant, is_connection ? FP_PART_CONNECTED : FP_PART_CALLED };
 }
 
+/* What was refused as a secret's name, and does not look like a variable's, may be its value. */
+static void hide_refused_name(const fp_call *call, const json_t *name)
+{
+    const char *text = json_string_value(name);
+    for (size_t i = 0; i < json_array_size(name); i++)
+        hide_refused_name(call, json_array_get(name, i));
+    if (text && text[strspn(text, G_CSET_A_2_Z G_CSET_DIGITS "_")])
+        fp_call_add_secret(call, text);
+}
+
 int fp_record_finish(const fp_call *call, bool ok, json_t *output, fp_error *err)
 {
+    const fp_arg *arg;
+    for (size_t i = 0; !ok && call->tool && (arg = fp_tool_arg_at(call->tool, i)); i++)
+        if (arg->names_secrets)
+            hide_refused_name(call, json_object_get(call->record->args, arg->name));
     fp_record_set_output(call, ok, output);
     g_autoptr(GString) entry = fp_canonical(call->record->entry);
     return fp_ledger_append(entry, party_to(call), call->record->started ? &call->request_id : NULL,

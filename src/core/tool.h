@@ -65,7 +65,7 @@ typedef struct {
     bool for_tenants; /* if it or its tool is the operator's: a tenant's operator may pass it too */
     /* For a list or a map: both, or neither. The bytes are those of its names and values. */
     size_t most_entries, most_bytes;
-    bool names_secrets; /* if one is written NAME=VALUE by mistake, it counts as `secret` */
+    bool names_secrets; /* if one seems to hold the value by mistake, it counts as `secret` */
 } fp_arg;
 
 typedef enum {

@@ -6,14 +6,17 @@
 
 enum {
     SHORTEST_TOKEN = 16,
-    LONGEST_GAP = 8,       /* of blanks and quotes around a name's `=` */
-    LONGEST_KEY_LABEL = 40 /* after "-----BEGIN" */
+    OWN_TOKEN = 67,         /* fp_ and 64 hex digits */
+    LONGEST_PASSWORD = 128, /* in a URL, if it holds a slash */
+    LONGEST_GAP = 8,        /* of blanks and quotes around a name's `=` */
+    LONGEST_KEY_LABEL = 40  /* after "-----BEGIN" */
 };
 
 typedef struct {
     const char *end;
     fp_credential_found *found;
     void *context;
+    const char *start;
 } scan;
 
 static bool is_one_of(char byte, const char *set)
@@ -58,10 +61,10 @@ static const char *report(const scan *text, const char *start, const char *end)
 bool fp_is_secret_name(const char *name, size_t length)
 {
     static const char *const endings[] = {
-        "secret",     "secrets",     "token",         "password",  "passwd",    "passphrase",
-        "credential", "credentials", "apikey",        "accesskey", "secretkey", "privatekey",
-        "_key",       "-key",        "_pass",         "-pass",     "_pwd",      "_auth",
-        "key_base",   "cookie",      "authorization",
+        "secret",     "secrets",     "token",         "password",   "passwd",    "passphrase",
+        "credential", "credentials", "apikey",        "accesskey",  "secretkey", "privatekey",
+        "_key",       "-key",        "_pass",         "-pass",      "_pwd",      "_auth",
+        "key_base",   "cookie",      "authorization", "accountkey", "-auth",
     };
     while (length > 0 && (g_ascii_isdigit(name[length - 1]) || name[length - 1] == '_'))
         length--;
@@ -82,6 +85,8 @@ static bool is_token(const char *word, const char *end)
     static const char *const weak_prefixes[] = { "AKIA", "ASIA", "hf_", "npm_", "e2b_" };
     if (end - word < SHORTEST_TOKEN)
         return false;
+    if (end - word >= OWN_TOKEN && begins(word, end, "fp_"))
+        return true;
     for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
         if (begins(word, end, prefixes[i]))
             return true;
@@ -102,11 +107,24 @@ static const char *private_key(const scan *text, const char *label)
     return report(text, label, footer ? footer : text->end);
 }
 
+/* No port follows the colon, so it starts a password with a slash, as base64 makes them. */
+static const char *end_of_slashed_password(const scan *text, const char *authority,
+                                           const char *slash)
+{
+    const char *colon = memchr(authority, ':', (size_t)(slash - authority));
+    const scan near = { slash + MIN(text->end - slash, LONGEST_PASSWORD) };
+    if (!colon || *authority == '[' || past_gap(text, colon + 1, G_CSET_DIGITS) == slash)
+        return NULL;
+    const char *at = until(&near, slash, "@ \t\r\n\"'");
+    return begins(at, near.end, "@") ? at : NULL;
+}
+
 /* Over HTTP a user name with no password is usually a token. */
 static const char *url_password(const scan *text, const char *authority, bool is_http)
 {
     const char *end = until(text, authority, "/ \t\r\n\"'");
     const char *at = memrchr(authority, '@', (size_t)(end - authority));
+    at = at ? at : end_of_slashed_password(text, authority, end);
     const char *colon = at ? memchr(authority, ':', (size_t)(at - authority)) : NULL;
     if (!colon && !(at && is_http))
         return NULL;
@@ -132,12 +150,30 @@ static const char *assignment(const scan *text, const char *name, const char *na
     if (sign == text->end || !is_one_of(*sign, "=:") || !fp_is_secret_name(name, length))
         return NULL;
     bool is_header = ends(name, length, "authorization") || ends(name, length, "cookie");
+    sign += begins(sign, text->end, "=>") || begins(sign, text->end, ":=");
     return value(text, past_gap(text, sign + 1, " \t"), is_header ? "\r\n\"'" : " \t\r\n\"'");
+}
+
+/* These names are too common to be secret anywhere else, or with a short value. */
+static const char *query_credential(const scan *text, const char *name, const char *name_end)
+{
+    static const char *const endings[] = { "?key", "&key", "?code",    "&code",
+                                           "?sig", "&sig", "signature" };
+    if (name == text->start || !is_one_of(name[-1], "?&") || !begins(name_end, text->end, "="))
+        return NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {
+        if (!ends(name - 1, (size_t)(name_end - name) + 1, endings[i]))
+            continue;
+        const char *end = until(text, name_end, "&# \t\r\n\"'");
+        return end - name_end > SHORTEST_TOKEN ? report(text, name_end + 1, end) : NULL;
+    }
+    return NULL;
 }
 
 static bool is_user_flag(const char *word, size_t length)
 {
-    return (length == 2 && ends(word, length, "-u")) || ends(word, length, "--user");
+    return (length == 2 && ends(word, length, "-u")) ||
+           (*word == '-' && ends(word, length, "-user"));
 }
 
 static bool is_secret_flag(const char *word, size_t length)
@@ -153,12 +189,25 @@ static const char *user_password(const scan *text, const char *start, const char
     return report(text, is_token(start, colon) ? start : colon + 1, until(text, colon, stops));
 }
 
+/* -uUSER:PASSWORD or --user=USER:PASSWORD */
+static const char *joined_password(const scan *text, const char *word, const char *word_end)
+{
+    const char *user_end = word_end;
+    if (is_user_flag(word, (size_t)(word_end - word)) && begins(word_end, text->end, "="))
+        user_end = until(text, word_end + 1, ":= \t\r\n");
+    else if (!begins(word, word_end, "-u"))
+        return NULL;
+    return begins(user_end, text->end, ":") ? user_password(text, user_end, " \t\r\n\"'") : NULL;
+}
+
 static const char *next_word(const scan *text, const char *word, const char *word_end)
 {
     size_t length = (size_t)(word_end - word);
     const char *next = past_gap(text, word_end, " ");
+    if (begins(next, text->end, "\\\n"))
+        next = past_gap(text, next + 2, " \t");
     if (next == word_end)
-        return NULL;
+        return joined_password(text, word, word_end);
     if (is_secret_flag(word, length) || (length == 6 && ends(word, length, "bearer")))
         return value(text, next, " \t\r\n\"'");
     return is_user_flag(word, length) ? user_password(text, next, " \t\r\n\"'") : NULL;
@@ -176,6 +225,8 @@ static const char *after_word(const scan *text, const char *word, const char *en
     if (!resume)
         resume = assignment(text, word, end);
     if (!resume)
+        resume = query_credential(text, word, end);
+    if (!resume)
         resume = next_word(text, word, end);
     return resume ? resume : end;
 }
@@ -188,7 +239,7 @@ static bool is_word_byte(char byte)
 void fp_find_credentials(const char *text, size_t size, const char *before,
                          fp_credential_found *found, void *context)
 {
-    const scan whole = { text + size, found, context };
+    const scan whole = { text + size, found, context, text };
     if (before && !strchr(before, '=') && is_secret_flag(before, strlen(before)))
         report(&whole, text, whole.end);
     if (before && is_user_flag(before, strlen(before)))

@@ -32,6 +32,19 @@ def callback(site, **more):
             **more}
 
 
+def test_what_is_write_only_at_any_depth_stays_out_of_the_ledger(pen):
+    secret = {"type": "string", "writeOnly": True}
+    properties = {"optional": {"anyOf": [secret, {"type": "null"}]}, "plain": {"type": "string"},
+                  "login": {"properties": {"word": secret}}, "pin": {"writeOnly": True}}
+    pen.call("tool_add", **script_tool("sign", "echo {}", input_schema={"properties": properties}))
+    pen("create", "box")
+    pen.call("sign", sandbox="box", optional="hunter-a", login={"word": "hunter-b"}, plain="shown",
+             pin=7712345678901)
+    for text in pen("ledger", "export").stdout, pen("log", "box", "--json").stdout:
+        assert "hunter" not in text and "7712345678901" not in text
+    assert "shown" in pen("ledger", "export").stdout
+
+
 def test_a_program_is_a_tool_on_every_front(pen):
     pen("tool", "add", str(pen.write("../count.json", "\ufeff" + json.dumps(MANIFEST))))
     pen("create", "box")

@@ -181,6 +181,15 @@ def test_a_bad_secret_is_refused_without_being_quoted(pen, args, value, words):
     assert pen.call("secret_list")["secrets"] == []
 
 
+def test_a_value_in_place_of_the_name_stays_out_of_the_ledger(pen):
+    pen("run", "--secret", "4f9a0c77d1e2", "--", "true", status=125)
+    pen("secret", "rm", "4f9a0c77d1e2", status=1)
+    pen.call("secret_set", name="4f9a0c77d1e2-x", value="API_TOKEN", hosts=["a.org"], ok=False)
+    pen.call("secret_set", name="lower_case", value="12345678", hosts=["a.org"])
+    ledger = pen("ledger", "export").stdout
+    assert "4f9a0c77d1e2" not in ledger and "lower_case" in ledger
+
+
 def test_a_value_that_is_joined_to_the_name_stays_out_of_the_ledger(pen):
     slip = "STRIPE=correct-horse"
     done = pen("secret", "set", slip, "--host", "example.org", status=2)

@@ -37,6 +37,18 @@ static void credentials_are_found_by_shape(void **state G_GNUC_UNUSED)
         { "-d \"{\\\"secret\\\":\\\"xyz\\\"}\"", "-d \"{\\\"secret\\\":\\\"[redacted]\"}\"" },
         { "login --password hunter2 now", "login --password [redacted] now" },
         { "curl -u me:hunter2 x", "curl -u me:[redacted] x" },
+        { "curl -ume:hunter2 x", "curl -ume:[redacted] x" },
+        { "curl --user=me:hunter2 x", "curl --user=me:[redacted] x" },
+        { "curl --proxy-user me:hunter2 x", "curl --proxy-user me:[redacted] x" },
+        { "login --password \\\n    hunter2", "login --password \\\n    [redacted]" },
+        { "postgres://me:hun/ter+2@db/a", "postgres://me:[redacted]@db/a" },
+        { "http://a/?code=0123456789abcdef&key=id&X-Amz-Signature=fedcba9876543210",
+          "http://a/?code=[redacted]&key=id&X-Amz-Signature=[redacted]" },
+        { "'password' => 'hunter2'", "'password' => '[redacted]'" },
+        { "token := \"hunter2\"", "token := \"[redacted]\"" },
+        { "AccountKey=abcd== X-Auth: efgh", "AccountKey=[redacted] X-Auth: [redacted]" },
+        { "/fusion/fp_0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef/run_code",
+          "/fusion/[redacted]/run_code" },
         { "-----BEGIN RSA PRIVATE"
           " KEY-----\nMII\n-----END RSA",
           "-----BEGIN[redacted]-----END RSA" },
@@ -53,6 +65,8 @@ static void ordinary_text_stays(void **state G_GNUC_UNUSED)
         "ssh://git@example.org/r http://example.org:80/a@b",
         "max_tokens=5 CC=gcc PWD=/src",
         "npm_config_user_agent task-list-of-many-things",
+        "fp_call_add_secrets_to http://[::1]/a@b http://localhost:/a@b",
+        "ls -ultr: git log --user=me",
         "sort -u names; git push -u origin",
         "-----BEGIN CERTIFICATE-----\nMII",
         "the password is kept elsewhere",
@@ -96,7 +110,8 @@ static void each_line_of_a_secret_is_hidden_wherever_it_is_echoed(void **state G
 /* Work that grew with the square of these would outlast the suite's time limit. */
 static void repetitive_text_costs_no_more(void **state G_GNUC_UNUSED)
 {
-    static const char *const units[] = { "a", "a://", "-u ", "-----BEGIN ", "token \"", "a:\\" };
+    static const char *const units[] = { "a",       "a://",        "a://b:c/", "-u ",
+                                         "--user=", "-----BEGIN ", "token \"", "a:\\" };
     for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
         g_autoptr(GString) text = g_string_new(NULL);
         while (text->len < 2 << 20)

@@ -1,8 +1,10 @@
 /* A tool that is a program: its arguments on stdin, its result on stdout, and a step in the
  * history. */
 #include "base/text.h"
+#include "core/args.h"
 #include "core/caps.h"
 #include "core/target.h"
+#include "ledger/redact.h"
 #include "live/visit.h"
 #include "tools/custom/custom.h"
 #include "tools/running/command_call.h"
@@ -17,6 +19,12 @@ enum {
 static char *shown_call(const fp_call *call)
 {
     g_autoptr(json_t) input = fp_call_redact(call, json_object_get(call->args, "input"));
+    const char *name;
+    json_t *value;
+    /* A number, or a very short string, is not found as an echo. */
+    json_object_foreach (input, name, value)
+        if (!fp_tool_shows_arg(call->tool, name))
+            json_object_set_new(input, name, json_string(FP_REDACTED));
     g_autofree char *text = fp_json_text(input, JSON_COMPACT);
     size_t size = fp_whole_characters(text, strnlen(text, LONGEST_SHOWN));
     return g_strdup_printf("%s %.*s%s", call->tool->name, (int)size, text, text[size] ? "..." : "");
