@@ -342,3 +342,26 @@ def test_a_work_tree_in_the_project_goes_only_with_its_files(repo, ignored):
     repo("apply")
     assert (repo.project / "inner").exists() == ignored
     assert len(git(repo, "git worktree list")) == 1 + ignored
+
+
+@pytest.mark.parametrize("setup", [
+    "mkdir -p ~/.config/git; echo private > ~/.config/git/ignore",
+    "echo private > ~/excludes; ln -s excludes ~/l; git config --global core.excludesFile '~/l'"])
+def test_a_commit_follows_the_users_own_excludes_and_line_ends(repo, setup):
+    repo.sh("true")
+    repo.host(f"{setup}; touch private; git config --global core.autocrlf input")
+    repo.sh("printf 'a\\r\\n' > new; git add -A; git commit -qm all")
+    repo("apply")
+    assert git(repo, "git show --format= --name-only; git cat-file -s HEAD:new") == ["new", "2"]
+
+
+def test_excludes_that_lead_to_another_kind_of_file_are_not_shared(repo):
+    repo.host("echo SECRET > ~/key; ln -s key ~/ignore;"
+              "git config --global core.excludesFile ~/ignore")
+    assert "SECRET" not in repo.sh("cat /etc/git*").stdout
+
+
+def test_the_lfs_filter_is_required_if_the_user_has_it(repo):
+    repo.host("git config --global filter.lfs.clean 'TOKEN=SECRET git-lfs clean'")
+    settings = repo.sh("git config --get-regexp ^filter").stdout
+    assert "filter.lfs.required true" in settings and "SECRET" not in settings
