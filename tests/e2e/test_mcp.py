@@ -165,6 +165,11 @@ def test_such_a_job_can_be_killed_and_keeps_its_timeout(pen):
     assert pen.call("job_status", job_id=job, wait_s=30)["exit_code"] == 124
 
 
+def test_with_no_patience_a_command_is_a_job_at_once(pen):
+    with Mcp(pen, "--patience", "0") as mcp:
+        assert mcp.call("shell", command="sleep 30")["state"] == "running"
+
+
 def test_a_command_that_cannot_become_a_job_is_killed(pen):
     seconds = unique_seconds()
     with Mcp(pen, "--patience", "50ms") as mcp:

@@ -189,7 +189,8 @@ json_t *fp_mcp_complete_args(const fp_mcp_service *service, const fp_tool *tool,
     if (service->sandbox)
         fill_in(args, fp_tool_arg(tool, "sandbox"), fp_json_bytes(service->sandbox));
     fill_in(args, fp_tool_arg_meaning(tool, FP_IS_OUTPUT_SIZE), json_integer(OUTPUT_BYTES));
-    fill_in(args, fp_tool_arg(tool, "detach_after_s"), json_real(service->patience_s));
+    /* The tools take no duration of 0. */
+    fill_in(args, fp_tool_arg(tool, "detach_after_s"), json_real(MAX(service->patience_s, 1e-3)));
     shorten_wait(args, fp_tool_arg(tool, "wait_s"), service->patience_s);
     return args;
 }
