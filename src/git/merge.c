@@ -63,12 +63,12 @@ GString *fp_merge_text(const GString *base, const GString *ours, const GString *
     static const git_merge_file_favor_t favours[] = { GIT_MERGE_FILE_FAVOR_NORMAL,
                                                       GIT_MERGE_FILE_FAVOR_OURS,
                                                       GIT_MERGE_FILE_FAVOR_THEIRS };
-    git_merge_file_input inputs[] = { input_of(base), input_of(ours), input_of(theirs) };
     git_merge_file_options options = { .version = GIT_MERGE_FILE_OPTIONS_VERSION,
                                        .our_label = OUR_LABEL,
                                        .their_label = THEIR_LABEL,
                                        .favor = favours[favour],
                                        .marker_size = unused_size(ours, theirs) };
+    git_merge_file_input inputs[] = { input_of(base), input_of(ours), input_of(theirs) };
     git_merge_file_result result = { 0 };
     fp_git_library_start();
     /* With no base, an empty side would pass for one that is unchanged. */
