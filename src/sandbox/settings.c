@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "images/store.h"
 
 #define STAND_IN_USER "forkpen"
@@ -114,6 +115,13 @@ const char *fp_settings_root(const fp_settings *settings)
     if (settings->project.path)
         return settings->project.path;
     return settings->image.workdir ? settings->image.workdir : FP_EMPTY_WORKSPACE;
+}
+
+char *fp_settings_path(const fp_settings *settings, const char *path)
+{
+    if (fp_path_within(path, "~"))
+        return g_canonicalize_filename(path + 1 + strspn(path + 1, "/"), settings->home);
+    return g_canonicalize_filename(path, fp_settings_root(settings));
 }
 
 fp_pool_request fp_settings_pool_request(const fp_settings *settings)

@@ -76,6 +76,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_settings, fp_settings_unref)
 /* The project's folder inside the sandbox, or the image's that takes its place. */
 const char *fp_settings_root(const fp_settings *settings);
 
+/* A path inside the sandbox, made absolute: it starts at that folder, or with `~` at its home. */
+char *fp_settings_path(const fp_settings *settings, const char *path);
+
 /* The tenant whose stored secrets it names, or NULL for the administrator. */
 static inline const char *fp_settings_secrets_owner(const fp_settings *settings)
 {

@@ -134,6 +134,10 @@ def test_streams(pen, outside):
         assert tar.getnames() == ["d", "d/f"]
     pen("cp", "-", "s:/tmp", input=archive, text=False)
     pen.exec("s", "cmp d/f /tmp/d/f")
+    pen("cp", "-", "s:~", input=archive, text=False)
+    for source, name in ("~/d", "d/f"), ("~/", "./d/f"):
+        archive = pen("cp", f"s:{source}", "-", text=False).stdout
+        assert name in tarfile.open(fileobj=io.BytesIO(archive)).getnames()
     pen("cp", "s:absent", "-", status=1)
 
 

@@ -309,3 +309,10 @@ def test_exec_restore_and_rm_race_cleanly(box):
     assert names and "box" not in names
     for name in names:
         assert box.exec(name, "cat a b").stdout == "0\n0\n"
+
+
+def test_a_tilde_names_the_sandboxs_home(pen):
+    pen("create", "s")
+    pen.exec("s", "echo noted > ~/notes")
+    assert "+noted" in pen("show", "s", "~/notes").stdout
+    assert "1| noted" in pen("blame", "s", "~/notes").stdout

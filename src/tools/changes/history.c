@@ -136,7 +136,7 @@ static char *find_key(const fp_sandbox *sandbox, const char *path, fp_error *err
 {
     const fp_settings *settings = sandbox->settings;
     fp_stack trees = { { fp_settings_root(settings), settings->project.git_dir } };
-    g_autofree char *absolute = g_canonicalize_filename(path, trees.roots[FP_TREE_PROJECT]);
+    g_autofree char *absolute = fp_settings_path(settings, path);
     char *key = settings->image.workdir ? NULL : fp_key_of(&trees, absolute);
     if (!key && settings->image.digest)
         key = g_build_filename("root", absolute, NULL);

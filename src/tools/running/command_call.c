@@ -19,10 +19,8 @@ static char *choose_folder(const fp_call *call, const fp_settings *settings, con
 {
     const char *cwd = fp_arg_string(call, "cwd"), *root = fp_settings_root(settings);
     const char *here = call->caller->is_watching ? call->caller->cwd : NULL;
-    if (cwd && fp_path_within(cwd, "~"))
-        return g_canonicalize_filename(cwd + 1 + strspn(cwd + 1, "/"), settings->home);
     if (cwd)
-        return g_canonicalize_filename(cwd, root);
+        return fp_settings_path(settings, cwd);
     if (start)
         return g_strdup(start);
     return g_strdup(here && settings->project.path && fp_path_within(here, root) ? here : root);

@@ -121,7 +121,8 @@ static int take_path(fp_invocation *cli, const char *path)
     g_autoptr(json_t) args = json_pack("{s:O}", "sandbox", json_object_get(cli->args, "sandbox"));
     g_autoptr(json_t) sandbox = fp_cli_call_tool(cli, "sandbox_info", args, NULL);
     const char *project = json_string_value(json_object_get(sandbox, "project"));
-    bool is_inside = project && cli->caller.cwd && fp_path_within(cli->caller.cwd, project);
+    bool is_inside = project && cli->caller.cwd && fp_path_within(cli->caller.cwd, project) &&
+                     !fp_path_within(path, "~");
     g_autofree char *absolute = is_inside ? g_canonicalize_filename(path, cli->caller.cwd) : NULL;
     json_object_set_new(cli->args, "path", fp_json_bytes(is_inside ? absolute : path));
     return sandbox ? 0 : -1;

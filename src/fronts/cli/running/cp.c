@@ -116,14 +116,15 @@ static int copy_bytes(fp_invocation *cli, const char *path, bool outwards)
 /* The sandbox's own tar does the work, so that no archive is parsed on the host. */
 static int copy_archive(fp_invocation *cli, const char *path, bool outwards)
 {
-    g_autofree char *name = fp_tree_name(path);
+    g_autofree char *name =
+        fp_tree_name(!outwards || g_regex_match_simple("^~/*$", path, G_REGEX_RAW, 0) ? "." : path);
     g_autofree char *folder =
         g_str_equal(name, ".") ? g_strdup(path) : g_strndup(path, g_strrstr(path, name) - path);
     const char *flags = json_object_get(cli->args, "follow_link") ? "-chf" : "-cf";
-    char *pack[] = { "tar", (char *)flags, "-", "-C", *folder ? folder : ".", "--", name, NULL };
-    char *unpack[] = { "tar", "-xf", "-", "--no-same-owner", "-C", (char *)path, NULL };
+    char *pack[] = { "tar", (char *)flags, "-", "--", name, NULL };
+    char *unpack[] = { "tar", "-xf", "-", "--no-same-owner", NULL };
     g_autoptr(json_t) args = stream_args(cli, "argv", fp_json_strings(outwards ? pack : unpack));
-    json_object_set_new(args, "cwd", json_string("."));
+    json_object_set_new(args, "cwd", fp_json_bytes(*folder ? folder : "."));
     cli->caller.attachment = cli->session->attachment;
     g_autoptr(json_t) result = fp_cli_call_tool(cli, "run", args, NULL);
     return result && fp_cli_conclude(cli, result) == 0 ? 0 : FP_EXIT_FAILURE;
