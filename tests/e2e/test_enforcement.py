@@ -59,6 +59,14 @@ def test_read_only_paths_hold_for_commands_and_file_tools(pen):
     assert pen("exec", "box", "cat", "alias/1.sql", "Makefile").stdout == "one\nall:\n"
 
 
+def test_a_whole_folder_is_mounted_read_only_however_it_is_spelt(pen):
+    for folder in "abcd":
+        pen.write(f"{folder}/file", "")
+    box_under(pen, "commands: {deny: ['Edit(a/**)']}\npaths: {read_only: ['b/*', 'c/**/*']}\n")
+    done = pen("exec", "box", "--", "touch", "a/file", "b/file", "c/file", "d/file", status=1)
+    assert done.stderr.count("Read-only") == 3 and "d/file" not in done.stderr
+
+
 def test_read_only_paths_follow_the_host(pen):
     pen.write("Makefile", "old")
     pen.write("fixed/file", "")

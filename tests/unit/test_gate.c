@@ -99,7 +99,8 @@ static void only_what_a_pattern_names_outright_is_mounted(void **state G_GNUC_UN
     static const char *const cases[][2] = {
         { "**", "." },
         { "a/b/** /c ./d e/", "a/b c d e" },
-        { "*.x a/*/b **/c", "" },
+        { "*.x a/*/b */* **/ **/*.x", "" },
+        { "* **/* **/a b/* c/**/*", ". . a b c" },
         { "../up a/../../up", "" },
         { "a/** !a/b c", "c" },
     };

@@ -9,11 +9,13 @@ enum {
 
 static char *named_outright(const char *pattern)
 {
-    if (g_strv_contains((const char *const[]){ "*", "/*", "**/*", NULL }, pattern))
-        return g_strdup(".");
+    if (g_str_has_prefix(pattern, "**/")) /* At any depth, and so at the top. */
+        pattern += strlen("**/");
     g_autofree char *path = g_strconcat("/", pattern, NULL);
+    if (g_str_has_suffix(path, "/*"))
+        *strrchr(path, '/') = '\0';
     if (g_str_has_suffix(path, "/**"))
-        path[strlen(path) - 2] = '\0';
+        *strrchr(path, '/') = '\0';
     if (!*pattern || strpbrk(path, "*?[\\\n") || strstr(path, "/.."))
         return NULL;
     g_autofree char *plain = g_canonicalize_filename(path + strspn(path, "/"), "/");
