@@ -267,6 +267,17 @@ def test_the_python_example(served):
     assert served.pen.host(f"/usr/bin/python3 {example}", env=env) == "1\n2\n3\nA f\n"
 
 
+def test_a_call_whose_result_was_too_large_is_not_run_again(served):
+    policy = served.pen.home / "small.yaml"
+    policy.write_text("limits: {response_bytes: 1k}\n")
+    served.pen("create", "box", "--policy", policy)
+    script = "echo x >> f; touch $(seq 10000 10100)"
+    body = json.dumps({"sandbox": "box", "argv": ["sh", "-c", script]})
+    for _ in range(2):
+        assert served.open("POST", "/v1/tools/run", body, Idempotency_Key="k").status == 413
+    assert served.call("read_file", sandbox="box", path="f")["content"] == "x\n"
+
+
 def test_a_stored_idempotency_key_does_not_confirm_a_guess_at_a_secret(served):
     body = json.dumps({"name": "A", "value": "guessable", "hosts": ["example.org"]})
     for token in (served.token, served.new_token()):

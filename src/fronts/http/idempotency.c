@@ -97,6 +97,7 @@ static bool may_have_acted(const json_t *envelope)
     const json_t *error = json_object_get(envelope, "error");
     const char *code = json_string_value(json_object_get(error, "code"));
     return !code || json_is_true(json_object_get(error, "sent")) ||
+           g_str_equal(code, fp_code_name(FP_TOO_LARGE)) || /* It may be the result that was. */
            g_str_equal(code, fp_code_name(FP_INTERRUPTED)) ||
            g_str_equal(code, fp_code_name(FP_UNAVAILABLE));
 }
