@@ -197,3 +197,9 @@ def test_limits_and_the_manifest_cover_the_root(pen):
     assert "CAP_DAC_OVERRIDE" in guarantees["capabilities_in_an_image"]
     script = "for i in $(seq 99); do head -c 500000 /dev/zero > /usr/f$i; done; sleep 30"
     assert json.loads(pen.exec("box", script, "--json", status=None).stdout)["limit"] == "disk"
+
+
+def test_git_gets_the_creators_settings(pen):
+    pen.host("git init -q; mkdir -p ~/.config/git; echo private > ~/.config/git/ignore")
+    seen = pen.sh("cat /etc/gitconfig /etc/gitignore", "--image", shell_image(pen)).stdout
+    assert "Test User" in seen and seen.endswith("private\n")

@@ -49,6 +49,7 @@ static GString *key_for(const fp_pool_request *request)
     fp_channel_add(key, system->image);
     fp_channel_add(key, system->workdir);
     fp_channel_add(key, system->home);
+    fp_channel_add(key, g_environ_getenv(system->environment, "HOME"));
     fp_channel_add(key, system->user);
     fp_channel_add(key, request->warm.key);
     fp_channel_add(key, system->is_guest ? "guest" : NULL);

@@ -93,6 +93,9 @@ int fp_image_option_apply(const fp_call *call, fp_settings *settings, fp_error *
     if (settings->is_guest)
         settings->environment =
             g_environ_setenv(settings->environment, "HOME", settings->home, TRUE);
+    else /* where the creator's git settings are */
+        settings->host_environment =
+            g_environ_setenv(settings->host_environment, "HOME", settings->home, FALSE);
     g_autofree char *home =
         fp_image_clean_path(g_environ_getenv(settings->environment, "HOME"), "/");
     replace(&settings->home, home);

@@ -62,7 +62,7 @@ void fp_plan_git_identity(fp_system_view *view, const fp_system_request *request
     g_autofree char *git_dir = work_tree ? fp_repository_named(work_tree) : NULL;
     const char *common = work_tree ? request->project->git_dir : NULL;
     g_auto(GStrv) environment =
-        g_environ_setenv(g_strdupv(request->environment), "HOME", request->home, TRUE);
+        g_environ_setenv(g_strdupv(request->environment), "HOME", request->home, !request->image);
     fp_git_lookup lookup = { environment, .reading = depend_on, .context = view };
     if (git_dir && (common || fp_path_within(git_dir, work_tree))) {
         lookup.git_dir = git_dir;
