@@ -160,6 +160,9 @@ static int can_be_undone(const fp_id *sandbox, const fp_stack *roots, const fp_l
     if (step->undone || g_str_equal(step->tool, "sandbox_undo") ||
         g_str_equal(step->tool, FP_INDEX_STEP))
         return 0;
+    /* It may have settled a conflict without changing a file. */
+    if (g_str_equal(step->tool, "sandbox_sync") && !step->lost)
+        return 1;
     if (fp_steps_effect(sandbox, roots, step, NULL, &effect, err) < 0)
         return -1;
     return effect.differences->len > 0 || effect.elsewhere;

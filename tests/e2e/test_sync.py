@@ -318,3 +318,18 @@ def test_a_headings_underline_is_no_marker(pen, side, word):
     assert "conflict markers" in pen("apply", status=1).stderr
     pen("sync", side)
     assert pen.exec("s", "cat f").stdout == text.format(word)
+
+
+@pytest.mark.parametrize("side, listed", [("--theirs", ["f"]), ("--ours", [])])
+def test_undo_takes_back_a_sync_that_only_chose_a_side(pen, side, listed):
+    pen.host("printf '\\0old' | tee f > same")
+    start(pen, "printf '\\0mine' | tee f > same")
+    pen.host("printf '\\0yours' > f; printf '\\0mine' > same")
+    pen("sync", side)
+    changed = pen.call("sandbox_log", sandbox="s")["steps"][-1]["changed"]
+    assert [change["path"] for change in changed] == listed
+    pen("show", "s")
+    pen("blame", "s", "f")
+    pen("undo", "s")
+    assert pen.exec("s", "cat f").stdout == "\0mine"
+    assert "conflict" in pen("apply", status=1).stderr

@@ -4,6 +4,7 @@
 
 #include "base/state.h"
 #include "store/flatten.h"
+#include "store/review/conflict.h"
 
 size_t fp_stacks_shared(const fp_stack *a, const fp_stack *b)
 {
@@ -49,6 +50,19 @@ static fp_change reverse(const fp_change *change)
     return reversed;
 }
 
+/* Whether a change that a sync let go of lost to another version, whose content is not kept. */
+static bool gave_way(const fp_files *files, const fp_change *older, fp_change *change)
+{
+    fp_version now;
+    if (fp_files_host_version(files, older->key, &now) < 0)
+        return false;
+    change->mode = now.mode;
+    change->size = now.size;
+    change->layer = NULL;
+    return fp_has_content(older->mode) ? !fp_host_has_result(files, older, &now)
+                                       : fp_has_content(now.mode);
+}
+
 /* Returns whether they differ. */
 static bool compare_entry(const fp_comparison *states, const char *key, fp_change *change)
 {
@@ -56,7 +70,8 @@ static bool compare_entry(const fp_comparison *states, const char *key, fp_chang
     bool had = fp_files_find(states->before, key, &older);
     if (!fp_files_find(states->after, key, change)) {
         *change = reverse(&older);
-        return !states->handed_over && !(older.flags & FP_SAME);
+        return !(older.flags & FP_SAME) &&
+               (!states->synced || gave_way(states->after, &older, change));
     }
     if (!had)
         return !(change->flags & FP_SAME);

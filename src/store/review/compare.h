@@ -7,8 +7,8 @@ typedef struct {
     const fp_files *before, *after;
     /* Only this key and those under it, or this file of a private folder; NULL for both trees. */
     const char *within;
-    /* The host has been given what `after` no longer records, so that is no change. */
-    bool handed_over;
+    /* What `after` no longer records follows the host, which may well have had the same. */
+    bool synced;
 } fp_comparison;
 
 /*
