@@ -211,3 +211,13 @@ def test_a_full_disk_leaves_the_project_as_it_was(pen):
     said, *rest = pen.host('unshare -m sh -ec "$S"', env={"S": script}).splitlines()
     assert "nothing was applied" in said and "No space left" in said
     assert rest == ["a", "1", "a", "b"]
+
+
+def test_with_no_name_diff_shows_the_sandbox_that_apply_takes(pen):
+    pen.host("git init -q; echo '*.log' > .gitignore")
+    pen.sh("touch older")
+    pen.sh("touch newer.log", "--name", "newer")
+    assert pen("diff", "--name-status").stdout == "A\tolder\n"
+    pen("apply")
+    assert (pen.project / "older").exists()
+    assert "newer.log" in pen("diff").stderr

@@ -149,7 +149,7 @@ static fp_past_apply last_apply(const fp_sandbox *sandbox, fp_error *err)
 
 static fp_sandbox *hold_last_applied(const fp_call *call, fp_error *err)
 {
-    g_autoptr(GPtrArray) found = fp_review_candidates(call, G_MAXINT, err);
+    g_autoptr(GPtrArray) found = fp_review_candidates(call, err);
     if (!found)
         return NULL;
     const fp_sandbox *latest = found->pdata[0];

@@ -4,9 +4,15 @@
 #include "tools/changes/proposal.h"
 #include "tools/tools.h"
 
+/* The one that an apply would take, if it would take any. */
 static fp_sandbox *find_newest(const fp_call *call, fp_error *err)
 {
-    g_autoptr(GPtrArray) found = fp_review_candidates(call, 1, err);
+    g_autoptr(GPtrArray) found = fp_review_candidates(call, err);
+    for (guint i = 0; found && found->len > 1 && i < found->len; i++) {
+        g_autoptr(fp_sandbox) settled = fp_review_settle(found->pdata[i], err);
+        if (settled && fp_review_has_something(call, settled))
+            return g_steal_pointer(&settled);
+    }
     return found ? g_ptr_array_steal_index(found, 0) : NULL;
 }
 
@@ -39,7 +45,7 @@ static int diff(fp_call *call, fp_error *err)
 }
 
 static const fp_arg diff_args[] = {
-    { "sandbox", FP_STRING, "Its name or id; by default the newest of the caller's project" },
+    { "sandbox", FP_STRING, "Its name or id; by default the project's newest one with changes" },
     FP_POINT_ARGS,
     FP_AS_RECORDED_ARG,
     FP_PATCH_ARGS,

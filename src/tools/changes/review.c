@@ -18,7 +18,7 @@ const fp_arg fp_review_args[] = {
     { 0 },
 };
 
-GPtrArray *fp_review_candidates(const fp_call *call, size_t limit, fp_error *err)
+GPtrArray *fp_review_candidates(const fp_call *call, fp_error *err)
 {
     g_auto(fp_project) project = { 0 };
     const fp_caller *caller = call->caller;
@@ -34,7 +34,7 @@ GPtrArray *fp_review_candidates(const fp_call *call, size_t limit, fp_error *err
         return NULL;
     }
     g_autoptr(GPtrArray) found =
-        fp_sandbox_list(&(fp_sandbox_filter){ project.path }, 0, limit, err);
+        fp_sandbox_list(&(fp_sandbox_filter){ project.path }, 0, G_MAXINT, err);
     if (found && found->len == 0) {
         fp_error_set(err, FP_NOT_FOUND,
                      "%s has no sandbox; `forkpen run` keeps one that changes the project",
@@ -62,8 +62,7 @@ static bool has_changes(const fp_sandbox *sandbox)
     return fp_stack_count(&stack, &count, &ignored) == 0 && count.any;
 }
 
-/* Whether a sandbox holds more than git-ignored output, unless that is asked for as well. */
-static bool has_something_to_apply(const fp_call *call, const fp_sandbox *sandbox)
+bool fp_review_has_something(const fp_call *call, const fp_sandbox *sandbox)
 {
     fp_error ignored;
     fp_stack stack = fp_sandbox_stack(sandbox);
@@ -76,7 +75,7 @@ static bool has_something_to_apply(const fp_call *call, const fp_sandbox *sandbo
 /* With nothing to apply anywhere it is the newest, whose summary then says why. */
 static fp_sandbox *hold_only_changed(const fp_call *call, fp_error *err)
 {
-    g_autoptr(GPtrArray) found = fp_review_candidates(call, G_MAXINT, err);
+    g_autoptr(GPtrArray) found = fp_review_candidates(call, err);
     if (!found)
         return NULL;
     g_autoptr(GString) names = g_string_new(NULL);
@@ -84,7 +83,7 @@ static fp_sandbox *hold_only_changed(const fp_call *call, fp_error *err)
     size_t count = 0;
     for (size_t i = 0; i < found->len && count <= MOST_NAMED; i++) {
         g_autoptr(fp_sandbox) settled = fp_review_settle(found->pdata[i], err);
-        if (!settled || !has_something_to_apply(call, settled))
+        if (!settled || !fp_review_has_something(call, settled))
             continue;
         only = found->pdata[i];
         g_string_append_printf(names, "%s%s", count ? ", " : "",

@@ -32,7 +32,10 @@ extern const fp_arg fp_review_args[];
 /* clang-format on */
 
 /* The sandboxes of the caller's project, newest first; not_found if there is none. */
-GPtrArray *fp_review_candidates(const fp_call *call, size_t limit, fp_error *err);
+GPtrArray *fp_review_candidates(const fp_call *call, fp_error *err);
+
+/* Whether a sandbox holds more than git-ignored output, unless the call asks for that as well. */
+bool fp_review_has_something(const fp_call *call, const fp_sandbox *sandbox);
 
 /* A new record of it, not held, with what its running processes have written so far. */
 fp_sandbox *fp_review_settle(const fp_sandbox *found, fp_error *err);

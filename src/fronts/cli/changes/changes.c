@@ -51,8 +51,8 @@ const fp_command fp_command_diff = {
     .name = "diff",
     .usage = "[NAME[@STEP]] [-- PATH...]",
     .summary = "Show what a sandbox changed",
-    .details =
-        "Without a name it is this project's newest. What is left out is summed up on stderr.",
+    .details = "Without a name it is this project's newest one with changes. What is left out "
+               "is summed up on stderr.",
     .examples = diff_examples,
     .options = diff_options,
     .shared_options = fp_patch_flags,
