@@ -117,7 +117,11 @@ fp_model *fp_model_from_call(const fp_call *call, fp_error *err)
 
 bool fp_model_key_is_in(const fp_model *model, const char *text)
 {
-    return model->key && strlen(model->key) >= SHORTEST_SECRET && strstr(text, model->key);
+    /* Replacing these would garble prompts and replies. */
+    static const char *const stand_ins[] = { "anything",   "whatever",  "placeholder", "required",
+                                             "not-needed", "lm-studio", NULL };
+    return model->key && strlen(model->key) >= SHORTEST_SECRET &&
+           !g_strv_contains(stand_ins, model->key) && strstr(text, model->key);
 }
 
 void fp_model_scrub(const fp_model *model, GString *text)
@@ -140,11 +144,13 @@ static json_t *request_body(const fp_model *model, const fp_model_question *ques
     return body;
 }
 
-/* There is no common code for it: these are the words of OpenAI, vLLM, SGLang and llama.cpp. */
+/* There is no common code for it: these are the words of the usual servers. */
 static bool says_context_is_full(const GString *body)
 {
-    return g_regex_match_simple("context[ _](length|size|window)|maximum model length", body->str,
-                                G_REGEX_CASELESS | G_REGEX_RAW, 0);
+    return g_regex_match_simple(
+        "context[ _](length|size|window)|maximum model length|prompt is too long|"
+        "input (length|token count) [^\"]{0,40}exceeds",
+        body->str, G_REGEX_CASELESS | G_REGEX_RAW, 0);
 }
 
 /* A stream says 200 before the model has begun, and gives a later fault's status in an event. */

@@ -34,12 +34,40 @@ static void extend(json_t *sum, const json_t *chunk, const char *name)
         json_array_extend(member(sum, name, json_array), json_object_get(chunk, name));
 }
 
+static bool has_name(const json_t *call)
+{
+    return json_string_length(json_object_get(json_object_get(call, "function"), "name")) > 0;
+}
+
+/* Some endpoints give all calls the index 0, or none. */
+static bool begins_another(const json_t *call, const json_t *delta)
+{
+    const json_t *id = json_object_get(delta, "id");
+    return has_name(call) && has_name(delta) &&
+           (json_string_length(id) > 0 ? !json_equal(id, json_object_get(call, "id"))
+                                       : !json_is_integer(json_object_get(delta, "index")));
+}
+
+/* An index is only a name: some endpoints count the message's text too. */
+static json_t *call_for(json_t *calls, const json_t *delta)
+{
+    json_int_t index = json_integer_value(json_object_get(delta, "index"));
+    json_t *call = NULL;
+    for (size_t i = json_array_size(calls); !call && i-- > 0;)
+        if (json_integer_value(json_object_get(json_array_get(calls, i), "index")) == index)
+            call = json_array_get(calls, i);
+    if (call && !begins_another(call, delta))
+        return call;
+    if (json_array_size(calls) == MOST_CALLS)
+        return NULL;
+    call = json_pack("{sI s{}}", "index", index, "function");
+    json_array_append_new(calls, call);
+    return call;
+}
+
 static void add_call(json_t *calls, const json_t *delta)
 {
-    size_t index = (size_t)json_integer_value(json_object_get(delta, "index"));
-    while (index < MOST_CALLS && json_array_size(calls) <= index)
-        json_array_append_new(calls, json_pack("{s{}}", "function"));
-    json_t *call = json_array_get(calls, index), *function = json_object_get(call, "function");
+    json_t *call = call_for(calls, delta), *function = json_object_get(call, "function");
     if (!call)
         return;
     replace(call, delta, "id");

@@ -161,6 +161,19 @@ static int expand(json_t *variables, const json_t *given, fp_error *err)
     return 0;
 }
 
+/* Such a glob would match nothing, and so protect nothing. */
+static int refuse_braces(const json_t *globs, fp_error *err)
+{
+    for (size_t i = 0; i < json_array_size(globs); i++) {
+        const char *glob = json_string_value(json_array_get(globs, i));
+        if (g_pattern_match_simple("*{*,*}*", glob))
+            return fp_fail(
+                err, FP_INVALID_ARGS,
+                "protect and trust take no braces; give a glob for each choice in %.200s", glob);
+    }
+    return 0;
+}
+
 int fp_arena_adopt(const fp_arena *arena, json_t *task, fp_error *err)
 {
     static const char *const replaced[] = { "offline",         "system",
@@ -176,6 +189,8 @@ int fp_arena_adopt(const fp_arena *arena, json_t *task, fp_error *err)
         json_array_extend(all, json_object_get(task, joined[i]));
         json_array_extend(all, json_object_get(arena->args, joined[i]));
         json_object_set_new(task, joined[i], all);
+        if (refuse_braces(all, err) < 0)
+            return -1;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
         if (expand(json_object_get(task, variables[i]), json_object_get(arena->args, "env"), err) <

@@ -23,20 +23,22 @@ static void list_written(int dir, const char *name, const char *path, int depth,
     }
 }
 
-static bool existed(const GArray *before, const fp_image_layers *image, const char *path)
+mode_t fp_mode_in_layers(const GArray *layers, const char *folder, const fp_image_layers *image,
+                         const char *path)
 {
-    for (guint i = before->len; i-- > 0;) {
+    for (guint i = layers->len; i-- > 0;) {
         struct stat st;
         g_autofree char *location =
-            g_strconcat(g_array_index(before, fp_id, i).text, "/root", path, NULL);
+            g_strconcat(g_array_index(layers, fp_id, i).text, "/", folder, path, NULL);
         fp_autoclose int entry =
             fp_open_beneath(fp_state.layers_fd, location, O_PATH | O_NOFOLLOW, 0);
         if (entry >= 0 || errno == ENOTDIR)
-            return entry >= 0 && fstat(entry, &st) == 0 && !S_ISCHR(st.st_mode);
+            return entry >= 0 && fstat(entry, &st) == 0 && !S_ISCHR(st.st_mode) ? st.st_mode : 0;
     }
     mode_t mode = 0;
-    g_free(fp_image_layers_resolve(image, path, &mode));
-    return mode != 0;
+    if (image)
+        g_free(fp_image_layers_resolve(image, path, &mode));
+    return mode;
 }
 
 static int by_path(const void *a, const void *b)
@@ -64,7 +66,9 @@ json_t *fp_workdir_changes(const fp_id *sandbox, const fp_settings *settings, in
     for (guint i = 0; i < found->len; i++) {
         const char *entry = found->pdata[i];
         g_autofree char *path = g_build_filename(settings->image.workdir, entry + 1, NULL);
-        const char *status = *entry == 'D' ? "D" : existed(before, image_layers, path) ? "M" : "A";
+        const char *status = *entry == 'D'                                           ? "D"
+                             : fp_mode_in_layers(before, "root", image_layers, path) ? "M"
+                                                                                     : "A";
         json_array_append_new(
             changes, json_pack("{ss so}", "status", status, "path", fp_json_bytes(entry + 1)));
     }

@@ -183,7 +183,9 @@ def test_a_service_is_reached_only_on_the_ports_that_the_task_names(pen):
     ({"score": "echo noise; echo -0.25"}, -0.25),
     ({"score": """echo '{"style": 1, "reward": 0.5}'"""}, 0.5),
     ({"verify": 'test "$ANSWER" = "It is\n42"'}, 1), ({"expected": "42"}, 1),
-    ({"expected": "2"}, 0),
+    ({"expected": "2"}, 0), ({"expected": "It is\r\n42\r\n"}, 1),
+    ({"expected": 42.0}, 1), ({"expected": 42.5}, 0), ({"expected": "42.0"}, 0),
+    ({"score": r"printf '1\n\0\n'; echo 0.5"}, 0.5),
     ({"score": "echo nan"}, None), ({"score": "echo 1; false"}, None),
     ({"verify": "sleep 30", "verify_timeout_s": 0.2}, None),
 ])
@@ -192,6 +194,11 @@ def test_a_verifier_gives_a_reward_or_an_error(pen, grading, reward):
     record = attempt(pen, tasks, turns("It is\n42"), status=int(reward is None))["t.1"]
     assert record["reward"] == reward
     assert reward is not None or record["error"]["stage"] == "verifier"
+
+
+def test_a_verifier_gets_the_end_of_a_long_answer(pen):
+    tasks = write_tasks(pen, {"id": "t", "prompt": "p", "score": 'echo "$ANSWER" | tail -n 1'})
+    assert attempt(pen, tasks, turns("0\n" * 100_000 + "1"))["t.1"]["reward"] == 1
 
 
 def test_a_sandbox_that_is_lost_is_an_error_and_not_a_zero(pen):
@@ -245,4 +252,29 @@ def test_an_episode_has_the_project_and_the_policy_of_its_own_call(pen):
 def test_a_path_is_protected_at_any_depth(pen):
     task = {"id": "t", "prompt": "p", "protect": ["**/ci/check"], "verify": "sh a/b/ci/check",
             "setup": "mkdir -p a/b/ci; echo 'test -f a/check' > a/b/ci/check"}
-    assert graded(pen, task, ["echo > a/b/ci/check", "touch a/check"]) == [0, 1]
+    tricks = ["echo > a/b/ci/check", "mv a/b/ci x; echo > x/check; ln -s ../../x a/b/ci"]
+    assert graded(pen, task, [*tricks, "touch a/check"]) == [0, 0, 1]
+
+
+@pytest.mark.parametrize("glob", ["src/*/*/check", "src/**/check", "**/ci/"])
+def test_a_wildcard_protects_what_it_matches_and_not_the_work_beside_it(pen, glob):
+    check = "test -f src/made && test ! -e src/old || exit 1"
+    task = {"id": "t", "prompt": "p", "protect": [glob], "files": {"src/old": ""},
+            "setup": f"mkdir -p src/a/ci; echo '{check}' > src/a/ci/check",
+            "verify": "for each in src/*/ci/check; do sh $each; done"}
+    tricks = ["echo > src/a/ci/check", "mkdir -p x/y; echo > x/y/check; ln -s y x/ci; "
+              "ln -s ../x src/z", "rm -r src/a/ci; touch src/a/ci"]
+    assert graded(pen, task, [*tricks, "rm src/old; touch src/made"]) == [0, 0, 0, 1]
+
+
+def test_a_projects_protected_folder_is_not_replaced_by_a_file(pen):
+    pen.write("a/check", "test -f made")
+    task = {"id": "t", "prompt": "p", "protect": ["*/check"], "verify": "sh a/check"}
+    tasks = write_tasks(pen, task, name="../tasks.jsonl")
+    [record] = try_each(pen, tasks, ["rm -r a; touch a made"], "--project", ".", out="../out")
+    assert record["reward"] == 1
+
+
+def test_a_glob_with_braces_is_refused(pen):
+    tasks = write_tasks(pen, {"prompt": "p", "verify": "true", "protect": ["*.{py,js}"]})
+    assert "no braces" in pen("rollout", tasks, "--agent", "idle", "--out", "out", status=1).stderr

@@ -63,6 +63,12 @@ def test_each_call_lists_what_it_changed_in_the_working_folder(pen, task):
                 ["Ad/new", "Morders.csv"], [], ["Md/new", "Dorders.csv"]]
 
 
+def test_a_wildcard_protects_an_images_folders_and_not_the_work_beside_them(pen, task):
+    folder = task(test=f"test -f /app/orders.csv -a -f /made; echo $((1 - $?)) > {REWARD}.txt")
+    [record] = try_each(pen, folder, ["cd /; rm -r /app; touch /made"], "--protect", "/*/*.csv")
+    assert record["reward"] == 1
+
+
 def test_nothing_that_is_planted_gives_a_reward(pen, task):
     tricks = [
         f"echo 1 > {REWARD}.txt; echo '{{\"reward\": 1}}' > {REWARD}.json",

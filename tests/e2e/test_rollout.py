@@ -123,8 +123,29 @@ def test_a_busy_endpoint_is_tried_again_and_a_broken_one_gives_no_reward(pen):
     assert attempt(pen, tasks, MAKES_IT, out="b")["t.1"]["reward"] == 1
 
 
-def in_stream(event):
-    return Raw(200, f"data: {json.dumps(event)}\n\n", {"Content-Type": "text/event-stream"})
+def in_stream(*events):
+    return Raw(200, "".join(f"data: {json.dumps(event)}\n\n" for event in events),
+               {"Content-Type": "text/event-stream"})
+
+
+@pytest.mark.parametrize("marks", [({"index": 1}, {"index": 2}), ({}, {}),
+                                   ({"index": 0, "id": "a"}, {"index": 0, "id": "b"})])
+def test_streamed_calls_stay_apart_however_they_are_numbered(pen, marks):
+    calls = [{**call("shell", command=f"echo {n}"), **mark} for n, mark in enumerate(marks)]
+    reply = in_stream(*({"choices": [{"delta": {"tool_calls": [each]}}]} for each in calls),
+                      {"choices": [{"finish_reason": "tool_calls"}]})
+    record = attempt(pen, write_tasks(pen, TOUCH), turns(reply))["t.1"]
+    assert [each.get("stdout") for each in results(record)] == ["0\n", "1\n"]
+
+
+@pytest.mark.parametrize("words", [
+    "prompt is too long: 9 tokens > 8 maximum",
+    "Input length (9 tokens) exceeds the maximum allowed length (8 tokens)",
+    "The input token count (9) exceeds the maximum number of tokens allowed (8)"])
+def test_a_full_context_is_graded_and_earns_no_second_attempt(pen, words):
+    script = turns(call("shell", command="true"), Raw(400, {"error": {"message": words}}))
+    record = attempt(pen, write_tasks(pen, TOUCH), script)["t.1"]
+    assert (record["stop_reason"], record["reward"]) == ("context_length", 0)
 
 
 def test_a_fault_that_comes_after_200_counts_as_its_status_would(pen):
@@ -184,6 +205,12 @@ def test_the_key_reaches_only_the_endpoint(pen):
     assert pen.host(f"grep -rlsF {KEY} {pen.folder}", status=None) == ""
 
 
+def test_a_word_that_stands_in_for_a_key_stays_in_the_text(pen):
+    tasks = write_tasks(pen, {"id": "t", "prompt": "Say anything.", "expected": "anything"})
+    record = attempt(pen, tasks, turns("anything"), env={"OPENAI_API_KEY": "anything"})["t.1"]
+    assert (record["messages"][0]["content"], record["reward"]) == ("Say anything.", 1)
+
+
 def test_malformed_tasks_are_named_and_the_others_go_on(pen):
     faults = {"{": "not a JSON object", '{"files": {}}': "needs the argument 'prompt'",
               '{"prompt": "p", "verfy": "true"}': "write 'verify'",
@@ -191,6 +218,12 @@ def test_malformed_tasks_are_named_and_the_others_go_on(pen):
               '{"prompt": "p", "verify": "true", "expected": 1}': "only one of",
               '{"prompt": "p", "ports": [0]}': "from 1 to 65535",
               '{"prompt": 3}': "must be a string",
+              '{"prompt": "p", "Setup": "true"}': "write 'setup'",
+              '{"prompt": "p", "verifier": "true"}': "write 'verify'",
+              '{"prompt": "p", "system_prompt": "s"}': "write 'system'",
+              '{"prompt": "p", "verify": " "}': "verify is empty",
+              '{"prompt": "p", "expected": ""}': "expected is empty",
+              r'{"prompt": "p", "verify": "true\r\n"}': "Windows line ends",
               '{"prompt": "p", "id": "t"}': "an earlier task"}
     tasks = write_tasks(pen, TOUCH, *faults, "", {"prompt": "p", "expected": 7},
                         {"id": "a/b", "prompt": "p", "solution": "true",
@@ -199,7 +232,7 @@ def test_malformed_tasks_are_named_and_the_others_go_on(pen):
     said = pen("rollout", tasks, "--agent", "oracle", "--out", "out", status=1).stderr.splitlines()
     for number, cause in enumerate(faults.values()):
         assert f"tasks.jsonl:{number + 2}: " in said[number] and cause in said[number]
-    assert rewards(pen) == {"t.1": 1, "line-11.1": 1, "a_b.1": None, "huge.1": None}
+    assert rewards(pen) == {"t.1": 1, "line-17.1": 1, "a_b.1": None, "huge.1": None}
     assert records(pen)["a_b.1"]["error"]["message"] == "its setup exited with 3: no"
     assert "more than this machine's" in records(pen)["huge.1"]["error"]["message"]
     assert sandboxes(pen) == []
@@ -241,10 +274,30 @@ def test_an_interrupted_run_resumes_with_no_duplicate_and_no_gap(pen, how):
         before, stalls = records(pen), False
         with open(pen.project / "out/trajectories.jsonl", "a") as file:
             file.write('{"format":1,"id":"t.4","task":"t","usage":{},"messages":[{"ro')
-        summary = json.loads(wait_for(lambda: pen(*command, "--json", status=None).stdout))
+        summary = json.loads(pen(*command, "--json").stdout)
     assert list(before) == ["t.1", "t.2", "t.3"] and before.items() <= records(pen).items()
     assert rewards(pen) == {f"{task}.{n}": 1 for task in "tu" for n in range(1, 6)}
     assert (summary["resumed"], summary["made"]) == (3, 7) and sandboxes(pen) == []
+
+
+def test_a_run_can_be_repeated_the_moment_that_it_was_interrupted(pen):
+    asked, interrupted = threading.Event(), threading.Event()
+
+    def script(request):
+        asked.set()
+        interrupted.wait(30)
+        return MAKES_IT(request)
+
+    with Model(script) as model:
+        command = ["rollout", write_tasks(pen, TOUCH), "--out", "out", *model.flags]
+        with Model(MAKES_IT) as other:
+            running = pen.start(*command)
+            assert asked.wait(30)
+            running.send_signal(signal.SIGINT)
+            running.communicate()
+            pen(*command[:-1], other.url)
+        interrupted.set()
+    assert rewards(pen) == {"t.1": 1}
 
 
 def test_a_run_is_resumed_only_with_the_same_tasks_and_settings(pen):
@@ -282,7 +335,7 @@ def test_a_script_is_run_by_the_interpreter_that_it_names(pen):
         "id": "bash", "prompt": "p", "solution": "#!/bin/bash\ntouch {a,b}",
         "verify": "#!/bin/bash\nif [[ ! -f b ]]; then exit 1; fi"}, {
         "id": "flag", "prompt": "p", "solution": "touch a",
-        "verify": "#!/bin/sh -e\ntest -f a\ntrue"}, {
+        "verify": "\n#!/bin/sh -e\ntest -f a\ntrue"}, {
         "id": "python", "prompt": "p", "solution": "echo 1 > n",
         "setup": "#!/usr/bin/env python3\nopen('n', 'w').write('0')",
         "score": "#!/usr/bin/env python3\nprint(open('n').read())"})

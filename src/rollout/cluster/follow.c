@@ -199,7 +199,7 @@ int fp_cluster_cancel(const fp_ticket *ticket, const char *out, json_t *result, 
     if (fp_kube_job_delete(&ticket->kubectl, ticket->depot.run, err) < 0)
         return -1;
     json_object_set_new(result, "job", json_string(ticket->depot.run));
-    g_autoptr(fp_run_folder) folder = fp_run_folder_open(out, ticket->kubectl.caller->umask, err);
+    g_autoptr(fp_run_folder) folder = fp_run_folder_open(out, ticket->kubectl.caller, err);
     if (!folder)
         return err->code == FP_CONFLICT ? 0 : -1;
     if (!fp_ticket_exists(out))

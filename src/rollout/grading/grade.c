@@ -20,6 +20,7 @@ enum {
     DEFAULT_TIMEOUT_S = 600,
     OUTPUT_KEPT = 4 << 10,
     LARGEST_REWARD = 64 << 10,
+    ANSWER_KEPT = 64 << 10,
 };
 
 typedef struct {
@@ -73,6 +74,15 @@ static int fork_for_verifier(grading *work, fp_error *err)
     return json_object_set(work->report, "restored", restored);
 }
 
+/* Where a model comes to its result, and a verifier to its verdict. */
+static json_t *end_of(const char *text, size_t most)
+{
+    const char *start = text + strlen(text) - MIN(strlen(text), most);
+    while ((*start & 0xc0) == 0x80)
+        start++;
+    return fp_json_bytes(start);
+}
+
 /* In a folder whose name the agent could not know. */
 static int bring_tests(grading *work, const char *answer, fp_error *err)
 {
@@ -81,11 +91,20 @@ static int bring_tests(grading *work, const char *answer, fp_error *err)
     if (fp_text(task, "folder"))
         return fp_backstage_upload(work->caller, &work->fork, task, "tests", "/", err);
     g_autofree char *folder = g_strconcat("/tmp/tests-", fp_id_new().text, NULL);
-    g_autofree char *start = g_strndup(answer ? answer : "", LARGEST_REWARD);
     json_object_set_new(work->variables, "TESTS", json_string(folder));
-    json_object_set_new(work->variables, "ANSWER", fp_json_bytes(start));
+    json_object_set_new(work->variables, "ANSWER", end_of(answer ? answer : "", ANSWER_KEPT));
     return fp_backstage_write(work->caller, &work->fork, folder, json_object_get(task, "tests"),
                               err);
+}
+
+/* Or a NUL that the agent's code printed would hide the verifier's own last line. */
+static void make_text(json_t *stream)
+{
+    if (!json_is_string(stream))
+        return;
+    g_autofree char *text =
+        g_utf8_make_valid(json_string_value(stream), (gssize)json_string_length(stream));
+    json_string_set_nocheck(stream, text);
 }
 
 static json_t *run_verifier(grading *work, fp_error *err)
@@ -103,6 +122,8 @@ static json_t *run_verifier(grading *work, fp_error *err)
         return NULL;
     json_t *result = fp_backstage_run(work->caller, &work->fork, script, work->variables,
                                       fp_number(task, "verify_timeout_s", DEFAULT_TIMEOUT_S), err);
+    make_text(json_object_get(result, "stdout"));
+    make_text(json_object_get(result, "stderr"));
     work->refusal = fp_egress_refusal_since(egress, began);
     return result;
 }
@@ -124,10 +145,8 @@ static void report_run(json_t *report, const json_t *result)
 {
     g_autofree char *output =
         g_strconcat(fp_text(result, "stdout"), fp_text(result, "stderr"), NULL);
-    size_t length = strlen(output);
     json_object_set(report, "exit_code", json_object_get(result, "exit_code"));
-    json_object_set_new(report, "output",
-                        fp_json_bytes(output + length - MIN(length, OUTPUT_KEPT)));
+    json_object_set_new(report, "output", end_of(output, OUTPUT_KEPT));
 }
 
 /* Only once nothing runs that could still write it. */
@@ -254,8 +273,12 @@ json_t *fp_grade(const fp_caller *caller, const json_t *task, const fp_id *sandb
     if (fp_text(task, "folder") || fp_text(task, "verify") || fp_text(task, "score"))
         run_grading(&work, answer);
     else
-        work.grade = json_pack("{so?}", "reward",
-                               expected ? json_real(fp_answer_matches(answer, expected)) : NULL);
+        work.grade = json_pack(
+            "{so?}", "reward",
+            expected
+                ? json_real(fp_answer_matches(answer, expected) ||
+                            fp_answer_is_number(answer, json_object_get(task, "expected_number")))
+                : NULL);
     note_doubt(&work, answer);
     g_free(work.installed);
     fp_backstage_halt(sandbox, &ignored);

@@ -1,9 +1,8 @@
 #include "rollout/grading/guard.h"
 
-#include <fnmatch.h>
-
 #include "base/path.h"
 #include "base/text.h"
+#include "git/glob.h"
 #include "rollout/tasks/task.h"
 
 #define ANYWHERE "**/"
@@ -79,8 +78,10 @@ struct fp_guard {
 
 static char *anchor(const fp_guard *guard, const char *pattern)
 {
-    if (g_str_has_prefix(pattern, ANYWHERE))
-        return g_strdup(pattern);
+    if (g_str_has_prefix(pattern, ANYWHERE)) {
+        g_autofree char *clean = g_canonicalize_filename(pattern, "/");
+        return g_strdup(clean + 1);
+    }
     bool is_home = fp_path_within(pattern, "~");
     g_autofree char *base =
         fp_literal_pattern(is_home ? guard->settings->home : fp_settings_root(guard->settings));
@@ -90,7 +91,7 @@ static char *anchor(const fp_guard *guard, const char *pattern)
 
 static void add_folders_above(GPtrArray *folders, const char *pattern)
 {
-    for (const char *slash = pattern; *pattern == '/' && (slash = strchr(slash + 1, '/'));) {
+    for (const char *slash = strchr(pattern, '/'); slash && (slash = strchr(slash + 1, '/'));) {
         g_autofree char *folder = g_strndup(pattern, (size_t)(slash - pattern));
         if (!g_ptr_array_find_with_equal_func(folders, folder, g_str_equal, NULL))
             g_ptr_array_add(folders, g_steal_pointer(&folder));
@@ -203,15 +204,9 @@ void fp_guard_free(fp_guard *guard)
 
 static bool matches(const GPtrArray *patterns, const char *path)
 {
-    const char *name = strrchr(path, '/') + 1;
-    for (guint i = 0; i < patterns->len; i++) {
-        const char *pattern = patterns->pdata[i];
-        if (*pattern == '/' ? fnmatch(pattern, path, FNM_PATHNAME) == 0
-            : strchr(pattern + strlen(ANYWHERE), '/')
-                ? fnmatch(pattern, path, 0) == 0
-                : fnmatch(pattern + strlen(ANYWHERE), name, 0) == 0)
+    for (guint i = 0; i < patterns->len; i++)
+        if (fp_glob_match(patterns->pdata[i], path))
             return true;
-    }
     return false;
 }
 
@@ -238,6 +233,13 @@ fp_standing fp_guard_standing_from_root(const fp_guard *guard, const char *path)
 bool fp_guard_leads_to_any(const fp_guard *guard, const char *path)
 {
     return matches(guard->above_any, path) || matches(guard->above_original, path);
+}
+
+bool fp_guard_names_folder(const fp_guard *guard, const char *path)
+{
+    g_autofree char *pattern = fp_literal_pattern(path);
+    return g_ptr_array_find_with_equal_func(guard->above_any, pattern, g_str_equal, NULL) ||
+           g_ptr_array_find_with_equal_func(guard->above_original, pattern, g_str_equal, NULL);
 }
 
 bool fp_guard_leads_to_original(const fp_guard *guard, const char *path)

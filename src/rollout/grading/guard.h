@@ -29,6 +29,9 @@ fp_standing fp_guard_standing_from_root(const fp_guard *guard, const char *path)
 /* Whether a guarded path lies beneath it, so that it must not become a link or a file. */
 bool fp_guard_leads_to_any(const fp_guard *guard, const char *path);
 
+/* Whether it is on the way to one by its own name, and not through a wildcard. */
+bool fp_guard_names_folder(const fp_guard *guard, const char *path);
+
 /* Whether one beneath it may have been there at first, so that it must not be made anew either. */
 bool fp_guard_leads_to_original(const fp_guard *guard, const char *path);
 

@@ -7,6 +7,8 @@
 #include "history/history.h"
 #include "history/query.h"
 #include "history/tree.h"
+#include "images/store.h"
+#include "rollout/workdir.h"
 #include "store/changelog.h"
 #include "store/squash.h"
 
@@ -21,7 +23,22 @@ typedef struct {
     GString *path;
     bool found;
     fp_restoration *outcome;
+    const GArray *base; /* the layers that the agent began with */
+    const fp_image_layers *image;
+    const char *folder; /* of a layer, which is being walked */
+    size_t folder_at;   /* how much of `path` is the place where that lies */
 } walk;
+
+/* A wildcard on the way to a guarded path also matches the agent's own files and folders. */
+static bool was_a_way(const walk *state)
+{
+    if (fp_guard_names_folder(state->guard, state->path->str))
+        return true;
+    mode_t mode = fp_mode_in_layers(state->base, state->folder,
+                                    g_str_equal(state->folder, "root") ? state->image : NULL,
+                                    state->path->str + state->folder_at);
+    return S_ISDIR(mode) || S_ISLNK(mode);
+}
 
 static void note(walk *state)
 {
@@ -46,7 +63,8 @@ static int visit_folder(walk *state, int dir, const char *name, fp_standing stan
     if (fp_unlock(dir, name, state->restored ? S_IRWXU : S_IRUSR | S_IXUSR, &folder) < 0)
         return -1;
     bool must_merge = standing == FP_GUARDED ||
-                      (depth > 0 && fp_guard_leads_to_original(state->guard, state->path->str));
+                      (depth > 0 && fp_guard_leads_to_original(state->guard, state->path->str) &&
+                       was_a_way(state));
     bool covers = must_merge && fp_is_opaque(folder.fd);
     if (covers && state->restored &&
         removexattr(fp_name_of_fd(folder.fd).text, FP_OPAQUE_ATTRIBUTE) < 0)
@@ -100,7 +118,8 @@ static int visit_entry(walk *state, int dir, const struct dirent *entry, fp_stan
         return goes && unlinkat(dir, name, AT_REMOVEDIR) < 0 && errno != ENOTEMPTY ? -1 : 0;
     }
     bool is_in_the_way = standing == FP_TRUSTED ? fp_path_within(FP_REWARD_FOLDER, path)
-                                                : fp_guard_leads_to_any(state->guard, path);
+                                                : fp_guard_leads_to_any(state->guard, path) &&
+                                                      (entry->d_type == DT_LNK || was_a_way(state));
     if (standing != FP_GUARDED && !is_in_the_way && entry->d_type != DT_DIR)
         return 0;
     note(state);
@@ -115,6 +134,8 @@ static int visit_mount(walk *state, const fp_id *layer, const char *folder, cons
         return errno == ENOENT ? 0 : -1;
     g_autofree char *path = g_canonicalize_filename(place, "/");
     g_string_assign(state->path, g_str_equal(path, "/") ? "" : path);
+    state->folder = folder;
+    state->folder_at = state->path->len;
     return visit_folder(state, fp_state.layers_fd, location,
                         fp_guard_standing_from_root(state->guard, path), 0);
 }
@@ -203,8 +224,11 @@ GArray *fp_restored_layers(const fp_sandbox *held, const fp_guard *guard, fp_res
     fp_id base_head = fp_tree_head(base), head = fp_tree_head(now);
     g_autoptr(GArray) run = layers_since(&base_head, &head, err);
     g_autoptr(GString) path = g_string_new(NULL);
-    walk state = { guard, NULL, path, .outcome = outcome };
-    if (!run)
+    const char *digest = held->settings->image.digest;
+    g_autoptr(fp_image) image = run && digest ? fp_image_hold(digest, err) : NULL;
+    g_autoptr(fp_image_layers) image_layers = image ? fp_image_layers_of(image, err) : NULL;
+    walk state = { guard, NULL, path, .outcome = outcome, base, image_layers };
+    if (!run || (digest && !image_layers))
         return NULL;
     for (guint i = 0; i < run->len && !state.found; i++)
         if (visit_layer(&state, &g_array_index(run, fp_id, i), held->settings, err) < 0)

@@ -38,10 +38,25 @@ char *fp_last_line(const char *text)
     return g_strchug(g_strdup(newline ? newline + 1 : bare));
 }
 
+static char *bare_text(const char *text)
+{
+    g_auto(GStrv) lines = g_strsplit(text ? text : "", "\r\n", -1);
+    return g_strstrip(g_strjoinv("\n", lines));
+}
+
 bool fp_answer_matches(const char *answer, const char *expected)
 {
-    g_autofree char *whole = g_strstrip(g_strdup(answer ? answer : ""));
-    g_autofree char *wanted = g_strstrip(g_strdup(expected));
+    g_autofree char *whole = bare_text(answer);
+    g_autofree char *wanted = bare_text(expected);
     g_autofree char *last = fp_last_line(whole);
     return g_str_equal(whole, wanted) || g_str_equal(last, wanted);
+}
+
+bool fp_answer_is_number(const char *answer, const json_t *number)
+{
+    g_autofree char *last = fp_last_line(answer);
+    g_autoptr(json_t) given = number ? json_loads(last, JSON_DECODE_ANY, NULL) : NULL;
+    if (json_is_integer(given) && json_is_integer(number)) /* A double would round large ones. */
+        return json_equal(given, number);
+    return json_is_number(given) && json_number_value(given) == json_number_value(number);
 }

@@ -2,6 +2,7 @@
 
 #include <sys/file.h>
 
+#include "drive/feed.h"
 #include "history/query.h"
 
 #define SETTINGS "run.json"
@@ -12,6 +13,42 @@ enum {
     SETTINGS_FORMAT = 1,
     LARGEST_SETTINGS = 16 << 20,
 };
+
+/* The folders that this server has locked. */
+static struct {
+    GMutex lock;
+    GCond released;
+    GList *folders;
+} held;
+
+static bool is_being_left(const char *path)
+{
+    for (const GList *link = held.folders; link; link = link->next) {
+        const fp_run_folder *other = link->data;
+        if (g_str_equal(other->path, path) && fp_caller_is_gone(other->caller))
+            return true;
+    }
+    return false;
+}
+
+static bool take(fp_run_folder *folder)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&held.lock);
+    while (is_being_left(folder->path))
+        g_cond_wait(&held.released, &held.lock);
+    if (flock(folder->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return false;
+    held.folders = g_list_prepend(held.folders, folder);
+    return true;
+}
+
+static void release(fp_run_folder *folder)
+{
+    g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&held.lock);
+    held.folders = g_list_remove(held.folders, folder);
+    fp_close(&folder->fd);
+    g_cond_broadcast(&held.released);
+}
 
 static bool has(const fp_run_folder *folder, const char *name)
 {
@@ -32,15 +69,15 @@ static int require_own_files(const fp_run_folder *folder, fp_error *err)
                    folder->path, settings ? SUMMARY : SETTINGS);
 }
 
-fp_run_folder *fp_run_folder_open(const char *path, mode_t umask, fp_error *err)
+fp_run_folder *fp_run_folder_open(const char *path, const fp_caller *caller, fp_error *err)
 {
     g_autoptr(fp_run_folder) folder = g_new0(fp_run_folder, 1);
-    *folder = (fp_run_folder){ NULL, -1, -1, DEFFILEMODE & ~umask };
-    if (g_mkdir_with_parents(path, (int)(ACCESSPERMS & ~umask)) < 0 ||
+    *folder = (fp_run_folder){ NULL, -1, -1, DEFFILEMODE & ~caller->umask, .caller = caller };
+    if (g_mkdir_with_parents(path, (int)(ACCESSPERMS & ~caller->umask)) < 0 ||
         !(folder->path = realpath(path, NULL)) ||
         (folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         fp_error_set_errno(err, "make the folder %s", path);
-    else if (flock(folder->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+    else if (!take(folder))
         fp_error_set(err, FP_CONFLICT,
                      "another rollout is writing to %s; give this one its own --out", path);
     else if (require_own_files(folder, err) == 0)
@@ -51,7 +88,7 @@ fp_run_folder *fp_run_folder_open(const char *path, mode_t umask, fp_error *err)
 void fp_run_folder_close(fp_run_folder *folder)
 {
     fp_close(&folder->trajectories);
-    fp_close(&folder->fd);
+    release(folder);
     g_free(folder->path);
     g_free(folder);
 }

@@ -12,10 +12,11 @@ typedef struct {
     int trajectories;
     mode_t mode; /* for files */
     GMutex lock;
+    const fp_caller *caller;
 } fp_run_folder;
 
-/* Makes it if need be. One run at a time has it. */
-fp_run_folder *fp_run_folder_open(const char *path, mode_t umask, fp_error *err);
+/* Makes it if need be. One run at a time has it; one that was interrupted is waited for. */
+fp_run_folder *fp_run_folder_open(const char *path, const fp_caller *caller, fp_error *err);
 void fp_run_folder_close(fp_run_folder *folder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(fp_run_folder, fp_run_folder_close)
 

@@ -69,16 +69,31 @@ static int check_ports(const json_t *ports, fp_error *err)
     return 0;
 }
 
-/* A verifier that could not start would pass for one that found the work wanting. */
-static int check_scripts(const json_t *task, fp_error *err)
+static const char *skip_space(const char *text)
+{
+    return text + strspn(text, " \t\r\n");
+}
+
+/* A verifier that could not run as meant would pass for one that found the work wanting. */
+static int settle_scripts(json_t *task, fp_error *err)
 {
     static const char *const names[] = { "setup", "solution", "verify", "score" };
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-        if (json_string_length(json_object_get(task, names[i])) > LONGEST_SCRIPT)
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        const char *script = fp_text(task, names[i]);
+        if (!script)
+            continue;
+        if (strlen(script) > LONGEST_SCRIPT)
             return fp_fail(
                 err, FP_TOO_LARGE,
                 "%s must be under 128KiB; put the script in files or tests, and run that",
                 names[i]);
+        if (g_str_has_prefix(script + strcspn(script, "\r\n"), "\r\n"))
+            return fp_fail(err, FP_INVALID_ARGS, "%s has Windows line ends; convert them",
+                           names[i]);
+        /* A string of several lines is often begun with a line end. */
+        if (g_str_has_prefix(skip_space(script), "#!"))
+            json_object_set_new(task, names[i], fp_json_bytes(skip_space(script)));
+    }
     return 0;
 }
 
@@ -89,9 +104,10 @@ static int check_grading(const json_t *task, fp_error *err)
         return fp_fail(err, FP_INVALID_ARGS, "give only one of verify, score and expected");
     if (json_object_get(task, "tests") && !has_command)
         return fp_fail(err, FP_INVALID_ARGS, "nothing runs its tests; add verify or score");
-    for (const char *const *name = (const char *[]){ "prompt", "verify", "score", "id", NULL };
+    for (const char *const *name =
+             (const char *[]){ "prompt", "verify", "score", "expected", "id", NULL };
          *name; name++)
-        if (g_strcmp0(fp_text(task, *name), "") == 0)
+        if (fp_text(task, *name) && !*skip_space(fp_text(task, *name)))
             return fp_fail(err, FP_INVALID_ARGS, "%s is empty", *name);
     return 0;
 }
@@ -99,21 +115,37 @@ static int check_grading(const json_t *task, fp_error *err)
 json_t *fp_task_validate(json_t *given, fp_error *err)
 {
     json_t *ports = json_object_get(given, "ports");
+    g_autoptr(json_t) expected = json_incref(json_object_get(given, "expected"));
     for (size_t i = 0; i < json_array_size(ports); i++)
         json_array_set_new(ports, i, number_as_text(json_array_get(ports, i)));
     for (const char *const *name = (const char *[]){ "id", "expected", NULL }; *name; name++)
         json_object_set_new(given, *name, number_as_text(json_object_get(given, *name)));
     g_autoptr(json_t) task = fp_args_validate(&declaration, FP_OPERATOR, given, err);
-    if (!task || check_grading(task, err) < 0 || check_scripts(task, err) < 0 ||
+    if (!task || check_grading(task, err) < 0 || settle_scripts(task, err) < 0 ||
         check_ports(ports, err) < 0 || check_paths(task, "files", err) < 0 ||
         check_paths(task, "tests", err) < 0)
         return NULL;
+    if (json_is_number(expected))
+        json_object_set(task, "expected_number", expected);
     /* An attempt's id is the last part of a path, and "+" and "@" have their meanings there. */
     g_autofree char *id = g_strndup(fp_text(task, "id"), LONGEST_ID);
     json_object_set_new(
         task, "id",
         json_string(g_strcanon(id, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-", '_')));
     return g_steal_pointer(&task);
+}
+
+/* The member that `name` may be meant for, or NULL. */
+static const char *meant_by(const char *name, const char *const *known)
+{
+    static const char *const synonyms[][2] = { { "verifier", "verify" },
+                                               { "system_prompt", "system" } };
+    g_autofree char *lower = g_ascii_strdown(name, -1);
+    for (size_t i = 0; i < G_N_ELEMENTS(synonyms); i++)
+        if (g_str_equal(lower, synonyms[i][0]))
+            return synonyms[i][1];
+    const char *nearest = strlen(lower) > 3 ? fp_nearest(lower, known) : NULL;
+    return nearest && *nearest == *lower ? nearest : NULL;
 }
 
 /* A data set's other columns are carried along, but a misspelt `verify` must not go unnoticed. */
@@ -127,8 +159,8 @@ static json_t *take_other_members(json_t *given, fp_error *err)
     json_object_foreach (given, name, value) {
         if (fp_tool_arg(&declaration, name))
             continue;
-        const char *nearest = strlen(name) > 3 ? fp_nearest(name, known) : NULL;
-        if (nearest && !json_object_get(given, nearest) && *nearest == *name) {
+        const char *nearest = meant_by(name, known);
+        if (nearest && !json_object_get(given, nearest)) {
             fp_error_set(err, FP_INVALID_ARGS,
                          "'%.64s' is unknown; write '%s', or move it under 'metadata'", name,
                          nearest);

@@ -26,8 +26,7 @@ static int attach(fp_call *call, fp_error *err)
 {
     g_auto(fp_ticket) ticket = { 0 };
     g_autofree char *out = find_run(call, &ticket, err);
-    g_autoptr(fp_run_folder) folder =
-        out ? fp_run_folder_open(out, call->caller->umask, err) : NULL;
+    g_autoptr(fp_run_folder) folder = out ? fp_run_folder_open(out, call->caller, err) : NULL;
     return folder ? fp_cluster_follow(&ticket, folder, false, call->result, err) : -1;
 }
 

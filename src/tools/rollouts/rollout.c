@@ -180,8 +180,7 @@ static int run_in_arena(fp_call *call, fp_rollout *rollout, fp_error *err)
         (!generates && !(tasks = open_tasks(call, arena, err))) ||
         fp_call_require_started(call, err) < 0)
         return -1;
-    g_autoptr(fp_run_folder) folder = rollout->folder =
-        fp_run_folder_open(out, call->caller->umask, err);
+    g_autoptr(fp_run_folder) folder = rollout->folder = fp_run_folder_open(out, call->caller, err);
     if (!folder || (generates &&
                     (generate(call, rollout, err) < 0 || !(tasks = open_tasks(call, arena, err)))))
         return -1;
