@@ -11,6 +11,13 @@ static bool is_program(const char *name)
     return g_strv_contains(names, word);
 }
 
+/* As GITHUB_TOKEN is, under the heading Environment. */
+static bool is_variable(const char *item)
+{
+    static GRegex *compiled;
+    return fp_text_matches(&compiled, "^[A-Z][A-Z0-9]*+_[A-Z0-9_]++$", item, NULL);
+}
+
 static int require_runtime(fp_requirements *requirements, const GMatchInfo *match, fp_error *err)
 {
     g_autofree char *runtime = g_match_info_fetch(match, 1), *rest = g_match_info_fetch(match, 2);
@@ -65,7 +72,7 @@ int fp_require_listed(fp_requirements *requirements, const char *item, fp_error 
     g_autofree char *spec = without_remark(start);
     if (is_npm || *item == '@')
         return fp_require_npm_spec(requirements, spec, err) < 0 ? -1 : 1;
-    if (is_program(spec))
+    if (is_program(spec) || is_variable(spec))
         return 0;
     if (fp_require_python(requirements, spec, err) == 0)
         return 1;

@@ -9,7 +9,7 @@
 #include "rollout/output/record.h"
 #include "services/service.h"
 #include "skills/skill.h"
-#include "view/project.h"
+#include "view/system.h"
 
 fp_caller fp_quiet_caller(const fp_caller *caller)
 {
@@ -84,6 +84,21 @@ static void add_shown(const fp_arena *arena, GPtrArray *shown, const char *given
         g_ptr_array_add(shown, path);
 }
 
+/* Every Harbor task has an image, which takes their place. */
+static void add_shown_of_host(const fp_arena *arena, GPtrArray *shown, const fp_project *project)
+{
+    fp_error ignored;
+    const char *given = fp_text(arena->args, "tasks");
+    g_autofree char *tasks = given ? fp_caller_path(&arena->caller, given, &ignored) : NULL;
+    if (fp_text(arena->options, "image") || (tasks && g_file_test(tasks, G_FILE_TEST_IS_DIR)))
+        return;
+    const char *home = g_environ_getenv(arena->caller.environment, "HOME");
+    g_auto(GStrv) paths = fp_system_host_paths(
+        &(fp_system_request){ project, home ? home : g_get_home_dir(), arena->caller.environment });
+    for (char **path = paths; *path; path++)
+        add_shown(arena, shown, *path);
+}
+
 static GPtrArray *list_shown(const fp_arena *arena)
 {
     fp_error ignored;
@@ -97,6 +112,7 @@ static GPtrArray *list_shown(const fp_arena *arena)
         add_shown(arena, shown, project.path);
     for (size_t i = 0; i < json_array_size(shared); i++)
         add_shown(arena, shown, json_string_value(json_array_get(shared, i)));
+    add_shown_of_host(arena, shown, &project);
     return shown;
 }
 

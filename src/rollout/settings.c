@@ -33,13 +33,28 @@ json_t *fp_run_settings_of(const fp_call *call)
     return settings;
 }
 
+/* A trajectory is taken up with its own messages and tools, so others would have no effect. */
+static int require_same_opening(const fp_call *call, const json_t *settings, fp_error *err)
+{
+    for (const char *const *name = (const char *[]){ "system", "tools", NULL }; *name; name++) {
+        const json_t *given = json_object_get(call->args, *name);
+        if (given && !json_equal(given, json_object_get(settings, *name)))
+            return fp_fail(
+                err, FP_INVALID_ARGS,
+                "a trajectory keeps the system prompt and tools that it had; leave out '%s'",
+                *name);
+    }
+    return 0;
+}
+
 int fp_run_inherit(fp_call *call, const char *folder, fp_error *err)
 {
     static const char *const inherited[] = {
         "tasks",
         "skill",
-
+        "app",
         "image",
+        "offline",
         "hide",
         "tools",
         "system",
@@ -55,6 +70,13 @@ int fp_run_inherit(fp_call *call, const char *folder, fp_error *err)
         "disk",
         "cpus",
         "open_files",
+        "soft_cpus",
+        "soft_memory",
+        "soft_pids",
+        "soft_disk",
+        "soft_action",
+        "soft_after_s",
+        "soft_violations",
         "model",
         "sampling",
         "max_turns",
@@ -63,7 +85,7 @@ int fp_run_inherit(fp_call *call, const char *folder, fp_error *err)
     static const char *const repeated[] = { "project", "policy",    "ro",
                                             "show",    "allow_net", "secrets" };
     g_autoptr(json_t) settings = fp_run_settings(folder, err);
-    if (!settings)
+    if (!settings || require_same_opening(call, settings, err) < 0)
         return -1;
     for (size_t i = 0; i < G_N_ELEMENTS(repeated); i++) {
         json_t *then = json_object_get(settings, repeated[i]);
@@ -76,10 +98,16 @@ int fp_run_inherit(fp_call *call, const char *folder, fp_error *err)
     for (size_t i = 0; i < G_N_ELEMENTS(inherited); i++) {
         const fp_arg *arg = fp_tool_arg(call->tool, inherited[i]);
         json_t *value = json_object_get(settings, inherited[i]);
-        if (arg && value && !json_object_get(call->args, arg->name) &&
-            json_object_set_new(call->args, arg->name, fp_arg_convert(arg, arg->name, value, err)) <
-                0)
+        if (!arg || !value)
+            continue;
+        g_autoptr(json_t) then = fp_arg_convert(arg, arg->name, value, err);
+        json_t *given = json_object_get(call->args, arg->name);
+        if (!then)
             return fp_fail_prefix(err, "run.json");
+        if (given) /* Another temperature leaves the rest of `sampling` as it was. */
+            json_object_update_missing(given, then);
+        else
+            json_object_set(call->args, arg->name, then);
     }
     return fp_arg_string(call, "tasks")
                ? 0

@@ -69,6 +69,22 @@ static void add_host(fp_system_view *view, const fp_system_request *request)
     add_runtime_folders(view, request);
 }
 
+GStrv fp_system_host_paths(const fp_system_request *request)
+{
+    g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
+    fp_system_view *view = fp_plan_new();
+    add_system_folders(view);
+    fp_plan_toolchains(view, request);
+    const GArray *entries = fp_system_view_entries(view);
+    for (guint i = 0; i < entries->len; i++) {
+        const fp_view_entry *entry = &g_array_index(entries, fp_view_entry, i);
+        if (entry->kind == FP_VIEW_SYSTEM || entry->kind == FP_VIEW_SHARE)
+            g_strv_builder_add(paths, entry->source);
+    }
+    fp_system_view_free(view);
+    return g_strv_builder_end(paths);
+}
+
 static void add_over_image(fp_system_view *view, const fp_system_request *request)
 {
     fp_plan_network_files(view, request);

@@ -56,6 +56,9 @@ const GArray *fp_system_view_entries(const fp_system_view *view);
 /* Whether planning again would give the same result. Runs before every start: keep it cheap. */
 bool fp_system_view_is_current(const fp_system_view *view);
 
+/* The host's system folders and toolchains that it would show, were there no image. */
+GStrv fp_system_host_paths(const fp_system_request *request);
+
 /* The text of its /etc/gitconfig alone, for files that are copies of the project's. */
 char *fp_system_git_settings(const fp_system_request *request);
 

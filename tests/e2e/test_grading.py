@@ -186,6 +186,7 @@ def test_a_service_is_reached_only_on_the_ports_that_the_task_names(pen):
     ({"expected": "2"}, 0), ({"expected": "It is\r\n42\r\n"}, 1),
     ({"expected": 42.0}, 1), ({"expected": 42.5}, 0), ({"expected": "42.0"}, 0),
     ({"score": r"printf '1\n\0\n'; echo 0.5"}, 0.5),
+    ({"verify": "#!/usr/bin/env absent\n"}, None), ({"verify": "#!/bin/sh\n./absent"}, 0),
     ({"score": "echo nan"}, None), ({"score": "echo 1; false"}, None),
     ({"verify": "sleep 30", "verify_timeout_s": 0.2}, None),
 ])

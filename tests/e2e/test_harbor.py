@@ -55,6 +55,12 @@ def test_the_example_scores_one_with_the_oracle_and_zero_with_an_idle_agent(pen,
     assert pen.call("episode_grade", sandbox=episode)["reward"] == 1
 
 
+def test_tasks_may_lie_on_the_path_since_an_image_takes_its_place(pen, task):
+    folder = task()
+    pen("rollout", folder, "--agent", "oracle", "--out", "out", env={"PATH": f"{folder}:/usr/bin"})
+    assert rewards(pen) == {"total.1": 1}
+
+
 def test_each_call_lists_what_it_changed_in_the_working_folder(pen, task):
     commands = ["mkdir d; touch d/new /outside; echo >> orders.csv", "ls", "echo > d/new; rm *.csv"]
     record = attempt(pen, task(), turns([call("shell", command=each) for each in commands]))
@@ -224,21 +230,23 @@ def test_what_is_malformed_or_lacking_is_refused_by_name(pen, task):
               "environment.gpus = 1": "environment.gpus",
               "verifier.environment_mode = 'separate'": "environment_mode",
               "agent.user = 'dev'": "agent.user",
-              "a = ": "task.toml: line 1", "environment.cpus = 'many'": "cpus must be"}
+              "a = ": "task.toml: line 1", "environment.cpus = 'many'": "cpus must be",
+              "metadata.forkpen.protected = ['a']": "not 'protected'"}
     for number, toml in enumerate(causes):
         task(str(number), toml=toml)
     (task("compose") / "environment/docker-compose.yaml").touch()
     linked = task("linked") / "instruction.md"
     linked.unlink()
     linked.symlink_to(pen.home / ".gitconfig")
-    (task("unbuilt") / "environment/Dockerfile").write_text("FROM debian:12-slim\nRUN exit 3\n")
+    (task("unbuilt") / "environment/Dockerfile").write_text("FROM debian:12-slim\nRUN cat absent")
     task()
     said = pen("rollout", "tasks", "--agent", "oracle", "--out", "out",
                status=1).stderr.splitlines()
     for number, cause in enumerate([*causes.values(), "docker-compose.yaml", "no link"]):
         assert cause in said[number]
     assert rewards(pen) == {"total.1": 1, "unbuilt.1": None}
-    assert records(pen)["unbuilt.1"]["error"]["stage"] == "environment"
+    error = records(pen)["unbuilt.1"]["error"]
+    assert error["stage"] == "environment" and "'absent': No such file" in error["message"]
 
 
 def test_windows_line_ends_are_read_in_an_instruction_and_refused_in_a_script(pen, task):

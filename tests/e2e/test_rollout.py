@@ -426,6 +426,15 @@ def test_tasks_and_trajectories_beside_a_skill_are_kept_from_the_agent(pen):
     pen("replay", "out")
 
 
+def test_tasks_and_output_may_not_lie_among_the_toolchains_that_a_sandbox_shows(pen):
+    env = {"PATH": f"{pen.project}/tools:/usr/bin:/bin"}
+    inside, outside = write_tasks(pen, TOUCH, name="tools/tasks.jsonl"), write_tasks(pen, TOUCH)
+    for tasks, out in (inside, "out"), (outside, "tools/out"):
+        assert "could read answers" in pen("rollout", tasks, "--agent", "idle", "--out", out,
+                                           env=env, status=1).stderr
+    pen("rollout", outside, "--agent", "idle", "--out", "out", env=env)
+
+
 def test_the_model_drafts_tasks_from_the_skill_once(pen):
     drafts = ['Here:\n```json\n[{"prompt": "a", "verify": "test -f made", "trust": ["/"]}, '
               '{"prompt": 1}]\n```',

@@ -109,6 +109,25 @@ def test_a_runs_folder_grants_no_rights(pen):
     pen("replay", "out", "--ro", shared)
 
 
+def test_a_replay_has_the_assets_that_the_run_had(pen):
+    pen.call("asset_upload", app="shop", files={"price": "7"})
+    pen.call("asset_publish", app="shop")
+    found = attempt(pen, write_tasks(pen, {"prompt": "p"}),
+                    turns(call("shell", command="cat $FORKPEN_ASSETS/price")), "--app", "shop")
+    assert results(found["line-1.1"])[0]["stdout"] == "7"
+    pen("replay", "out")
+
+
+def test_a_branch_keeps_the_sampling_that_it_does_not_change_and_takes_no_other_prompt(pen):
+    attempt(pen, write_tasks(pen, {"id": "t", "prompt": "p"}), turns("done"), "--max-tokens", "9",
+            "--temperature", "0")
+    with Model(turns("done")) as model:
+        command = ["rollout", "--from", "out/t.1@0", "--endpoint", model.url, "--out", "more"]
+        assert "leave out 'system'" in pen(*command, "--system", "s", status=1).stderr
+        pen(*command, "--temperature", "1")
+    assert [(each["temperature"], each["max_tokens"]) for each in model.requests] == [(1, 9)]
+
+
 def test_new_attempts_branch_from_the_middle_of_one(pen, run):
     with Model(turns(Raw(500), writes(7))) as model:
         command = ["rollout", "--endpoint", model.url, "-n", "2", "--out", "more", "--from"]

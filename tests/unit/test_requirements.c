@@ -39,6 +39,7 @@ static void items_are_read_as_people_write_them(G_GNUC_UNUSED void **state)
         { "npm: left-pad@^1", "|||{\"left-pad\":\"^1\"}" },
         { "@scope/name", "|||{\"@scope/name\":\"*\"}" },
         { "git", "|||" },
+        { "OPENAI_API_KEY", "|||" },
         { "Access: an API key", "|||" },
         { "An account at https://example.org", "|||" },
         { "-e .", NULL },

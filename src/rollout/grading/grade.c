@@ -21,6 +21,7 @@ enum {
     OUTPUT_KEPT = 4 << 10,
     LARGEST_REWARD = 64 << 10,
     ANSWER_KEPT = 64 << 10,
+    NO_SUCH_PROGRAM = 127,
 };
 
 typedef struct {
@@ -180,6 +181,21 @@ static json_t *without_variables(const json_t *task, json_t *result)
     return fp_redact(redactor, result);
 }
 
+/* The status alone cannot tell it from a program that the agent failed to write. */
+static bool lacks_interpreter(const grading *work, const json_t *result)
+{
+    fp_error ignored;
+    const char *script = fp_text(work->task, "verify");
+    if (!script || !g_str_has_prefix(script, "#!") ||
+        fp_number(result, "exit_code", 0) != NO_SUCH_PROGRAM)
+        return false;
+    g_autofree char *first_line = g_strndup(script, strcspn(script, "\n"));
+    g_autoptr(json_t) trial =
+        fp_backstage_run(work->caller, &work->fork, first_line, work->variables,
+                         fp_number(work->task, "verify_timeout_s", DEFAULT_TIMEOUT_S), &ignored);
+    return fp_number(trial, "exit_code", 0) == NO_SUCH_PROGRAM;
+}
+
 static int conclude(grading *work, json_t *result, fp_error *err)
 {
     bool passed = fp_number(result, "exit_code", 1) == 0;
@@ -187,7 +203,8 @@ static int conclude(grading *work, json_t *result, fp_error *err)
     g_autofree char *words = fp_last_words(shown);
     report_run(work->report, shown);
     work->stage = FP_STAGE_VERIFIER;
-    if (fp_text(result, "limit") || (!passed && fp_text(work->task, "score")))
+    if (fp_text(result, "limit") || (!passed && fp_text(work->task, "score")) ||
+        lacks_interpreter(work, result))
         return fp_fail(err, FP_INTERRUPTED, "the verifier did not finish: %s", words);
     if (fp_text(work->task, "folder"))
         return read_reward_file(work, err);

@@ -90,6 +90,19 @@ static int refuse_what_is_lacking(int dir, json_t *config, fp_error *err)
     return 0;
 }
 
+/* A misspelt `protect` would leave its paths to the agent. */
+static int check_own_table(json_t *config, fp_error *err)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (at(config, "metadata.forkpen"), name, value)
+        if (!g_strv_contains((const char *[]){ "ports", "protect", "trust", NULL }, name))
+            return fp_fail(
+                err, FP_INVALID_ARGS,
+                "task.toml: [metadata.forkpen] takes ports, protect and trust, not '%.64s'", name);
+    return 0;
+}
+
 static json_t *size_in(json_t *config, const char *in_mib, const char *with_unit)
 {
     json_t *count = at(config, in_mib);
@@ -265,7 +278,8 @@ json_t *fp_task_from_harbor(const char *folder, fp_error *err)
     fp_autoclose int dir = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     g_autoptr(json_t) config = read_config(dir, err);
     g_autoptr(GString) instruction = config ? read_part(dir, "instruction.md", err) : NULL;
-    if (!instruction || refuse_what_is_lacking(dir, config, err) < 0)
+    if (!instruction || refuse_what_is_lacking(dir, config, err) < 0 ||
+        check_own_table(config, err) < 0)
         return NULL;
     unify_line_ends(instruction);
     g_autofree char *id = g_path_get_basename(folder);

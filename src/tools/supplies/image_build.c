@@ -5,6 +5,7 @@
 #include "base/state.h"
 #include "core/dispatch.h"
 #include "dockerfile/build.h"
+#include "rollout/backstage.h"
 #include "sandbox/sandbox.h"
 #include "tools/supplies/images.h"
 #include "tools/tools.h"
@@ -77,10 +78,10 @@ static int judge(const json_t *envelope, fp_error *err)
     if (error)
         return fp_fail(err, fp_code_named(json_string_value(json_object_get(error, "code"))), "%s",
                        message);
-    if (exit_code != 0)
-        return fp_fail(err, FP_INVALID_ARGS, "RUN exited with %lld%s%s", exit_code,
-                       message ? ": " : "", message ? message : "");
-    return 0;
+    if (exit_code == 0)
+        return 0;
+    g_autofree char *words = fp_last_words(result);
+    return fp_fail(err, FP_INVALID_ARGS, "RUN exited with %lld: %s", exit_code, words);
 }
 
 /* The sandbox is about to be removed, so its one layer can be taken from it. */
