@@ -49,6 +49,14 @@ def test_diverged_commits_arrive_on_a_branch(repo, sync, flags):
     assert git(repo, "git status -s") == ["M  f"]
 
 
+@pytest.mark.parametrize("inside", ["git branch -qD topic", f"{INSIDE}; git branch -f topic"])
+def test_a_branch_that_the_host_has_switched_to_stays(repo, inside):
+    repo.host("git branch topic")
+    both(repo, inside, "git switch -q topic")
+    repo("apply")
+    assert subjects(repo, "HEAD") == subjects(repo, "topic") == ["first"]
+
+
 @pytest.mark.parametrize("host", ["", "git tag theirs"])
 def test_head_follows_a_sandbox_that_alone_committed_and_can_be_taken_back(repo, host):
     both(repo, f"git switch -qc topic; {INSIDE}", host)

@@ -94,6 +94,58 @@ def test_head_moves_only_if_the_host_has_not(repo, inside, host, branch, status,
     assert git(repo, "git log -g -1 --format=%H") == git(repo, "git rev-parse HEAD")
 
 
+@pytest.mark.parametrize("host, tree", [("git switch -q topic", "."),
+                                        ("git worktree add -q ../linked topic", "../linked")])
+@pytest.mark.parametrize("inside, kept", [
+    ("git branch -qD topic", []),
+    ("git branch -f topic $(git commit-tree -p @ -m inside @^{tree})", ["forkpen/s"]),
+    (f"git switch -q topic; {INSIDE}; git switch -q main", ["forkpen/s"])])
+def test_a_branch_stays_under_a_work_tree_that_only_the_host_has_on_it(
+        repo, inside, kept, host, tree):
+    repo.host("git branch topic")
+    both(repo, inside, host)
+    repo("apply")
+    assert subjects(repo, "topic") == ["first"]
+    assert git(repo, f"git -C {tree} branch --show-current") == ["topic"]
+    assert git(repo, "git branch --list 'forkpen/*' --format='%(refname:short)'") == kept
+
+
+@pytest.mark.parametrize("before, inside, branches", [
+    ("", "git branch -m renamed", ["renamed"]),
+    ("", f"{INSIDE}; git reflog expire --all --expire=now", ["main"]),
+    ("", f"{INSIDE}; git switch -qc next; git branch -qd main", ["next"]),
+    ("git worktree add -q in", "git worktree remove in; git branch -qD in", ["main"])])
+def test_a_checked_out_branch_changes_along_with_its_work_tree(repo, before, inside, branches):
+    repo.host(before)
+    both(repo, inside, "")
+    repo("apply")
+    assert git(repo, "git status -s; git branch --format='%(refname:short)'") == branches
+
+
+@pytest.mark.parametrize("inside, flags, cause", [
+    ("rm -rf .git", [], "with all its history"),
+    ("rm -rf .git; git init -q; git add .; git commit -qm anew", [], "with all its history"),
+    (INSIDE, ["--hide", "g"], "git would drop g")])
+def test_history_is_not_lost_without_consent(repo, inside, flags, cause):
+    both(repo, inside, "", *flags)
+    assert cause in repo("diff").stderr and cause in repo("apply", status=1).stderr
+    assert git(repo, "git ls-files; git log --format=%s") == ["f", "g", "first"]
+    repo("apply", "--allow-hooks")
+    repo.exec("s", "git init -q; echo new > new; git add new; git commit -qm new")
+    repo("apply")
+
+
+@pytest.mark.parametrize("alive", [False, True])
+def test_a_repository_that_the_sandbox_made_needs_no_consent_later(pen, alive):
+    both(pen, "git init -q; touch a; git add a; git commit -qm one", "")
+    if alive:
+        pen("exec", "s", "--detach", "sleep", "60")
+    pen("apply")
+    pen.exec("s", "git commit -q --allow-empty -m two")
+    pen("apply")
+    assert subjects(pen, "HEAD") == ["two", "one"]
+
+
 def test_both_sides_may_stash_and_drop(repo):
     repo.host("for n in a b; do echo $n > g; git stash push -qm $n; done")
     both(repo, "git stash drop -q 1; echo mine > f; git stash push -qm mine",

@@ -48,7 +48,7 @@ GUARDED = [
 
 HARMLESS = [
     "git init -q sub; cd sub; echo 1 > f; git add f; git commit -qm first",
-    "rm -rf .git; git init -q",
+    "git init -q",
     "git config user.name Other; git remote add origin https://example.org/a",
     "git checkout -qb mise.toml; echo 2 > f; git stash -q; git commit -qm next --allow-empty",
     "mkdir .vscode hooks; touch .vscode/extensions.json hooks/pre-commit HEAD config envrc",

@@ -5,6 +5,7 @@
 #include "git/glob.h"
 #include "git/index_merge.h"
 #include "git/refs.h"
+#include "store/reconcile/heads.h"
 #include "store/reconcile/reftables.h"
 #include "store/repository.h"
 #include "store/review/conflict.h"
@@ -15,16 +16,6 @@ static const char *const goes_with_head[] = {
     "BISECT_*",        "rebase-merge", "rebase-merge/**", "rebase-apply",
     "rebase-apply/**", "sequencer",    "sequencer/**",
 };
-
-/* Whether the host has neither switched nor committed since the sandbox last saw its HEAD. */
-static bool host_stood_still(const fp_sides *head, const fp_sides *log)
-{
-    if (fp_git_reflog_reaches(log->ours, log->theirs))
-        return true;
-    g_autofree char *was = fp_git_reflog_tip(log->base), *is = fp_git_reflog_tip(log->theirs);
-    return (!head->entry || (head->base_known && fp_same_text(head->base, head->theirs))) &&
-           (!log->entry || (log->base_known && g_strcmp0(was, is) == 0));
-}
 
 /* Whether a HEAD with that value would lead to the commit that the sandbox has checked out. */
 static bool leads_to_our_commit(const fp_refs *refs, const char *value, const fp_sides *log)
@@ -44,7 +35,7 @@ static bool merge_head(fp_refs *refs, const char *git_dir)
     g_autofree char *value = fp_git_ref_value(head.entry ? head.ours : head.theirs);
     if (!value)
         return true;
-    if (host_stood_still(&head, &log) && leads_to_our_commit(refs, value, &log)) {
+    if (fp_head_stood_still(&head, &log) && leads_to_our_commit(refs, value, &log)) {
         if (head.entry)
             fp_sides_write(refs->revision, &head, head.ours);
         fp_merge_reflog(refs->revision, &log);

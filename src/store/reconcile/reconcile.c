@@ -131,6 +131,7 @@ static void reconcile(fp_revision *revision, const fp_reconciliation *how, const
 {
     if (!is_shared_repository(revision, git_dir))
         return;
+    spare_work_trees(revision, git_dir);
     g_autofree char *shared = fp_repository_shared(revision->selection->files, git_dir, "");
     fp_refs *refs = g_hash_table_lookup(refs_by_folder, shared);
     if (!refs) {
@@ -138,7 +139,6 @@ static void reconcile(fp_revision *revision, const fp_reconciliation *how, const
         g_hash_table_insert(refs_by_folder, refs->folder, refs);
     }
     spare_host_files(revision, git_dir);
-    spare_work_trees(revision, git_dir);
     fp_checkout_merge(refs, git_dir);
     if (how->for_host) {
         merge_settings(revision, git_dir, "config");

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "git/refs.h"
+#include "store/reconcile/heads.h"
 
 /* Each value is NULL where there is no such ref. */
 typedef struct {
@@ -171,6 +172,14 @@ static void part_ways(fp_refs *refs, const ref *one)
         fp_refs_divert(refs, one->name, one->ours);
 }
 
+/* A revert has no sandbox, and takes the work tree back along with its branch. */
+static bool strands_a_work_tree(const fp_refs *refs, const ref *one)
+{
+    const char *git_dir = g_hash_table_lookup(refs->checked_out, one->name);
+    return git_dir && refs->how->sandbox &&
+           fp_head_would_be_stranded(refs->revision, git_dir, one->ours, &one->log);
+}
+
 static void merge_ref(fp_refs *refs, const char *name)
 {
     g_auto(ref) one = read_ref(refs, name);
@@ -185,7 +194,8 @@ static void merge_ref(fp_refs *refs, const char *name)
         keep_hosts(refs, &one);
     } else if (!((one.base_known && g_strcmp0(one.base, one.theirs) == 0) ||
                  log_shows_host_was_seen(&one)) ||
-               (!one.theirs && clashes_with_packed(refs, name))) {
+               (!one.theirs && clashes_with_packed(refs, name)) ||
+               strands_a_work_tree(refs, &one)) {
         part_ways(refs, &one);
     } else {
         set_ref(refs, &one.loose, name, one.ours);
@@ -237,6 +247,7 @@ fp_refs *fp_refs_merge(fp_revision *revision, const fp_reconciliation *how, cons
                        how,
                        g_strdup(folder),
                        fp_sides_read(revision, folder, "packed-refs"),
+                       .checked_out = fp_heads_by_branch(revision->selection->files, folder),
                        .diverged = new_set(),
                        .unpacked = new_set(),
                        .moved = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free) };
@@ -267,8 +278,9 @@ fp_refs *fp_refs_merge(fp_revision *revision, const fp_reconciliation *how, cons
 
 void fp_refs_free(fp_refs *refs)
 {
-    GHashTable *tables[] = { refs->in_base,  refs->in_ours, refs->in_theirs,        refs->diverged,
-                             refs->unpacked, refs->moved,   refs->tables.added.logs };
+    GHashTable *tables[] = { refs->in_base,           refs->in_ours,    refs->in_theirs,
+                             refs->diverged,          refs->unpacked,   refs->moved,
+                             refs->tables.added.logs, refs->checked_out };
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_clear_pointer(&tables[i], g_hash_table_unref);
     fp_sides_clear(&refs->packed);

@@ -11,6 +11,7 @@ typedef struct {
     char *folder;
     fp_sides packed;
     GHashTable *in_base, *in_ours, *in_theirs; /* of that file; the first two may be NULL */
+    GHashTable *checked_out;                   /* see fp_heads_by_branch */
     GHashTable *diverged, *unpacked;           /* sets of names */
     GHashTable *moved;                         /* names to their new values, or NULL */
     /* Set while reftables are merged. Then `in_theirs` has all the host's refs. */

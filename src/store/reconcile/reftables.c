@@ -170,6 +170,14 @@ static bool clashes(GHashTable *values, GHashTable *folders, const char *name)
     return g_hash_table_contains(folders, name);
 }
 
+/* Whether the host has since switched to a branch that the sandbox is not on. */
+static bool host_alone_is_on(const stacks *both, const char *name)
+{
+    return has_moved(both, &both->theirs, "HEAD") &&
+           g_strcmp0(name, fp_git_ref_target(value_in(&both->theirs, "HEAD"))) == 0 &&
+           g_strcmp0(name, fp_git_ref_target(value_in(&both->ours, "HEAD"))) != 0;
+}
+
 /* Others are diverted last, so that they take no name that the sandbox has used. */
 static void merge_shared_refs(const stacks *both, const GList *changed)
 {
@@ -179,7 +187,8 @@ static void merge_shared_refs(const stacks *both, const GList *changed)
         const char *name = each->data;
         if (!fp_git_ref_name_is_valid(name) || g_str_equal(name, STASH))
             continue;
-        if (has_moved(both, &both->theirs, name) || clashes(refs->in_theirs, folders, name))
+        if (has_moved(both, &both->theirs, name) || clashes(refs->in_theirs, folders, name) ||
+            host_alone_is_on(both, name))
             g_hash_table_add(refs->diverged, g_strdup(name));
         else
             take(both, name);

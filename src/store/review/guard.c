@@ -83,6 +83,22 @@ static bool sandbox_created(const guard *check, const char *key)
             S_ISDIR(written->change.base.mode) != S_ISDIR(written->change.mode));
 }
 
+/* To git in the sandbox a hidden file looks deleted, so `commit -a` records that. */
+static char *judge_untracking(const guard *check, const char *work_tree, const fp_git_index *before,
+                              const fp_git_index *after)
+{
+    const fp_choice *choice = check->selection->choice;
+    const char *path;
+    for (size_t i = 0; choice->hides && (path = fp_git_index_path(before, i)); i++) {
+        g_autofree char *key =
+            fp_git_index_tracks(after, path) ? NULL : fp_key_join(work_tree, path);
+        if (key && choice->hides(choice->context, key, true))
+            return g_strdup_printf("git would drop %.200s, which was hidden and so looked deleted",
+                                   path);
+    }
+    return NULL;
+}
+
 /* Secrets are hidden only while they are untracked. */
 static char *judge_index(const guard *check, const char *git_dir)
 {
@@ -100,7 +116,7 @@ static char *judge_index(const guard *check, const char *git_dir)
         if (choice->hides(choice->context, key, false) && !sandbox_created(check, key))
             return g_strdup_printf("git would track %.200s, which then is no longer hidden", path);
     }
-    return NULL;
+    return judge_untracking(check, work_tree, before, after);
 }
 
 /* `nested`: a repository's folder lies between `git_dir` and the change, and has judged it. */
@@ -157,6 +173,16 @@ static char *judge(const guard *check, const fp_change *change)
     return g_strdup(fp_triggers_match(check->triggers, change->key, S_ISLNK(change->mode)));
 }
 
+/* A patch shows nothing of it, and the commits may be nowhere else. */
+static void judge_loss_of_repository(const guard *check, GArray *findings)
+{
+    g_autofree char *key = fp_key_join(fp_tree_folder(FP_TREE_PROJECT), ".git");
+    const fp_candidate *folder = fp_selection_find(check->selection, key);
+    if (folder && (folder->chosen || folder->holds_chosen) && S_ISDIR(folder->change.base.mode) &&
+        (!S_ISDIR(folder->change.mode) || folder->change.flags & FP_COVERS))
+        fp_findings_add(findings, key, "the sandbox removed the repository, with all its history");
+}
+
 GArray *fp_guard_check(const fp_selection *selection)
 {
     g_autoptr(fp_triggers) triggers =
@@ -168,6 +194,7 @@ GArray *fp_guard_check(const fp_selection *selection)
         if (fp_selection_at(selection, i)->holds_chosen)
             fp_triggers_survey(triggers, fp_selection_at(selection, i)->change.key);
     GArray *findings = fp_findings_new();
+    judge_loss_of_repository(&check, findings);
     for (size_t i = 0; i < selection->all->len; i++) {
         const fp_candidate *candidate = fp_selection_at(selection, i);
         g_autofree char *reason = candidate->chosen && fp_change_result(&candidate->change)

@@ -1,4 +1,4 @@
-/* Finds the chosen changes that would make the host run something, or reveal a secret, unasked. */
+/* Finds the chosen changes by which the host would run something, or lose a secret or history. */
 #pragma once
 
 #include "store/review/finding.h"

@@ -70,7 +70,7 @@ static int check_hooks(fp_call *call, const fp_selection *selection, fp_error *e
     json_object_set_new(call->details, "hooks", fp_review_findings(guarded));
     const char *first = g_array_index(guarded, fp_finding, 0).path;
     return fp_fail(err, FP_DENIED,
-                   "nothing was applied: the host would act on %.400s%s unasked; read it with "
+                   "nothing was applied: %.400s%s needs your consent; read it with "
                    "`forkpen diff -- PATH`, then pass --allow-hooks",
                    first, guarded->len > 1 ? " and more" : "");
 }
