@@ -9,6 +9,7 @@ enum {
     OWN_TOKEN = 67,         /* fp_ and 64 hex digits */
     LONGEST_PASSWORD = 128, /* in a URL, if it holds a slash */
     LONGEST_GAP = 8,        /* of blanks and quotes around a name's `=` */
+    LONGEST_OPTIONS = 160,  /* between a program and its password */
     LONGEST_KEY_LABEL = 40  /* after "-----BEGIN" */
 };
 
@@ -147,7 +148,9 @@ static const char *assignment(const scan *text, const char *name, const char *na
 {
     size_t length = (size_t)(name_end - name);
     const char *sign = past_gap(text, name_end, " \t\\\"'");
-    if (sign == text->end || !is_one_of(*sign, "=:") || !fp_is_secret_name(name, length))
+    bool is_bare_variable = begins(name, text->end, "KEY=") || begins(name, text->end, "PASS=");
+    if (sign == text->end || !is_one_of(*sign, "=:") ||
+        !(is_bare_variable || fp_is_secret_name(name, length)))
         return NULL;
     bool is_header = ends(name, length, "authorization") || ends(name, length, "cookie");
     sign += begins(sign, text->end, "=>") || begins(sign, text->end, ":=");
@@ -168,6 +171,34 @@ static const char *query_credential(const scan *text, const char *name, const ch
         return end - name_end > SHORTEST_TOKEN ? report(text, name_end + 1, end) : NULL;
     }
     return NULL;
+}
+
+/* Whoever has such a URL can post with it. */
+static const char *webhook_path(const scan *text, const char *authority)
+{
+    static const char *const starts[] = { "hooks.slack.com/", "discord.com/api/webhooks/",
+                                          "discordapp.com/api/webhooks/", "api.telegram.org/bot",
+                                          "hooks.zapier.com/" };
+    for (size_t i = 0; i < G_N_ELEMENTS(starts); i++)
+        if (begins(authority, text->end, starts[i]))
+            return value(text, authority + strlen(starts[i]), " \t\r\n\"'");
+    return NULL;
+}
+
+static bool takes_password_as_p(const char *program, const char *end)
+{
+    return begins(program, end, "mysql") || begins(program, end, "mariadb");
+}
+
+static void password_among_options(const scan *text, const char *options)
+{
+    const scan near = { options + MIN(text->end - options, LONGEST_OPTIONS) };
+    const char *end = until(&near, options, ";|&\n");
+    const char *flag = memmem(options, (size_t)(end - options), " -p", 3);
+    const scan rest = { flag ? flag + MIN(text->end - flag, LONGEST_PASSWORD) : NULL, text->found,
+                        text->context };
+    if (flag)
+        value(&rest, flag + 3, " \t\r\n\"'");
 }
 
 static bool is_user_flag(const char *word, size_t length)
@@ -222,6 +253,10 @@ static const char *after_word(const scan *text, const char *word, const char *en
         resume = ends(word, (size_t)(end - word), "-----begin") ? private_key(text, end) : NULL;
     if (!resume && begins(end, text->end, "://"))
         resume = url_password(text, end + 3, begins(word, end, "http"));
+    if (!resume && begins(end, text->end, "://"))
+        resume = webhook_path(text, end + 3);
+    if (takes_password_as_p(word, end))
+        password_among_options(text, end);
     if (!resume)
         resume = assignment(text, word, end);
     if (!resume)
@@ -236,10 +271,16 @@ static bool is_word_byte(char byte)
     return g_ascii_isalnum(byte) || byte == '_' || byte == '-' || byte == '.';
 }
 
-void fp_find_credentials(const char *text, size_t size, const char *before,
+void fp_find_credentials(const char *text, size_t size, fp_word_place place,
                          fp_credential_found *found, void *context)
 {
     const scan whole = { text + size, found, context, text };
+    const char *before = place.before;
+    if (place.program && begins(text, whole.end, "-p")) {
+        g_autofree char *name = g_path_get_basename(place.program);
+        if (takes_password_as_p(name, name + strlen(name)))
+            report(&whole, text + 2, whole.end);
+    }
     if (before && !strchr(before, '=') && is_secret_flag(before, strlen(before)))
         report(&whole, text, whole.end);
     if (before && is_user_flag(before, strlen(before)))

@@ -6,8 +6,12 @@
 
 typedef void fp_credential_found(void *context, const char *start, const char *end);
 
-/* `before` is the previous word of a command line, which may be a flag such as --password. */
-void fp_find_credentials(const char *text, size_t size, const char *before,
+/* For a word of a command line: the first word, and the previous one, such as --password. */
+typedef struct {
+    const char *program, *before;
+} fp_word_place;
+
+void fp_find_credentials(const char *text, size_t size, fp_word_place place,
                          fp_credential_found *found, void *context);
 
 /* Whether a variable, flag or field of this name is likely to hold a secret. */

@@ -145,10 +145,10 @@ static GString *without_marked(marks *marked)
     return kept;
 }
 
-static json_t *redact_string(fp_redactor *redactor, json_t *string, const char *before)
+static json_t *redact_string(fp_redactor *redactor, json_t *string, fp_word_place place)
 {
     marks marked = { redactor, json_string_value(string), json_string_length(string) };
-    fp_find_credentials(marked.text, marked.size, before, hide_credential, &marked);
+    fp_find_credentials(marked.text, marked.size, place, hide_credential, &marked);
     hide_echoes(&marked);
     g_autoptr(GString) kept = without_marked(&marked);
     return kept ? json_stringn_nocheck(kept->str, kept->len) : json_incref(string);
@@ -158,7 +158,7 @@ static json_t *redact_string(fp_redactor *redactor, json_t *string, const char *
 static void set_member(fp_redactor *redactor, json_t *object, const char *key, json_t *value)
 {
     marks marked = { redactor, key, strlen(key) };
-    fp_find_credentials(key, marked.size, NULL, hide_credential, &marked);
+    fp_find_credentials(key, marked.size, (fp_word_place){ 0 }, hide_credential, &marked);
     g_autoptr(GString) kept = without_marked(&marked);
     json_object_set_new_nocheck(object, kept ? kept->str : key, value);
 }
@@ -178,12 +178,14 @@ json_t *fp_redact_whole(fp_redactor *redactor, json_t *secret)
 static json_t *redact_array(fp_redactor *redactor, json_t *array)
 {
     json_t *copy = json_array(), *member;
-    const char *before = NULL;
+    const json_t *first = json_array_get(array, 0);
+    fp_word_place place = { json_string_length(first) < PATH_MAX ? json_string_value(first)
+                                                                 : NULL };
     size_t index;
     json_array_foreach (array, index, member) {
-        json_array_append_new(copy, json_is_string(member) ? redact_string(redactor, member, before)
+        json_array_append_new(copy, json_is_string(member) ? redact_string(redactor, member, place)
                                                            : fp_redact(redactor, member));
-        before = json_string_value(member);
+        place.before = json_string_value(member);
     }
     return copy;
 }
@@ -203,7 +205,7 @@ static json_t *redact_object(fp_redactor *redactor, json_t *object)
 json_t *fp_redact(fp_redactor *redactor, json_t *value)
 {
     if (json_is_string(value))
-        return redact_string(redactor, value, NULL);
+        return redact_string(redactor, value, (fp_word_place){ 0 });
     if (json_is_array(value))
         return redact_array(redactor, value);
     return json_is_object(value) ? redact_object(redactor, value) : json_incref(value);

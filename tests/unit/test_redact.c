@@ -44,6 +44,10 @@ static void credentials_are_found_by_shape(void **state G_GNUC_UNUSED)
         { "postgres://me:hun/ter+2@db/a", "postgres://me:[redacted]@db/a" },
         { "http://a/?code=0123456789abcdef&key=id&X-Amz-Signature=fedcba9876543210",
           "http://a/?code=[redacted]&key=id&X-Amz-Signature=[redacted]" },
+        { "KEY=abc PASS='d e' make", "KEY=[redacted] PASS='[redacted]' make" },
+        { "mysqldump -u me -phunter2 db", "mysqldump -u me -p[redacted] db" },
+        { "curl https://hooks.slack.com/services/T0/B0/abc -d x",
+          "curl https://hooks.slack.com/[redacted] -d x" },
         { "'password' => 'hunter2'", "'password' => '[redacted]'" },
         { "token := \"hunter2\"", "token := \"[redacted]\"" },
         { "AccountKey=abcd== X-Auth: efgh", "AccountKey=[redacted] X-Auth: [redacted]" },
@@ -70,6 +74,8 @@ static void ordinary_text_stays(void **state G_GNUC_UNUSED)
         "sort -u names; git push -u origin",
         "-----BEGIN CERTIFICATE-----\nMII",
         "the password is kept elsewhere",
+        "PASS: test_a key=value",
+        "mysql -p db; mkdir -pv a",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *safe = redacted("1", cases[i]);
@@ -85,6 +91,9 @@ static void a_flag_hides_the_next_word_and_its_echo(void **state G_GNUC_UNUSED)
     g_autoptr(json_t) safe = fp_redact(redactor, argv);
     g_autofree char *text = fp_json_text(safe, JSON_COMPACT);
     assert_string_equal(text, "[\"login\",\"--token\",\"[redacted]\",\"said [redacted]\",\"x\"]");
+    g_autoptr(json_t) joined = json_pack("[ssss]", "/bin/mysql", "-u", "me", "-phunter2");
+    g_autoptr(json_t) without = fp_redact(redactor, joined);
+    assert_string_equal(json_string_value(json_array_get(without, 3)), "-p[redacted]");
 }
 
 static void each_line_of_a_secret_is_hidden_wherever_it_is_echoed(void **state G_GNUC_UNUSED)
@@ -110,8 +119,9 @@ static void each_line_of_a_secret_is_hidden_wherever_it_is_echoed(void **state G
 /* Work that grew with the square of these would outlast the suite's time limit. */
 static void repetitive_text_costs_no_more(void **state G_GNUC_UNUSED)
 {
-    static const char *const units[] = { "a",       "a://",        "a://b:c/", "-u ",
-                                         "--user=", "-----BEGIN ", "token \"", "a:\\" };
+    static const char *const units[] = { "a",       "a://",         "a://b:c/", "-u ",
+                                         "--user=", "-----BEGIN ",  "token \"", "a:\\",
+                                         "mysql-p", "mysql -pmysql" };
     for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
         g_autoptr(GString) text = g_string_new(NULL);
         while (text->len < 2 << 20)
