@@ -355,6 +355,9 @@ char *fp_caller_path(const fp_caller *caller, const char *path, fp_error *err)
     }
     if (g_path_is_absolute(path))
         return g_strdup(path);
+    const char *home = g_environ_getenv(caller->environment, "HOME");
+    if (home && g_path_is_absolute(home) && fp_path_within(path, "~")) /* as in --out=~/runs */
+        return g_strconcat(home, path + 1, NULL);
     if (!*path)
         fp_error_set(err, FP_INVALID_ARGS, "a path cannot be empty");
     else if (!caller->cwd)

@@ -113,6 +113,39 @@ static int refuse_host_paths(char **patterns, const char *root, fp_error *err)
     return 0;
 }
 
+/* The pattern with its leading folders' links followed; NULL if that changes nothing in `root`. */
+static char *past_links(const char *pattern, const char *root)
+{
+    const char *slash = memrchr(pattern, '/', strcspn(pattern, "*?[\\"));
+    if (!slash || !slash[1] || *pattern == '!')
+        return NULL;
+    g_autofree char *folder = g_strdup_printf("%s/%.*s", root, (int)(slash - pattern), pattern);
+    g_autofree char *named = g_canonicalize_filename(folder, NULL), *real = realpath(folder, NULL);
+    if (!real || g_str_equal(real, named) || !fp_path_within(real, root))
+        return NULL;
+    return g_strconcat(real + strlen(root), slash, NULL);
+}
+
+/* Patterns match the names that files really have, so one that leads through a link guards none. */
+static int refuse_links(char **patterns, const char *root, fp_error *err)
+{
+    for (char **each = patterns; root && *each; each++) {
+        g_autofree char *real = past_links(*each, root);
+        if (real && !g_strv_contains((const char **)patterns, real) &&
+            !g_strv_contains((const char **)patterns, real + 1))
+            return fp_fail(err, FP_INVALID_ARGS,
+                           "the policy's '%.200s' leads through a link, so it would match nothing; "
+                           "add '%.200s'",
+                           *each, real);
+    }
+    return 0;
+}
+
+static int check_patterns(char **patterns, const char *root, fp_error *err)
+{
+    return refuse_host_paths(patterns, root, err) < 0 ? -1 : refuse_links(patterns, root, err);
+}
+
 int fp_confine(const fp_call *call, fp_settings *settings, fp_error *err)
 {
     const fp_caller *caller = call->caller;
@@ -124,8 +157,8 @@ int fp_confine(const fp_call *call, fp_settings *settings, fp_error *err)
         (caller->scope->is_inside || fp_scope_grant(caller->scope)))
         return fp_fail(err, FP_DENIED,
                        "this caller has one sandbox, and can make no other; use that");
-    if (refuse_host_paths(call->policy->paths.hide, settings->project.path, err) < 0 ||
-        refuse_host_paths(call->policy->paths.read_only, settings->project.path, err) < 0)
+    if (check_patterns(call->policy->paths.hide, settings->project.path, err) < 0 ||
+        check_patterns(call->policy->paths.read_only, settings->project.path, err) < 0)
         return -1;
     settings->policy = fp_policy_ref(call->policy);
     g_free(settings->realm);

@@ -84,6 +84,17 @@ def test_a_pattern_with_a_slash_hides_from_the_top_and_from_the_current_folder(p
     assert done.stdout == "./other/keys/a:SECRET\n"
 
 
+def test_a_policys_path_through_a_link_needs_the_real_one(pen):
+    pen.write("deploy/keys/a", "SECRET\n")
+    pen.host("ln -s deploy/keys keys")
+    policy = pen.home / "policy.yaml"
+    for key in "hide", "read_only":
+        policy.write_text(f"paths: {{{key}: ['keys/*']}}")
+        assert "add '/deploy/keys/*'" in pen.sh("true", "--policy", policy, status=125).stderr
+    policy.write_text("paths: {hide: ['keys/*', 'deploy/keys/*']}")
+    assert pen.sh("ls keys/", "--policy=~/policy.yaml").stdout == ""
+
+
 def test_what_could_hide_or_protect_nothing_is_refused(pen):
     pen.write("keys/a", "SECRET\n")
     for typed in "../keys", "~/keys", f"{pen.home}/keys", ".":

@@ -45,8 +45,11 @@ static GString *read_source(fp_invocation *cli, const fp_field *field, const cha
                     field->name, field->name, field->name);
         return NULL;
     }
-    bool is_path = field && field->type == FP_FIELD_PATH && *source && cli->caller.cwd;
-    g_autofree char *path = is_path ? g_canonicalize_filename(source, cli->caller.cwd) : NULL;
+    fp_error ignored; /* the tool then says what a path must be */
+    g_autofree char *absolute = field && field->type == FP_FIELD_PATH
+                                    ? fp_caller_path(&cli->caller, source, &ignored)
+                                    : NULL;
+    g_autofree char *path = absolute ? g_canonicalize_filename(absolute, NULL) : NULL;
     return g_string_new(path ? path : source);
 }
 
