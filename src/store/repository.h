@@ -5,7 +5,8 @@
 #include "store/stack.h"
 
 enum {
-    FP_LARGEST_SETTINGS = 1 << 20
+    FP_LARGEST_SETTINGS = 1 << 20,
+    FP_LARGEST_GIT_FILE = 256 << 20,
 };
 
 /* The key of the folder with a work tree's HEAD and index, or NULL if there is none in reach. */

@@ -51,8 +51,11 @@ static int keep_base(sealer *seal, fp_change *change, fp_error *err)
     fp_autoclose int host = has_index_from_start(seal, change)
                                 ? fcntl(seal->step.host->index_fd, F_DUPFD_CLOEXEC, 0)
                                 : fp_change_open_base(seal->step.below, change);
+    struct stat st;
     if (host < 0)
         return 0;
+    if (has_index_from_start(seal, change) && fstat(host, &st) == 0)
+        change->base = fp_version_of(&st);
     g_autofree char *folder = fp_key_join(change->layer->text, "base");
     change->kept = ++seal->copies;
     g_autofree char *copy = fp_change_base_location(change);

@@ -124,6 +124,8 @@ def test_a_checked_out_branch_changes_along_with_its_work_tree(repo, before, ins
 
 @pytest.mark.parametrize("inside, flags, cause", [
     ("rm -rf .git", [], "with all its history"),
+    ("find .git -type f -delete", [], "with all its history"),
+    ("rm -rf .git/*; git init -q; git add .; git commit -qm anew", [], "with all its history"),
     ("rm -rf .git; git init -q; git add .; git commit -qm anew", [], "with all its history"),
     (INSIDE, ["--hide", "g"], "git would drop g")])
 def test_history_is_not_lost_without_consent(repo, inside, flags, cause):
@@ -199,6 +201,34 @@ def test_a_commit_never_takes_back_what_the_host_committed(repo, inside, host, a
     repo("apply")
     assert git(repo, "git show --format=%s --name-only") == ["last", "", "f", "n"]
     assert git(repo, "git show HEAD:g; git status -s") == ["outside"]
+
+
+def test_nor_what_the_host_committed_while_the_sandbox_staged(repo):
+    run_while_host_does(repo, "echo 2 > f; git add f", OUTSIDE)
+    [sandbox] = repo.call("sandbox_list")["sandboxes"]
+    repo.exec(sandbox["name"], "git commit -qm last")
+    repo("apply")
+    assert git(repo, "git show --format=%s --name-only") == ["last", "", "f"]
+
+
+def test_what_the_host_stages_never_takes_back_the_sandboxs_commit(repo):
+    both(repo, INSIDE, "echo outside > f; git add f")
+    made = repo.exec("s", "touch n; git add n; git commit -qm last; git show --format= --name-only")
+    assert made.stdout == "n\n"
+
+
+def test_a_hidden_file_that_the_host_began_to_track_needs_no_consent(repo):
+    both(repo, INSIDE, "touch new.pem; git add new.pem", "--hide", "*.pem")
+    repo("apply")
+    assert git(repo, "git status -s") == ["A  new.pem"]
+
+
+def test_the_head_of_a_bare_repository_holds_no_branch(repo):
+    repo.host("git config core.bare true; git worktree add -qf ../linked main")
+    repo.project = repo.folder / "linked"
+    both(repo, INSIDE, "")
+    repo("apply")
+    assert subjects(repo, "main") == ["inside", "first"]
 
 
 def test_the_hosts_index_is_merged_once_and_undo_passes_over_that(repo):

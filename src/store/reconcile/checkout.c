@@ -126,7 +126,7 @@ static bool host_changed(const fp_files *files, const fp_change *change)
            !fp_host_is_unchanged(files, change, &now);
 }
 
-/* Whether the sandbox is on the host's branch, and the two have not both moved that. */
+/* Whether the sandbox's HEAD leads to whatever commit the host's does. */
 static bool shares_branch(const fp_files *files, const char *git_dir)
 {
     fp_change change;
@@ -138,7 +138,7 @@ static bool shares_branch(const fp_files *files, const char *git_dir)
     g_autofree char *value = fp_git_ref_value(text);
     const char *branch = value ? fp_git_ref_target(value) : NULL;
     g_autofree char *ref = branch ? fp_repository_shared(files, git_dir, branch) : NULL;
-    return !ref || !sandbox_changed(files, ref, &change) || !host_changed(files, &change);
+    return !ref || !sandbox_changed(files, ref, &change);
 }
 
 bool fp_checkout_index_is_behind(const fp_files *files, const char *git_dir)

@@ -1,5 +1,6 @@
 #include "store/reconcile/heads.h"
 
+#include "git/config.h"
 #include "git/refs.h"
 
 bool fp_head_stood_still(const fp_sides *head, const fp_sides *log)
@@ -21,9 +22,18 @@ static void add_head(GHashTable *heads, const fp_files *files, const char *git_d
         g_hash_table_insert(heads, g_strdup(branch), g_strdup(git_dir));
 }
 
+static bool is_bare(const fp_files *files, const char *shared)
+{
+    g_autofree char *key = fp_key_join(shared, "config");
+    g_autoptr(GArray) settings = fp_repository_settings(files, FP_ON_HOST, key);
+    return settings && g_strcmp0(fp_git_config_get(settings, "core.bare"), "true") == 0;
+}
+
 GHashTable *fp_heads_by_branch(const fp_files *files, const char *shared)
 {
     GHashTable *heads = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    if (!is_bare(files, shared))
+        add_head(heads, files, shared);
     g_autofree char *linked = fp_key_join(shared, "worktrees");
     g_autofree char *path = fp_key_host_path(&files->stack, linked);
     g_autoptr(GDir) names = g_dir_open(path, 0, NULL);
@@ -31,7 +41,6 @@ GHashTable *fp_heads_by_branch(const fp_files *files, const char *shared)
         g_autofree char *git_dir = fp_key_join(linked, name);
         add_head(heads, files, git_dir);
     }
-    add_head(heads, files, shared);
     return heads;
 }
 

@@ -2,10 +2,7 @@
 #pragma once
 
 #include "store/reconcile.h"
-
-enum {
-    FP_LARGEST_GIT_FILE = 256 << 20
-};
+#include "store/repository.h"
 
 /* Each text is NULL where there is no file. */
 typedef struct {

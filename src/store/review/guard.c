@@ -84,12 +84,16 @@ static bool sandbox_created(const guard *check, const char *key)
 }
 
 /* To git in the sandbox a hidden file looks deleted, so `commit -a` records that. */
-static char *judge_untracking(const guard *check, const char *work_tree, const fp_git_index *before,
+static char *judge_untracking(const guard *check, const fp_change *change, const char *git_dir,
                               const fp_git_index *after)
 {
+    fp_autoclose int base = fp_change_open_base(check->files, change);
+    g_autoptr(GString) text = fp_content_read(base, FP_LARGEST_GIT_FILE);
+    g_autoptr(fp_git_index) before = fp_repository_index_of(check->files, git_dir, text);
+    g_autofree char *work_tree = fp_repository_work_tree(check->files, git_dir);
     const fp_choice *choice = check->selection->choice;
     const char *path;
-    for (size_t i = 0; choice->hides && (path = fp_git_index_path(before, i)); i++) {
+    for (size_t i = 0; before && choice->hides && (path = fp_git_index_path(before, i)); i++) {
         g_autofree char *key =
             fp_git_index_tracks(after, path) ? NULL : fp_key_join(work_tree, path);
         if (key && choice->hides(choice->context, key, true))
@@ -100,7 +104,7 @@ static char *judge_untracking(const guard *check, const char *work_tree, const f
 }
 
 /* Secrets are hidden only while they are untracked. */
-static char *judge_index(const guard *check, const char *git_dir)
+static char *judge_index(const guard *check, const fp_change *change, const char *git_dir)
 {
     g_autoptr(fp_git_index) before = fp_repository_index(check->files, FP_ON_HOST, git_dir);
     g_autoptr(fp_git_index) after = fp_repository_index(check->files, FP_IN_SANDBOX, git_dir);
@@ -116,7 +120,7 @@ static char *judge_index(const guard *check, const char *git_dir)
         if (choice->hides(choice->context, key, false) && !sandbox_created(check, key))
             return g_strdup_printf("git would track %.200s, which then is no longer hidden", path);
     }
-    return judge_untracking(check, work_tree, before, after);
+    return judge_untracking(check, change, git_dir, after);
 }
 
 /* `nested`: a repository's folder lies between `git_dir` and the change, and has judged it. */
@@ -135,7 +139,7 @@ static char *judge_in_git(const guard *check, const fp_change *change, const cha
     if (fp_repository_is_settings_name(path))
         return judge_settings(check, change);
     if (g_str_equal(path, "index"))
-        return judge_index(check, git_dir);
+        return judge_index(check, change, git_dir);
     for (size_t i = 0; i < G_N_ELEMENTS(inert_in_git); i++)
         if (fp_glob_match(inert_in_git[i], path))
             return NULL;
@@ -173,13 +177,23 @@ static char *judge(const guard *check, const fp_change *change)
     return g_strdup(fp_triggers_match(check->triggers, change->key, S_ISLNK(change->mode)));
 }
 
+/* Whether the host's entry of that type goes; for a folder, also if a new one takes its place. */
+static bool is_removed(const guard *check, const char *path, mode_t type)
+{
+    g_autofree char *key = fp_key_join(fp_tree_folder(FP_TREE_PROJECT), path);
+    const fp_candidate *entry = fp_selection_find(check->selection, key);
+    return entry && (entry->chosen || entry->holds_chosen) &&
+           (entry->change.base.mode & S_IFMT) == type &&
+           ((entry->change.mode & S_IFMT) != type ||
+            (type == S_IFDIR && entry->change.flags & FP_COVERS));
+}
+
 /* A patch shows nothing of it, and the commits may be nowhere else. */
 static void judge_loss_of_repository(const guard *check, GArray *findings)
 {
     g_autofree char *key = fp_key_join(fp_tree_folder(FP_TREE_PROJECT), ".git");
-    const fp_candidate *folder = fp_selection_find(check->selection, key);
-    if (folder && (folder->chosen || folder->holds_chosen) && S_ISDIR(folder->change.base.mode) &&
-        (!S_ISDIR(folder->change.mode) || folder->change.flags & FP_COVERS))
+    if (is_removed(check, ".git", S_IFDIR) || is_removed(check, ".git/objects", S_IFDIR) ||
+        is_removed(check, ".git/HEAD", S_IFREG))
         fp_findings_add(findings, key, "the sandbox removed the repository, with all its history");
 }
 

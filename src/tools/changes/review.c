@@ -258,9 +258,10 @@ void fp_review_report_diverted(fp_call *call, const GArray *diverted)
         const char *name = g_strrstr(ref->path, "/refs/") + 1;
         json_array_append_new(list, json_pack("{s:o, s:o}", "ref", fp_json_bytes(ref->reason),
                                               "kept_as", fp_json_bytes(name)));
-        g_autofree char *line = g_strdup_printf("%s has moved on the host too, so the sandbox's "
-                                                "commits are at %s",
-                                                ref->reason, name);
+        g_autofree char *line =
+            g_strdup_printf("%s has moved or is in use on the host, so the sandbox's "
+                            "commits are at %s",
+                            ref->reason, name);
         json_array_append_new(json_object_get(call->result, "notes"), fp_json_bytes(line));
     }
     json_object_set_new(call->result, "branches", list);

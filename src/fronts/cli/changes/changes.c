@@ -12,7 +12,8 @@ static int resolve_paths(fp_invocation *cli)
         const char *word = json_string_value(json_array_get(paths, i));
         if (!*word)
             return fp_cli_misuse(cli, "a path is empty; use . for this folder");
-        g_autofree char *path = fp_caller_path(&cli->caller, word, &err);
+        g_autofree char *literal = g_strconcat(*word == '~' ? "./" : "", word, NULL);
+        g_autofree char *path = fp_caller_path(&cli->caller, literal, &err);
         if (!path)
             return fp_cli_fail(cli, "%s", err.message);
         json_array_set_new(paths, i, fp_json_bytes(path));
