@@ -117,7 +117,7 @@ static int refuse_host_paths(char **patterns, const char *root, fp_error *err)
 static char *past_links(const char *pattern, const char *root)
 {
     const char *slash = memrchr(pattern, '/', strcspn(pattern, "*?[\\"));
-    if (!slash || !slash[1] || *pattern == '!')
+    if (!slash || *pattern == '!')
         return NULL;
     g_autofree char *folder = g_strdup_printf("%s/%.*s", root, (int)(slash - pattern), pattern);
     g_autofree char *named = g_canonicalize_filename(folder, NULL), *real = realpath(folder, NULL);

@@ -152,9 +152,11 @@ static const char *assignment(const scan *text, const char *name, const char *na
     if (sign == text->end || !is_one_of(*sign, "=:") ||
         !(is_bare_variable || fp_is_secret_name(name, length)))
         return NULL;
-    bool is_header = ends(name, length, "authorization") || ends(name, length, "cookie");
     sign += begins(sign, text->end, "=>") || begins(sign, text->end, ":=");
-    return value(text, past_gap(text, sign + 1, " \t"), is_header ? "\r\n\"'" : " \t\r\n\"'");
+    const char *start = past_gap(text, sign + 1, " \t");
+    bool is_header = ends(name, length, "authorization") || ends(name, length, "cookie") ||
+                     begins(start, text->end, "Bearer ") || begins(start, text->end, "Basic ");
+    return value(text, start, is_header ? "\r\n\"'" : " \t\r\n\"'");
 }
 
 /* These names are too common to be secret anywhere else, or with a short value. */
@@ -239,6 +241,10 @@ static const char *next_word(const scan *text, const char *word, const char *wor
         next = past_gap(text, next + 2, " \t");
     if (next == word_end)
         return joined_password(text, word, word_end);
+    if (is_secret_flag(word, length) && begins(next, text->end, "--")) {
+        value(text, next, " \t\r\n\"'");
+        return NULL; /* what looks like its value may be the flag of another secret */
+    }
     if (is_secret_flag(word, length) || (length == 6 && ends(word, length, "bearer")))
         return value(text, next, " \t\r\n\"'");
     return is_user_flag(word, length) ? user_password(text, next, " \t\r\n\"'") : NULL;
@@ -271,16 +277,20 @@ static bool is_word_byte(char byte)
     return g_ascii_isalnum(byte) || byte == '_' || byte == '-' || byte == '.';
 }
 
+void fp_word_place_pass(fp_word_place *place, const char *word)
+{
+    const char *slash = word ? strrchr(word, '/') : NULL, *name = slash ? slash + 1 : word;
+    place->before = word;
+    place->p_is_password |= name && takes_password_as_p(name, name + strlen(name));
+}
+
 void fp_find_credentials(const char *text, size_t size, fp_word_place place,
                          fp_credential_found *found, void *context)
 {
     const scan whole = { text + size, found, context, text };
     const char *before = place.before;
-    if (place.program && begins(text, whole.end, "-p")) {
-        g_autofree char *name = g_path_get_basename(place.program);
-        if (takes_password_as_p(name, name + strlen(name)))
-            report(&whole, text + 2, whole.end);
-    }
+    if (place.p_is_password && begins(text, whole.end, "-p"))
+        report(&whole, text + 2, whole.end);
     if (before && !strchr(before, '=') && is_secret_flag(before, strlen(before)))
         report(&whole, text, whole.end);
     if (before && is_user_flag(before, strlen(before)))

@@ -6,10 +6,13 @@
 
 typedef void fp_credential_found(void *context, const char *start, const char *end);
 
-/* For a word of a command line: the first word, and the previous one, such as --password. */
+/* What the earlier words of a command line say about the next. */
 typedef struct {
-    const char *program, *before;
+    const char *before; /* such as --password */
+    bool p_is_password;
 } fp_word_place;
+
+void fp_word_place_pass(fp_word_place *place, const char *word);
 
 void fp_find_credentials(const char *text, size_t size, fp_word_place place,
                          fp_credential_found *found, void *context);

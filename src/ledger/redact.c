@@ -178,14 +178,12 @@ json_t *fp_redact_whole(fp_redactor *redactor, json_t *secret)
 static json_t *redact_array(fp_redactor *redactor, json_t *array)
 {
     json_t *copy = json_array(), *member;
-    const json_t *first = json_array_get(array, 0);
-    fp_word_place place = { json_string_length(first) < PATH_MAX ? json_string_value(first)
-                                                                 : NULL };
+    fp_word_place place = { 0 };
     size_t index;
     json_array_foreach (array, index, member) {
         json_array_append_new(copy, json_is_string(member) ? redact_string(redactor, member, place)
                                                            : fp_redact(redactor, member));
-        place.before = json_string_value(member);
+        fp_word_place_pass(&place, json_string_value(member));
     }
     return copy;
 }

@@ -39,27 +39,35 @@ static bool is_sample(const char *name)
     return g_strv_contains(sample_words, word);
 }
 
-bool fp_is_dotenv_name(const char *name)
+/* Emacs saves to `#.env#`; vim and nano put a dot in front of the name. */
+static bool is_dot_file(const char *name, const char *stem)
 {
-    /* Emacs saves to `#.env#`; vim and nano put a dot in front of the name. */
     const char *bare = name + strspn(name, "#.");
-    return bare > name && bare[-1] == '.' && is_variant_of(bare, "env") && !is_sample(name);
+    return bare > name && is_variant_of(bare - 1, stem) && !is_sample(name);
 }
 
-/* As in `prod.env`, but not `example.env`. */
+bool fp_is_dotenv_name(const char *name)
+{
+    return is_dot_file(name, ".env");
+}
+
+/* As in `prod.env` or an editor's copy of that, but not `example.env`. */
 static bool has_dotenv_suffix(const char *name)
 {
-    if (!g_str_has_suffix(name, ".env"))
+    static const char *const endings[] = { "",      "~",    "#",     ".swp", ".swo",
+                                           ".save", ".bak", ".orig", NULL };
+    const char *suffix = g_strrstr(name, ".env");
+    if (!suffix || !g_strv_contains(endings, suffix + strlen(".env")))
         return false;
-    g_autofree char *stem = g_strndup(name, strlen(name) - strlen(".env"));
+    g_autofree char *stem = g_strndup(name, (size_t)(suffix - name));
     return !is_sample(stem);
 }
 
 static bool is_login_file(const char *name)
 {
-    for (const char *const *known = login_files; *name == '.' && *known; known++)
-        if (is_variant_of(name, *known))
-            return !is_sample(name);
+    for (const char *const *known = login_files; strchr("#.", *name) && *known; known++)
+        if (is_dot_file(name, *known))
+            return true;
     return false;
 }
 
@@ -107,9 +115,10 @@ static bool is_excluded(const fp_secret_rules *rules, const char *path, bool is_
 }
 
 /* Where a branch named `fix/prod.env` is a file. */
-static bool is_in_git(const fp_secret_rules *rules, const char *path)
+static bool is_among_refs(const fp_secret_rules *rules, const char *path)
 {
-    return rules->is_git_dir || strstr(path, ".git/") || strstr(path, ".bare/");
+    return strstr(path, "refs/") &&
+           (rules->is_git_dir || strstr(path, ".git/") || strstr(path, ".bare/"));
 }
 
 /* Whether `path` lies among a repository's own files, where no name is a user's branch or hook. */
@@ -143,7 +152,7 @@ fp_secrecy fp_secret_judge(const fp_secret_rules *rules, const char *path, bool 
     if (is_folder)
         return FP_SECRET_NO;
     if (fp_is_dotenv_name(name) || is_in_dotenv_folder(path, name) || is_login_file(name) ||
-        (has_dotenv_suffix(name) && !is_in_git(rules, path)))
+        (has_dotenv_suffix(name) && !is_among_refs(rules, path)))
         return FP_SECRET_UNLESS_TRACKED;
     if ((is_variant_of(name, "config") || g_str_has_suffix(name, "config")) &&
         is_repository_file(rules, path))

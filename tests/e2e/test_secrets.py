@@ -84,6 +84,14 @@ def test_a_pattern_with_a_slash_hides_from_the_top_and_from_the_current_folder(p
     assert done.stdout == "./other/keys/a:SECRET\n"
 
 
+def test_editors_copies_of_every_secret_name_are_hidden(pen):
+    for name in ("prod.env~", "#prod.env#", ".prod.env.swp", "#.npmrc#", "..npmrc.swp",
+                 "deploy.git/prod.env", "vite.env.ts", "example.env~"):
+        pen.write(name, "SECRET\n")
+    assert sorted(pen.sh(SEARCH).stdout.split()) == ["./example.env~:SECRET",
+                                                     "./vite.env.ts:SECRET"]
+
+
 def test_a_policys_path_through_a_link_needs_the_real_one(pen):
     pen.write("deploy/keys/a", "SECRET\n")
     pen.host("ln -s deploy/keys keys")
@@ -91,6 +99,8 @@ def test_a_policys_path_through_a_link_needs_the_real_one(pen):
     for key in "hide", "read_only":
         policy.write_text(f"paths: {{{key}: ['keys/*']}}")
         assert "add '/deploy/keys/*'" in pen.sh("true", "--policy", policy, status=125).stderr
+    policy.write_text("paths: {hide: ['keys/']}")
+    assert "add '/deploy/keys/'" in pen.sh("true", "--policy", policy, status=125).stderr
     policy.write_text("paths: {hide: ['keys/*', 'deploy/keys/*']}")
     assert pen.sh("ls keys/", "--policy=~/policy.yaml").stdout == ""
 

@@ -48,6 +48,8 @@ static void credentials_are_found_by_shape(void **state G_GNUC_UNUSED)
         { "mysqldump -u me -phunter2 db", "mysqldump -u me -p[redacted] db" },
         { "curl https://hooks.slack.com/services/T0/B0/abc -d x",
           "curl https://hooks.slack.com/[redacted] -d x" },
+        { "a --no-auth --password hunter2", "a --no-auth [redacted] [redacted]" },
+        { "X-Auth: Bearer hunter2", "X-Auth: [redacted]" },
         { "'password' => 'hunter2'", "'password' => '[redacted]'" },
         { "token := \"hunter2\"", "token := \"[redacted]\"" },
         { "AccountKey=abcd== X-Auth: efgh", "AccountKey=[redacted] X-Auth: [redacted]" },
@@ -91,7 +93,7 @@ static void a_flag_hides_the_next_word_and_its_echo(void **state G_GNUC_UNUSED)
     g_autoptr(json_t) safe = fp_redact(redactor, argv);
     g_autofree char *text = fp_json_text(safe, JSON_COMPACT);
     assert_string_equal(text, "[\"login\",\"--token\",\"[redacted]\",\"said [redacted]\",\"x\"]");
-    g_autoptr(json_t) joined = json_pack("[ssss]", "/bin/mysql", "-u", "me", "-phunter2");
+    g_autoptr(json_t) joined = json_pack("[ssss]", "env", "/bin/mysql", "-ume", "-phunter2");
     g_autoptr(json_t) without = fp_redact(redactor, joined);
     assert_string_equal(json_string_value(json_array_get(without, 3)), "-p[redacted]");
 }
