@@ -135,8 +135,11 @@ fp_finder *fp_finder_new(const fp_frame *frame, fp_find_request *request, const 
     bool negated = *strings[1] == '!';
     GPtrArray *named = negated ? finder->excluded : finder->wanted;
     g_autofree char *project = getcwd(NULL, 0);
-    if ((!project && fp_fail_at("list", strings[0], err) < 0) ||
-        fp_globs_add(named, strings[1] + negated, project, err) < 0 ||
+    if (!project) {
+        fp_fail_at("list", strings[0], err);
+        return NULL;
+    }
+    if (fp_globs_add(named, strings[1] + negated, project, err) < 0 ||
         fp_globs_add(finder->excluded, strings[2], project, err) < 0 ||
         start_at(finder, project, strings[0], err) < 0)
         return NULL;
