@@ -47,6 +47,8 @@ static void start_process(fp_held_search *search, const fp_process *process)
     }
     if (fd >= 0 && (search->descriptors = fdopendir(fd)))
         fp_take_fd(&fd);
+    else
+        fp_close(&search->pidfd);
 }
 
 static void end_process(fp_held_search *search)
@@ -113,7 +115,6 @@ bool fp_held_search_advance(fp_held_search *search, gint64 deadline)
             return true;
         const fp_process *process =
             &g_array_index(search->processes, fp_process, search->next_process++);
-        fp_close(&search->pidfd);
         if (process->pid != 1)
             start_process(search, process);
     } while (g_get_monotonic_time() <= deadline);
