@@ -203,6 +203,19 @@ static void password_among_options(const scan *text, const char *options)
         value(&rest, flag + 3, " \t\r\n\"'");
 }
 
+/* USER:PASSWORD@HOST with no scheme, as curl and Go's MySQL driver take it. The scan does not skip
+ * it: grep's FILE:NAME=VALUE looks the same, and that value goes on past the @. */
+static void password_before_host(const scan *text, const char *user, const char *colon)
+{
+    if ((user > text->start && !is_one_of(user[-1], " \t\n\"'=")) ||
+        begins(user, text->end, "mailto:") || begins(user, text->end, "npm:"))
+        return;
+    const char *end = until(text, colon + 1, ":/ \t\r\n\"'");
+    const char *at = memrchr(colon, '@', (size_t)(end - colon));
+    if (at && !begins(at, text->end, "@sha256:"))
+        report(text, colon + 1, at);
+}
+
 static bool is_user_flag(const char *word, size_t length)
 {
     return (length == 2 && ends(word, length, "-u")) ||
@@ -261,6 +274,8 @@ static const char *after_word(const scan *text, const char *word, const char *en
         resume = url_password(text, end + 3, begins(word, end, "http"));
     if (!resume && begins(end, text->end, "://"))
         resume = webhook_path(text, end + 3);
+    if (begins(end, text->end, ":"))
+        password_before_host(text, word, end);
     if (takes_password_as_p(word, end))
         password_among_options(text, end);
     if (!resume)

@@ -42,6 +42,9 @@ static void credentials_are_found_by_shape(void **state G_GNUC_UNUSED)
         { "curl --proxy-user me:hunter2 x", "curl --proxy-user me:[redacted] x" },
         { "login --password \\\n    hunter2", "login --password \\\n    [redacted]" },
         { "postgres://me:hun/ter+2@db/a", "postgres://me:[redacted]@db/a" },
+        { "curl me:hunter2@example.org/a", "curl me:[redacted]@example.org/a" },
+        { "DSN=root:p@ss@tcp(db:3306)/app", "DSN=root:[redacted]@tcp(db:3306)/app" },
+        { "app.conf:DB_PASSWORD=p@ss x", "app.conf:[redacted] x" },
         { "http://a/?code=0123456789abcdef&key=id&X-Amz-Signature=fedcba9876543210",
           "http://a/?code=[redacted]&key=id&X-Amz-Signature=[redacted]" },
         { "KEY=abc PASS='d e' make", "KEY=[redacted] PASS='[redacted]' make" },
@@ -78,6 +81,8 @@ static void ordinary_text_stays(void **state G_GNUC_UNUSED)
         "the password is kept elsewhere",
         "PASS: test_a key=value",
         "mysql -p db; mkdir -pv a",
+        "FROM debian:12@sha256:0a mailto:me@example.org npm:left-pad@1",
+        "AUTHORS:3:me@example.org a.py:@cache git@example.org:me/r@v1",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *safe = redacted("1", cases[i]);
