@@ -1,6 +1,5 @@
 #include "limits/cpu_meter.h"
 
-#include "isolate/protocol.h"
 #include "limits/processes.h"
 
 #define NEGLIGIBLE_S 0.05
@@ -64,11 +63,11 @@ static owner judge(const fp_process *process, unsigned keeper)
     return process->parent <= 1 ? OTHERS : UNDECIDED;
 }
 
+/* The keeper goes by its present name: at the start it may have been waiting, or not yet named. */
 static bool was_left_over(const fp_cpu_meter *meter, const fp_process *process, unsigned keeper)
 {
     const fp_process *then = fp_processes_find(meter->at_start, process->pid);
-    return then && then->keeper != keeper && then->keeper != FP_WAITING_KEEPER &&
-           !is_shell(meter->at_start, then, keeper);
+    return then && process->keeper != keeper && !is_shell(meter->at_start, then, keeper);
 }
 
 /* Climbs to the first ancestor that is decided, and decides all on the way back down. */
