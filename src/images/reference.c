@@ -78,10 +78,10 @@ static void split_host(char *text, fp_image_reference *reference)
     size_t first = strcspn(text, "/");
     bool has_host =
         text[first] && (strcspn(text, ".:") < first || g_str_has_prefix(text, "localhost/"));
-    bool is_hub =
-        !has_host || g_str_has_prefix(text, HUB "/") || g_str_has_prefix(text, "index." HUB "/");
+    g_autofree char *host = g_ascii_strdown(text, (gssize)first);
+    bool is_hub = !has_host || g_str_equal(host, HUB) || g_str_equal(host, "index." HUB);
     const char *path = has_host ? text + first + 1 : text;
-    reference->host = is_hub ? g_strdup(HUB) : g_ascii_strdown(text, (gssize)first);
+    reference->host = g_strdup(is_hub ? HUB : host);
     reference->repository = g_strconcat(is_hub && !strchr(path, '/') ? "library/" : "", path, NULL);
 }
 

@@ -147,6 +147,7 @@ SEEDS(image_reference)
     SEED("library/oci:1"); /* whose short name would be a path */
     SEED("docker://../a");
     SEED("OCI:1/a");
+    SEED("Docker.io/debian");
     SEED("library/sha256:0123456789ab"); /* or a digest */
 }
 
