@@ -161,6 +161,14 @@ def test_a_timeout_ends_only_what_the_call_started(box, script):
     assert out(box, "echo $v; ls; jobs -rp | wc -l") == "1\nsub\n1\n"
 
 
+def test_a_timeout_just_after_the_script_spares_the_shell(box):
+    # The trap holds the shell where it saves its state, until the timeout ends the sleep.
+    linger = "[[ $BASH_COMMAND != *'umask -p'* ]] || { trap - DEBUG; : $(sleep 300); }"
+    result = call(box, f"v=1; trap {shlex.quote(linger)} DEBUG", timeout_s=0.5)
+    assert (result["timed_out"], result["shell_ended"]) == (True, False), result
+    assert out(box, "echo $v") == "1\n"
+
+
 def test_a_shell_that_will_not_give_up_is_replaced(box):
     earlier = unique_seconds()
     out(box, f"v=1; sleep {earlier} &")

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/fd.h"
@@ -147,10 +148,47 @@ static bool is_running(pid_t pid)
     return name_end && strncmp(name_end, ") R", 3) == 0;
 }
 
-void fp_bash_await_signals(const fp_bash *bash)
+/*
+ * Gives the shell a moment to act on what it was sent. If a signal and a job's end reach its `wait`
+ * together, it loses that status, and lists the job as running for good.
+ */
+static void await_signals(const fp_bash *bash)
 {
     for (int tries = 0; tries < 100 && is_running(bash->pid); tries++)
         usleep(200);
+}
+
+/* A script has an input of its own. */
+static bool is_in_script(const fp_bash *bash)
+{
+    char path[32];
+    struct stat input, next;
+    snprintf(path, sizeof path, "/proc/%d/fd/0", bash->pid);
+    if (stat(path, &input) < 0 || fstat(bash->commands, &next) < 0)
+        return true;
+    return input.st_dev != next.st_dev ||
+           (input.st_ino != next.st_ino && input.st_ino != bash->last_pipe);
+}
+
+bool fp_bash_interrupt(const fp_bash *bash, bool abandon)
+{
+    /* Stopped, it cannot leave the script before it has both signals. */
+    kill(bash->pid, SIGSTOP);
+    await_signals(bash);
+    bool in_script = is_in_script(bash);
+    if (in_script && abandon)
+        kill(bash->pid, FP_ABANDON_SIGNAL);
+    if (in_script)
+        kill(bash->pid, SIGINT);
+    kill(bash->pid, SIGCONT);
+    await_signals(bash);
+    return in_script;
+}
+
+void fp_bash_remind(const fp_bash *bash)
+{
+    kill(bash->pid, FP_ABANDON_SIGNAL);
+    await_signals(bash);
 }
 
 size_t fp_bash_signal_call(const fp_bash *bash, int number)

@@ -13,6 +13,7 @@ typedef struct {
     pid_t pid;       /* 0 if there is none */
     int wait_status; /* of the last one */
     int commands;    /* the pipe that it is reading */
+    ino_t last_pipe; /* the one before that, from which it has the current call */
     int64_t cpu_us;  /* that has been reported */
     fp_porter porter;
     fp_pids earlier; /* what earlier calls left */
@@ -36,10 +37,14 @@ size_t fp_bash_note_earlier(fp_bash *bash);
 size_t fp_bash_signal_call(const fp_bash *bash, int number);
 
 /*
- * Gives the shell a moment to act on what it was sent. If a signal and a job's end reach its `wait`
- * together, it loses that status, and lists the job as running for good.
+ * Sends SIGINT, with the signal to abandon the script if that is asked for. Returns false, and
+ * sends neither, if the shell is not in a script: there it would lose the line with which it
+ * reports.
  */
-void fp_bash_await_signals(const fp_bash *bash);
+bool fp_bash_interrupt(const fp_bash *bash, bool abandon);
+
+/* Sends only the signal to abandon the script, which is harmless outside one. */
+void fp_bash_remind(const fp_bash *bash);
 
 /* What it and the children that it waited for have used since this was last asked. */
 int64_t fp_bash_take_cpu_us(fp_bash *bash);

@@ -34,7 +34,7 @@ typedef struct {
     fp_exit_report report;
     int pending_signal; /* that has yet to be passed on */
     int ending_signal;  /* on which the script is being abandoned */
-    int64_t patient_until_ms;
+    int64_t remind_at_ms, patient_until_ms;
 } call;
 
 static int64_t now_ms(void)
@@ -90,9 +90,11 @@ static int send_script(call *self)
     fp_autoclose int prelude = file_of(prelude_texts + (has(self, FP_SHELL_IS_NEW) ? 0 : 2));
     fp_autoclose int script = file_of((const char *[]){ texts[FP_SHELL_SCRIPT], NULL });
     int next[2];
+    struct stat current;
     if (prelude < 0 || script < 0 || choose_passwords(&self->passwords) < 0 ||
-        pipe2(next, O_CLOEXEC) < 0)
+        fstat(bash->commands, &current) < 0 || pipe2(next, O_CLOEXEC) < 0)
         return -1;
+    bash->last_pipe = current.st_ino;
     fp_autoclose int commands = bash->commands, next_commands = next[0];
     bash->commands = next[1];
     const int carried[FP_CARRIED_COUNT] = {
@@ -136,6 +138,7 @@ static void hear_shell(call *self)
 static void hear_server(call *self)
 {
     int number = fp_hear_signal(self->socket);
+    self->remind_at_ms = 0;
     if (number == SIGKILL)
         self->patient_until_ms = now_ms() + PATIENCE_MS;
     if (number == SIGKILL || number == SIGTERM || number == SIGHUP || number == SIGQUIT)
@@ -149,19 +152,23 @@ static bool is_killed(const call *self)
     return self->ending_signal == SIGKILL;
 }
 
+static bool owes_signal(const call *self)
+{
+    return self->pending_signal || is_killed(self);
+}
+
 /* As a terminal would, but sparing what earlier calls left. */
 static void pass_signals_on(call *self)
 {
-    pid_t shell = self->bash->pid;
     int number = self->pending_signal;
-    self->pending_signal = 0;
-    if (self->ending_signal)
-        kill(shell, FP_ABANDON_SIGNAL);
     /* A trap waits for the command that is being expanded, and an interrupt does not. */
-    if (number == SIGINT || (number && number == self->ending_signal))
-        kill(shell, SIGINT);
-    if (self->ending_signal)
-        fp_bash_await_signals(self->bash);
+    bool interrupts = number == SIGINT || (number && number == self->ending_signal);
+    if (!interrupts && self->ending_signal)
+        fp_bash_remind(self->bash);
+    if (interrupts && !fp_bash_interrupt(self->bash, self->ending_signal))
+        number = 0; /* it stays pending, as the script may have yet to start */
+    else
+        self->pending_signal = 0;
     if (number || is_killed(self))
         fp_bash_signal_call(self->bash, is_killed(self) ? SIGKILL : number);
 }
@@ -174,7 +181,7 @@ static void await_news(call *self)
         { bash->porter.reports, POLLIN },   { is_killed(self) ? -1 : self->socket, POLLIN },
         { bash->children, POLLIN },         { bash->sink, POLLIN }
     };
-    if (poll(sources, sizeof sources / sizeof *sources, is_killed(self) ? REMINDER_MS : -1) <= 0)
+    if (poll(sources, sizeof sources / sizeof *sources, owes_signal(self) ? REMINDER_MS : -1) <= 0)
         return;
     for (int i = 0; i < 2; i++)
         if (sources[i].revents)
@@ -192,11 +199,11 @@ static void await_news(call *self)
 
 static void await_return(call *self)
 {
-    for (int64_t remind_at_ms = 0; self->bash->pid && !has(self, FP_SHELL_RETURNED);) {
-        bool is_due = self->pending_signal || (is_killed(self) && now_ms() >= remind_at_ms);
+    while (self->bash->pid && !has(self, FP_SHELL_RETURNED)) {
+        bool is_due = owes_signal(self) && now_ms() >= self->remind_at_ms;
         if (is_due && has(self, FP_SHELL_ENTERED)) {
             pass_signals_on(self);
-            remind_at_ms = now_ms() + REMINDER_MS;
+            self->remind_at_ms = now_ms() + REMINDER_MS;
         }
         if (is_killed(self) && now_ms() >= self->patient_until_ms)
             fp_bash_end(self->bash);
