@@ -110,6 +110,16 @@ static int create(fp_invocation *cli, const fp_scope *scope, const char *name, f
                  : 0;
 }
 
+/* Its maker takes the name first, and holds the sandbox until there is a record to find. */
+static fp_sandbox *await_rivals(const char *name, fp_error *err)
+{
+    fp_sandbox *held = fp_sandbox_hold(name, err);
+    if (!held)
+        return NULL;
+    fp_sandbox_free(held);
+    return fp_sandbox_await(name, 0, err);
+}
+
 static char *resume_or_create(fp_invocation *cli, const fp_scope_request *request, fp_error *err)
 {
     g_auto(fp_scope) scope = { 0 };
@@ -123,7 +133,7 @@ static char *resume_or_create(fp_invocation *cli, const fp_scope_request *reques
         return g_steal_pointer(&name);
     /* Clients start several servers at once. */
     if (!found && err->code == FP_ALREADY_EXISTS)
-        found = fp_sandbox_await(name, 0, err);
+        found = await_rivals(name, err);
     return found && check_resumable(cli, &scope, found, err) == 0 ? g_strdup(found->id.text) : NULL;
 }
 
