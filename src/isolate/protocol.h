@@ -159,6 +159,12 @@ typedef struct {
 #define FP_KEEPER_NAME "keep-"
 #define FP_WAITING_KEEPER 4294967295 /* the number of one that has no command yet */
 
+/*
+ * Init's name while it has a folder in two halves. If the caller of the rename dies, it puts the
+ * folder back. If the server shuts its socket, it also kills every process, and exits.
+ */
+#define FP_MOVING_NAME "forkpen-moving"
+
 typedef enum {
     FP_START_DONE,
     FP_START_SETUP,

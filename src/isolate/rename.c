@@ -4,14 +4,18 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 
 #include "base/fd.h"
+#include "isolate/failure.h"
 #include "isolate/filters/pass.h"
 #include "isolate/mounts.h"
 #include "isolate/seccomp.h"
@@ -26,6 +30,25 @@ typedef struct {
     const char *name;
     char path[PATH_MAX];
 } operand;
+
+/* The call that is being answered. */
+static struct {
+    int listener;
+    uint64_t id;
+    bool is_last; /* the server is ending the sandbox */
+} served;
+
+/* If the sandbox is being ended, nothing else may run on while a folder is put back. */
+static bool is_awaited(void)
+{
+    served.is_last = poll(&(struct pollfd){ fp_server_socket, POLLRDHUP }, 1, 0) > 0;
+    if (served.is_last && getpid() == 1)
+        kill(-1, SIGKILL);
+    if (!served.is_last && ioctl(served.listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &served.id) == 0)
+        return true;
+    errno = EINTR;
+    return false;
+}
 
 static int rename_unheard(int from, const char *name, int to, const char *new_name, unsigned flags)
 {
@@ -58,14 +81,16 @@ static const struct dirent *next_entry(DIR *listing)
     return entry;
 }
 
-static int move_entries(int from, int to, int depth)
+static int move_entries(int from, int to, int depth, bool is_undoing)
 {
     DIR *listing = opendir(fp_name_of_fd(from).text);
     if (!listing)
         return -1;
     int status = 0;
     for (const struct dirent *entry; status == 0 && (entry = next_entry(listing));) {
-        status = rename_unheard(from, entry->d_name, to, entry->d_name, 0);
+        status = is_undoing || is_awaited()
+                     ? rename_unheard(from, entry->d_name, to, entry->d_name, 0)
+                     : -1;
         if (status < 0 && (errno == EXDEV || errno == EACCES))
             status = move_folder(from, entry->d_name, to, depth);
     }
@@ -94,7 +119,7 @@ static void copy_up_entries(int parent, const char *name, int depth)
     DIR *listing = depth > DEEPEST_REBUILT ? NULL : opendir(fp_name_of_fd(folder).text);
     if (!listing)
         return;
-    for (const struct dirent *entry; (entry = next_entry(listing));)
+    for (const struct dirent *entry; (entry = next_entry(listing)) && is_awaited();)
         if (syscall(SYS_fchownat, folder, entry->d_name, -1, -1, AT_SYMLINK_NOFOLLOW, FP_PASS) ==
                 0 &&
             entry->d_type == DT_DIR)
@@ -118,18 +143,32 @@ static int rebuild(int parent, const char *name, int depth)
     fp_autoclose int new = fp_look_up(parent, spare, RESOLVE_NO_SYMLINKS);
     int status = 0;
     copy_attributes(old, new);
-    if (fchmodat(parent, name, st.st_mode | S_IRWXU, 0) < 0 || move_entries(old, new, depth) < 0 ||
+    if (fchmodat(parent, name, st.st_mode | S_IRWXU, 0) < 0 ||
+        move_entries(old, new, depth, false) < 0 ||
         rename_unheard(parent, spare, parent, name, 0) < 0)
         status = -1;
     int cause = errno;
     if (status < 0) {
-        move_entries(new, old, depth);
+        move_entries(new, old, depth, true);
         unlinkat(parent, spare, AT_REMOVEDIR);
     }
     if (fchmodat(parent, name, st.st_mode, 0) < 0 ||
         utimensat(parent, name, (struct timespec[]){ st.st_atim, st.st_mtim }, 0) < 0)
         return -1;
     errno = cause;
+    return status;
+}
+
+/* The name is taken first: a caller that the server has seen end is then found gone. */
+static int rebuild_announced(const operand *folder)
+{
+    char usual_name[16];
+    prctl(PR_GET_NAME, usual_name);
+    prctl(PR_SET_NAME, FP_MOVING_NAME);
+    int status = is_awaited() ? rebuild(folder->parent, folder->name, 0) : -1;
+    if (served.is_last)
+        _exit(0);
+    prctl(PR_SET_NAME, usual_name);
     return status;
 }
 
@@ -185,7 +224,7 @@ static int rename_folder(const operand *from, const operand *to, unsigned flags)
         if (!is_folder(*next))
             continue;
         copy_up_entries((*next)->parent, (*next)->name, 0);
-        if (rebuild((*next)->parent, (*next)->name, 0) < 0)
+        if (rebuild_announced(*next) < 0)
             return -errno;
     }
 }
@@ -245,6 +284,8 @@ void fp_rename_answer(int listener)
     struct seccomp_notif call = { 0 };
     if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)
         return;
+    served.listener = listener;
+    served.id = call.id;
     struct seccomp_notif_resp answer = { .id = call.id };
     fp_heard_call heard = fp_seccomp_identify(&call.data);
     if (!(heard.links ? link_for_git : take_over)(&call, heard.arity, &answer.error))

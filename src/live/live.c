@@ -232,6 +232,10 @@ int fp_live_refresh(fp_live *live, bool shared, fp_error *err)
 void fp_live_kill(fp_live *live, const char *reason)
 {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
+    bool may_be_renaming = !live->away && !live->killed && (live->running || !live->one_shot);
+    /* One that is over a limit gets no more time. */
+    if (may_be_renaming && !live->broken)
+        fp_instance_undo_rename(live->instance);
     kill_locked(live, reason);
 }
 

@@ -114,6 +114,8 @@ static int record_copy(fp_live *live, fp_sandbox *held, const fp_step *step, fp_
 {
     const fp_instance *instance = live->instance;
     fp_id layer = fp_id_new();
+    if (!live->away)
+        fp_instance_await_whole_folders(instance);
     if (!live->mirror && !live->away)
         live->mirror = fp_mirror_new(instance->workspace.fd, instance->handles[FP_READY_PROC]);
     int taken =

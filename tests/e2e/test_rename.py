@@ -52,9 +52,44 @@ def test_extended_attributes_move_with_a_folder(tree):
     assert tree("run", "--rm", "--", "python3", "-c", code).stdout == "b'v'\n"
 
 
-def test_a_timeout_never_leaves_a_folder_in_halves(pen):
-    pen.host("mkdir big; cd big; seq 3000 | xargs touch")
-    pen("run", "--name", "n", "--timeout", "30ms", "--", "perl", "-e",
+@pytest.fixture
+def big(pen):
+    pen.host("mkdir -p big/a big/b; for d in big/a big/b; do (cd $d; seq 1500 | xargs touch); done")
+    return pen
+
+
+def assert_whole(pen, sandbox):
+    count = "ls -A | wc -l; ls -A *; find . -type f | wc -l"
+    assert pen.exec(sandbox, count, "--timeout", "1m").stdout == "1\na\nb\n3000\n"
+
+
+def test_a_timeout_never_leaves_a_folder_in_halves(big):
+    big("run", "--name", "n", "--timeout", "30ms", "--", "perl", "-e",
         "rename 'big', 'moved'; sleep 30", status=124)
-    listed = pen("exec", "n", "--timeout", "1m", "--", "sh", "-c", "ls -A | wc -l; ls * | wc -l")
-    assert listed.stdout == "1\n3000\n"
+    assert_whole(big, "n")
+
+
+def in_mid_rename(action):
+    """A script that acts once init has begun to move the entries, which is after it copied them."""
+    return f"""perl -e '$| = 1; my $mover = fork or rename("big", "moved"), exit;
+        1 until -e "moved" or @begun = glob ".forkpen-*"; {action}'"""
+
+
+@pytest.mark.parametrize("tool", ["exec", "shell"])
+def test_the_step_of_a_killed_rename_holds_the_folder_whole(big, tool):
+    script = in_mid_rename("kill 9, $mover; wait")
+    big("create", "n")
+    big(tool, "n", *(["-c"] if tool == "shell" else ["--", "sh", "-c"]), script)
+    big("fork", "n@1", "copy")
+    assert_whole(big, "copy")
+    assert_whole(big, "n")
+
+
+@pytest.mark.parametrize("stop", [["stop", "n"], ["server", "stop"]], ids=["sandbox", "server"])
+def test_a_stop_leaves_no_folder_in_halves(big, stop):
+    big("create", "n")
+    script = in_mid_rename('print "begun\\n"; sleep 30')
+    with big.start("exec", "n", "--", "sh", "-c", script) as command:
+        assert command.stdout.readline() == "begun\n"
+        big(*stop)
+    assert_whole(big, "n")

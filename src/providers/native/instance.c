@@ -8,6 +8,10 @@
 #include "base/files.h"
 #include "providers/native/channel.h"
 
+enum {
+    MOVING_PATIENCE_US = 5 * G_USEC_PER_SEC
+};
+
 /* If init has already failed, waiting for it tells why. */
 static void send_layers(const fp_instance *instance, const fp_lower_layers *lower)
 {
@@ -101,6 +105,26 @@ int fp_instance_hear_idle(fp_instance *instance)
         message.type != FP_ISOLATE_IDLE || message.size != sizeof instance->keepers)
         return -1;
     return memcmp(message.data, &instance->keepers, message.size) == 0;
+}
+
+static bool is_moving(const fp_instance *instance)
+{
+    g_autoptr(GString) name = fp_read_file(instance->handles[FP_READY_PROC], "1/comm", 64);
+    return name && g_str_equal(name->str, FP_MOVING_NAME "\n");
+}
+
+void fp_instance_await_whole_folders(const fp_instance *instance)
+{
+    gint64 deadline = g_get_monotonic_time() + MOVING_PATIENCE_US;
+    struct pollfd gone = { instance->handles[FP_READY_PIDFD], POLLIN };
+    while (is_moving(instance) && g_get_monotonic_time() < deadline && poll(&gone, 1, 1) <= 0)
+        ;
+}
+
+void fp_instance_undo_rename(fp_instance *instance)
+{
+    if (is_moving(instance) && shutdown(instance->socket, SHUT_WR) == 0)
+        fp_instance_await_whole_folders(instance);
 }
 
 void fp_instance_end(fp_instance *instance)

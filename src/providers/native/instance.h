@@ -42,6 +42,13 @@ void fp_instance_await_idle(fp_instance *instance);
 /* 1 if init is alone, 0 if it has been asked for a keeper since it said so, -1 if it is lost. */
 int fp_instance_hear_idle(fp_instance *instance);
 
+/* Waits, for a few seconds at most, while init has a folder in halves for a rename. */
+void fp_instance_await_whole_folders(const fp_instance *instance);
+
+/* Has init put back such a folder, and exit. Call it before the end, if the files are to be kept.
+ */
+void fp_instance_undo_rename(fp_instance *instance);
+
 /* Kills it, and returns once no process is left. */
 void fp_instance_end(fp_instance *instance);
 
