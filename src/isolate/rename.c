@@ -39,11 +39,18 @@ static struct {
 } served;
 
 /* If the sandbox is being ended, nothing else may run on while a folder is put back. */
+static void heed_ending(void)
+{
+    if (served.is_last || poll(&(struct pollfd){ fp_server_socket, POLLRDHUP }, 1, 0) <= 0)
+        return;
+    served.is_last = true;
+    if (getpid() == 1)
+        kill(-1, SIGKILL);
+}
+
 static bool is_awaited(void)
 {
-    served.is_last = poll(&(struct pollfd){ fp_server_socket, POLLRDHUP }, 1, 0) > 0;
-    if (served.is_last && getpid() == 1)
-        kill(-1, SIGKILL);
+    heed_ending();
     if (!served.is_last && ioctl(served.listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &served.id) == 0)
         return true;
     errno = EINTR;
@@ -81,21 +88,36 @@ static const struct dirent *next_entry(DIR *listing)
     return entry;
 }
 
-static int move_entries(int from, int to, int depth, bool is_undoing)
+static int move_entry(int from, const char *name, int to, int depth)
+{
+    if (rename_unheard(from, name, to, name, RENAME_NOREPLACE) == 0)
+        return 0;
+    return errno == EXDEV || errno == EACCES ? move_folder(from, name, to, depth) : -1;
+}
+
+static int move_entries(int from, int to, int depth)
 {
     DIR *listing = opendir(fp_name_of_fd(from).text);
     if (!listing)
         return -1;
     int status = 0;
-    for (const struct dirent *entry; status == 0 && (entry = next_entry(listing));) {
-        status = is_undoing || is_awaited()
-                     ? rename_unheard(from, entry->d_name, to, entry->d_name, 0)
-                     : -1;
-        if (status < 0 && (errno == EXDEV || errno == EACCES))
-            status = move_folder(from, entry->d_name, to, depth);
-    }
+    for (const struct dirent *entry; status == 0 && (entry = next_entry(listing));)
+        status = is_awaited() ? move_entry(from, entry->d_name, to, depth) : -1;
     closedir(listing);
     return status;
+}
+
+/* An entry whose name has been taken meanwhile stays where it is, so that neither is lost. */
+static void put_entries_back(int from, int to, int depth)
+{
+    DIR *listing = opendir(fp_name_of_fd(from).text);
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = next_entry(listing));) {
+        heed_ending();
+        move_entry(from, entry->d_name, to, depth);
+    }
+    closedir(listing);
 }
 
 static void copy_attributes(int from, int to)
@@ -143,13 +165,12 @@ static int rebuild(int parent, const char *name, int depth)
     fp_autoclose int new = fp_look_up(parent, spare, RESOLVE_NO_SYMLINKS);
     int status = 0;
     copy_attributes(old, new);
-    if (fchmodat(parent, name, st.st_mode | S_IRWXU, 0) < 0 ||
-        move_entries(old, new, depth, false) < 0 ||
+    if (fchmodat(parent, name, st.st_mode | S_IRWXU, 0) < 0 || move_entries(old, new, depth) < 0 ||
         rename_unheard(parent, spare, parent, name, 0) < 0)
         status = -1;
     int cause = errno;
     if (status < 0) {
-        move_entries(new, old, depth, true);
+        put_entries_back(new, old, depth);
         unlinkat(parent, spare, AT_REMOVEDIR);
     }
     if (fchmodat(parent, name, st.st_mode, 0) < 0 ||

@@ -203,7 +203,7 @@ static void kill_locked(fp_live *live, const char *reason)
         reason = loss ? loss : reason;
         fp_site_end_all(live->away->site);
     }
-    if (!live->killed)
+    if (!live->killed && !live->reason)
         live->reason = reason;
     live->killed = true;
     if (live->away)
@@ -234,8 +234,14 @@ void fp_live_kill(fp_live *live, const char *reason)
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&live->lock);
     bool may_be_renaming = !live->away && !live->killed && (live->running || !live->one_shot);
     /* One that is over a limit gets no more time. */
-    if (may_be_renaming && !live->broken)
-        fp_instance_undo_rename(live->instance);
+    if (may_be_renaming && !live->broken && fp_instance_call_off_rename(live->instance)) {
+        live->reason = live->reason ? live->reason : reason;
+        fp_gateway_close(live->gateway);
+        /* Threads that serve all tenants take this lock. */
+        g_mutex_unlock(&live->lock);
+        fp_instance_await_whole_folders(live->instance);
+        g_mutex_lock(&live->lock);
+    }
     kill_locked(live, reason);
 }
 

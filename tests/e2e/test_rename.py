@@ -93,3 +93,13 @@ def test_a_stop_leaves_no_folder_in_halves(big, stop):
         assert command.stdout.readline() == "begun\n"
         big(*stop)
     assert_whole(big, "n")
+
+
+def test_putting_a_folder_back_overwrites_nothing(pen):
+    pen.host("mkdir big; cd big; seq 3000 | xargs touch")
+    rewrite = """1 until -e "moved" or ($gone) = glob ".forkpen-*/*"; $gone =~ s,.*/,,;
+        1 until open F, ">big/$gone" or open F, ">moved/new";
+        print F "newer"; close F; kill 9, $mover"""
+    pen("create", "n")
+    pen.exec("n", in_mid_rename(rewrite))
+    assert pen.exec("n", "find . -type f | xargs cat").stdout == "newer"

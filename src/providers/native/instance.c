@@ -121,10 +121,9 @@ void fp_instance_await_whole_folders(const fp_instance *instance)
         ;
 }
 
-void fp_instance_undo_rename(fp_instance *instance)
+bool fp_instance_call_off_rename(fp_instance *instance)
 {
-    if (is_moving(instance) && shutdown(instance->socket, SHUT_WR) == 0)
-        fp_instance_await_whole_folders(instance);
+    return is_moving(instance) && shutdown(instance->socket, SHUT_WR) == 0;
 }
 
 void fp_instance_end(fp_instance *instance)

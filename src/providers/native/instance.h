@@ -45,9 +45,8 @@ int fp_instance_hear_idle(fp_instance *instance);
 /* Waits, for a few seconds at most, while init has a folder in halves for a rename. */
 void fp_instance_await_whole_folders(const fp_instance *instance);
 
-/* Has init put back such a folder, and exit. Call it before the end, if the files are to be kept.
- */
-void fp_instance_undo_rename(fp_instance *instance);
+/* If init has such a folder, asks it to put that back and exit, and returns true. */
+bool fp_instance_call_off_rename(fp_instance *instance);
 
 /* Kills it, and returns once no process is left. */
 void fp_instance_end(fp_instance *instance);
