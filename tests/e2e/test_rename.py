@@ -52,6 +52,14 @@ def test_extended_attributes_move_with_a_folder(tree):
     assert tree("run", "--rm", "--", "python3", "-c", code).stdout == "b'v'\n"
 
 
+def test_a_timeout_never_leaves_a_folder_in_halves(pen):
+    pen.host("mkdir big; cd big; seq 3000 | xargs touch")
+    pen("run", "--name", "n", "--timeout", "30ms", "--", "perl", "-e",
+        "rename 'big', 'moved'; sleep 30", status=124)
+    listed = pen("exec", "n", "--timeout", "1m", "--", "sh", "-c", "ls -A | wc -l; ls * | wc -l")
+    assert listed.stdout == "1\n3000\n"
+
+
 @pytest.fixture
 def big(pen):
     pen.host("mkdir -p big/a big/b; for d in big/a big/b; do (cd $d; seq 1500 | xargs touch); done")
@@ -61,12 +69,6 @@ def big(pen):
 def assert_whole(pen, sandbox):
     count = "ls -A | wc -l; ls -A *; find . -type f | wc -l"
     assert pen.exec(sandbox, count, "--timeout", "1m").stdout == "1\na\nb\n3000\n"
-
-
-def test_a_timeout_never_leaves_a_folder_in_halves(big):
-    big("run", "--name", "n", "--timeout", "30ms", "--", "perl", "-e",
-        "rename 'big', 'moved'; sleep 30", status=124)
-    assert_whole(big, "n")
 
 
 def in_mid_rename(action):
